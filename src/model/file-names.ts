@@ -1,7 +1,7 @@
 import { commentsWithHash, languageOf } from './languages.ts';
 
 const LONGEST_HEADING = 300;
-const DECORATION = /^(?:[#*`"'\s]|\/[/*]|<!--|--|\d+\. )+|(?:[*`"':：\s]|\*\/|-->)+$/g;
+const DECORATION = /^(?:[#*`"'\s]|\/[/*]|<!--|-- |\d+\. )+|(?:[*`"':：\s]|\*\/|-->)+$/g;
 const CAPTION = /^[\p{L} ]{1,20}[:：][*`"'\s]*/u;
 
 /** Whether a model that wrote `name` meant `file`. It may leave out folders, or add the project's own. */

@@ -5,7 +5,7 @@ import { isDocument, languageOf } from './languages.ts';
 const CHAT =
   /^(?:sure|certainly|of course|okay|sorry|unfortunately|here(?:'s| is| are)|below is|i(?:'m|'ve| am| can| cannot| can't| need| have| will| don't)|could you|let me know)\b|^(?:抱歉|对不起|好的|以下是|申し訳|lo siento|désolé|извините)/i;
 const SOURCE_START =
-  /^(?:#!|"""|'''|\/\*|(?:import|def|class|export|const|package|use) \w|import [{*]|from \S+ import )/;
+  /^(?:#!|"""|'''|\/\*|(?:import|def|class|export|const|package|use) \w|import [{*]|from \S+ import |[\w.]+ = )/;
 
 /** Whether the reply is the file itself, so that any fences in it are the file's own. */
 export function isFileItself(file: string, lines: readonly string[], blocks: () => readonly Block[]): boolean {
