@@ -14,7 +14,7 @@ export function isSameFile(name: string, file: string): boolean {
 export function headingName(line: string, file: string): string | undefined {
   if (line.length > LONGEST_HEADING) return undefined;
   const name = line.replace(DECORATION, '').replace(CAPTION, '');
-  if (isSameFile(name, file)) return name;
+  if (isSameFile(name, file) && !/\s.*[/\\]/.test(name.replace(file, ''))) return name;
   return /^[\p{L}\d_./\\-]+\.\w+$/u.test(name) && languageOf(name) ? name : undefined;
 }
 
