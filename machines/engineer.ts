@@ -1,0 +1,319 @@
+import { assign, setup } from 'xstate';
+import { type Failure, type Reply, type RoleEvent, stub, turnActions } from './protocol.ts';
+import {
+  CAUSE,
+  type Checked,
+  type Finding,
+  failureIn,
+  type HandOver,
+  isRefused,
+  PROPOSALS,
+  type Refusal,
+  type Task,
+  versionIn,
+  type Work,
+  type Written,
+  withWritten,
+  workOf,
+} from './software.ts';
+import { writeFilesMachine } from './write-files.ts';
+
+/** What the Engineer has asked to see of the repository. */
+export interface Focus {
+  search: readonly string[];
+  read: readonly string[];
+}
+
+export interface Assignment {
+  tasks: readonly Task[];
+  plan?: string;
+  /** Listed files that are left to the user. */
+  findings: readonly Finding[];
+  written: Written;
+}
+
+export interface Summary {
+  check: string;
+  findings: readonly Finding[];
+  /** The files of the findings that may be written again. */
+  tasks: readonly Task[];
+  written: Written;
+}
+
+/** All that the Engineer knows of the turn under way. */
+export interface EngineerTurn {
+  /** Until it has been routed. */
+  cause: string | undefined;
+  work: Work;
+  /** The run's files as they were when the turn began. */
+  before: Written;
+  focus: Focus;
+  looks: number;
+  proposals: number;
+  refused: string | undefined;
+  plan: string | undefined;
+  queue: readonly Task[];
+  /** Every task of this turn, once a file. */
+  tasks: readonly Task[];
+  batches: number;
+  /** The ids of the documents whose code is still to be summarized. */
+  unsummarized: readonly (string | null)[];
+}
+
+const LOOKS = 4;
+
+const newTurn = (cause: string, work: Work): EngineerTurn => ({
+  cause,
+  work,
+  before: work.written,
+  focus: { search: [], read: [] },
+  looks: 0,
+  proposals: 0,
+  refused: undefined,
+  plan: undefined,
+  queue: [],
+  tasks: [],
+  batches: 0,
+  unsummarized: [],
+});
+
+const unique = <Item>(items: readonly Item[]): Item[] => [...new Set(items)];
+
+const changedFiles = ({ tasks, before, work }: EngineerTurn): string[] =>
+  tasks.map(({ path }) => path).filter((path) => versionIn(work.written, path) !== versionIn(before, path));
+
+/** QA listens for this cause, whichever action ran last. */
+function handOver(turn: EngineerTurn): Reply {
+  const files = changedFiles(turn);
+  const content = files.length > 0 ? `Changed files:\n${files.join('\n')}` : 'No file was changed.';
+  return { cause: CAUSE.code, content, data: { ...turn.work, files } satisfies HandOver };
+}
+
+const noChange = ({ context: { work, plan } }: { context: EngineerTurn }): Failure => ({
+  code: 'no_change',
+  message: `The ${work.project.job} changed no code. The plan was:\n${plan}`,
+});
+
+export const engineerMachine = setup({
+  types: { context: {} as EngineerTurn, events: {} as RoleEvent },
+  actors: {
+    ReadTasks: stub<Assignment, EngineerTurn>(),
+    SurveyCode: stub<Focus & { complete: boolean }, EngineerTurn>(),
+    FindCode: stub<Focus, EngineerTurn>(),
+    WriteCodePlanAndChange: stub<Checked<Assignment>, EngineerTurn>(),
+    writeFiles: writeFilesMachine,
+    SummarizeCode: stub<Summary, EngineerTurn>(),
+  },
+  guards: {
+    isBugReport: ({ context }) => context.cause === CAUSE.bug,
+    isChange: ({ context }) => context.cause !== undefined && context.work.project.job === 'change',
+    hasNewTasks: ({ context }) => context.cause === CAUSE.tasks,
+    hasCodeToSummarize: ({ context }) => context.unsummarized.length > 0,
+    hasFilesToWrite: ({ context }) => context.queue.length > 0,
+    // After failed tests it is for QA to judge: the fault may lie in a test.
+    changedNothing: ({ context }) =>
+      ['change', 'fix'].includes(context.work.project.job) &&
+      context.work.tests === 'not-run' &&
+      changedFiles(context).length === 0,
+    seesWholeRepository: (_, { complete }: { complete: boolean }) => complete,
+    wantsAnotherLook: ({ context }, { search, read }: Focus) =>
+      context.looks + 1 < LOOKS &&
+      (search.some((text) => !context.focus.search.includes(text)) ||
+        read.some((path) => !context.focus.read.includes(path))),
+    planIsAccepted: (_, outcome: Checked<Assignment>) => !isRefused(outcome),
+    mayPlanAgain: ({ context }) => context.proposals + 1 < PROPOSALS,
+    batchFailed: (_, { failure }: { failure?: unknown }) => failure !== undefined,
+    mayRework: ({ context }, { tasks }: Summary) =>
+      tasks.length > 0 && context.batches <= context.work.project.limits.summarizeRounds,
+  },
+  actions: {
+    ...turnActions,
+    // The latest wishes come first, because the prompt has room only for the first.
+    noteFocus: assign(({ context: { focus } }, { search, read }: Focus) => ({
+      focus: { search: unique([...search, ...focus.search]), read: unique([...read, ...focus.read]) },
+    })),
+    countLook: assign({ looks: ({ context }) => context.looks + 1 }),
+    noteRefusal: assign(({ context }, { failure }: Refusal) => ({
+      refused: failure.message,
+      proposals: context.proposals + 1,
+    })),
+    takeAssignment: assign(({ context }, { tasks, plan, findings, written }: Assignment) => ({
+      cause: undefined,
+      queue: tasks,
+      plan,
+      work: { ...withWritten(context.work, written), findings: [...context.work.findings, ...findings] },
+    })),
+    endBatch: assign(({ context: { queue, tasks, batches } }, { work }: { work: Work }) => ({
+      work,
+      queue: [],
+      tasks: [...new Map([...tasks, ...queue].map((task) => [task.path, task])).values()],
+      batches: batches + 1,
+      unsummarized: work.project.limits.summarizeRounds > 0 ? unique(queue.map(({ id }) => id)) : [],
+    })),
+    noteSummary: assign(({ context: { work, unsummarized } }, { check, findings, written }: Summary) => ({
+      work: {
+        ...withWritten(work, written),
+        findings: [...work.findings.filter((finding) => finding.check !== check), ...findings],
+      },
+      unsummarized: unsummarized.slice(1),
+    })),
+    queueRework: assign(({ context }, { tasks }: Summary) => ({ queue: [...context.queue, ...tasks] })),
+    beginTurn: assign(({ event }) =>
+      event.type === 'TURN' ? newTurn(event.message.cause, workOf(event.message)) : {},
+    ),
+  },
+}).createMachine({
+  id: 'engineer',
+  // Nothing reads it before the first turn fills it.
+  context: {} as EngineerTurn,
+  initial: 'idle',
+  on: { ABORT: '.idle' },
+  states: {
+    idle: {
+      description: 'Waits for tasks, a change or a bug report.',
+      tags: 'idle',
+      on: { TURN: { target: 'thinking', actions: 'beginTurn' } },
+    },
+    thinking: {
+      description: 'Routes by the cause of the message, and then by what is left to do.',
+      always: [
+        { guard: 'isBugReport', target: 'acting.WriteCodePlanAndChange' },
+        { guard: 'isChange', target: 'acting.WriteCodePlanAndChange' },
+        { guard: 'hasNewTasks', target: 'acting.ReadTasks' },
+        { guard: 'hasCodeToSummarize', target: 'acting.SummarizeCode' },
+        { guard: 'hasFilesToWrite', target: 'acting.WriteCode' },
+        {
+          guard: 'changedNothing',
+          target: 'idle',
+          actions: {
+            type: 'fail',
+            params: noChange,
+          },
+        },
+        { target: 'idle', actions: { type: 'reply', params: ({ context }) => handOver(context) } },
+      ],
+    },
+    acting: {
+      description: 'One action is under way.',
+      initial: 'ReadTasks',
+      states: {
+        ReadTasks: {
+          description: 'Lists the files of the task documents that are missing, or whose documents changed.',
+          invoke: {
+            id: 'ReadTasks',
+            src: 'ReadTasks',
+            input: ({ context }) => context,
+            onDone: {
+              target: '#engineer.thinking',
+              actions: { type: 'takeAssignment', params: ({ event }) => event.output },
+            },
+            onError: { target: '#engineer.idle', actions: 'fail' },
+          },
+        },
+        WriteCodePlanAndChange: {
+          description: 'Finds the code that matters, and plans which files to change and how.',
+          initial: 'surveying',
+          states: {
+            surveying: {
+              description: 'Ranks the files by the words of the request, with no model.',
+              invoke: {
+                id: 'SurveyCode',
+                src: 'SurveyCode',
+                input: ({ context }) => context,
+                onDone: [
+                  {
+                    guard: { type: 'seesWholeRepository', params: ({ event }) => event.output },
+                    target: 'planning',
+                    actions: { type: 'noteFocus', params: ({ event }) => event.output },
+                  },
+                  { target: 'finding', actions: { type: 'noteFocus', params: ({ event }) => event.output } },
+                ],
+                onError: { target: '#engineer.idle', actions: 'fail' },
+              },
+            },
+            finding: {
+              description: 'The model searches and reads until it has seen enough, or its looks are used up.',
+              invoke: {
+                id: 'FindCode',
+                src: 'FindCode',
+                input: ({ context }) => context,
+                onDone: [
+                  {
+                    guard: { type: 'wantsAnotherLook', params: ({ event }) => event.output },
+                    target: 'finding',
+                    reenter: true,
+                    actions: [{ type: 'noteFocus', params: ({ event }) => event.output }, 'countLook'],
+                  },
+                  { target: 'planning', actions: { type: 'noteFocus', params: ({ event }) => event.output } },
+                ],
+                onError: { target: '#engineer.idle', actions: 'fail' },
+              },
+            },
+            planning: {
+              description: 'A plan that names a file which may not be touched is sent back with the reason.',
+              invoke: {
+                id: 'WriteCodePlanAndChange',
+                src: 'WriteCodePlanAndChange',
+                input: ({ context }) => context,
+                onDone: [
+                  {
+                    guard: { type: 'planIsAccepted', params: ({ event }) => event.output },
+                    target: '#engineer.thinking',
+                    actions: { type: 'takeAssignment', params: ({ event }) => event.output as Assignment },
+                  },
+                  {
+                    guard: 'mayPlanAgain',
+                    target: 'planning',
+                    reenter: true,
+                    actions: { type: 'noteRefusal', params: ({ event }) => event.output as Refusal },
+                  },
+                  {
+                    target: '#engineer.idle',
+                    actions: { type: 'fail', params: failureIn },
+                  },
+                ],
+                onError: { target: '#engineer.idle', actions: 'fail' },
+              },
+            },
+          },
+        },
+        WriteCode: {
+          description: 'Writes and reviews the queued files, side by side.',
+          invoke: {
+            id: 'writeFiles',
+            src: 'writeFiles',
+            input: ({ context: { work, queue, plan } }) => ({ work, tasks: queue, plan }),
+            onDone: [
+              {
+                guard: { type: 'batchFailed', params: ({ event }) => event.output },
+                target: '#engineer.idle',
+                actions: { type: 'fail', params: failureIn },
+              },
+              { target: '#engineer.thinking', actions: { type: 'endBatch', params: ({ event }) => event.output } },
+            ],
+          },
+        },
+        SummarizeCode: {
+          description: 'Reads the code against one design and its tasks. Only files with to-dos are written again.',
+          invoke: {
+            id: 'SummarizeCode',
+            src: 'SummarizeCode',
+            input: ({ context }) => context,
+            onDone: [
+              {
+                guard: { type: 'mayRework', params: ({ event }) => event.output },
+                target: '#engineer.thinking',
+                actions: [
+                  { type: 'noteSummary', params: ({ event }) => event.output },
+                  { type: 'queueRework', params: ({ event }) => event.output },
+                ],
+              },
+              { target: '#engineer.thinking', actions: { type: 'noteSummary', params: ({ event }) => event.output } },
+            ],
+            onError: { target: '#engineer.idle', actions: 'fail' },
+          },
+        },
+      },
+    },
+  },
+});

@@ -1,0 +1,106 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, readdir } from 'node:fs/promises';
+import { basename, join, posix, resolve } from 'node:path';
+import type { Project, SoftwareInput } from '../../../machines/software.ts';
+import { UsageError } from '../../runtime/errors.ts';
+import { type Documents, idsOf, readDocuments } from './documents.ts';
+import { readText } from './files.ts';
+import { brokenDocument } from './format.ts';
+import { findGitDir, git, resolveCommit } from './git.ts';
+import { safePath, spelled } from './paths.ts';
+import { readSources } from './records.ts';
+import { filesOf } from './task-list.ts';
+import { hasNpmTest } from './test-command.ts';
+
+export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'>;
+
+const unfit = (message: string): UsageError => new UsageError('invalid_input', message);
+
+export const folderName = (name: string): string =>
+  name
+    .replace(/[^\p{L}\p{N}_-]+/gu, '_')
+    .slice(0, 60)
+    .replace(/^_|_$/g, '');
+
+async function findSourceDir(dir: string, documents: readonly Documents[]): Promise<string> {
+  const stated = (await readText(dir, '.src_workspace'))?.trim();
+  if (stated) {
+    const name = spelled(stated).replace(/(.)\/$/, '$1');
+    try {
+      return name === '.' ? name : safePath(name);
+    } catch (error) {
+      throw brokenDocument('.src_workspace', (error as Error).message);
+    }
+  }
+
+  const listed = documents.flatMap((each) => filesOf(each, '.')).map(({ path }) => path);
+  const recorded = new Set((await readSources(dir)).keys());
+  const folders = [...recorded].filter((path) => path.includes('/')).map((path) => path.split('/')[0] ?? '');
+  const candidates = [...new Set([...folders, ...(await readdir(dir)).sort(), '.'])].filter(
+    (name) => !/^(?:\.git|\.\.|docs|resources|)$/.test(name),
+  );
+  const holdingMost = (has: (path: string) => boolean): string | undefined =>
+    candidates
+      .map((name) => ({ name, count: listed.filter((file) => has(posix.join(name, file))).length }))
+      .filter(({ count }) => count > 0)
+      .sort((a, b) => b.count - a.count)[0]?.name;
+  return (
+    holdingMost((path) => recorded.has(path)) ??
+    // A README or a requirements.txt lies in the root too, wherever the code is.
+    holdingMost((path) => !/\.(?:md|txt)$/i.test(path) && existsSync(join(dir, path))) ??
+    (folderName(documents.at(-1)?.prd?.value['Project Name'] ?? '') || folderName(basename(dir)) || '.')
+  );
+}
+
+async function openEmpty(dir: string, now: Date): Promise<Pick<Project, 'id' | 'sourceDir'>> {
+  await mkdir(dir, { recursive: true });
+  const found = (await readdir(dir)).filter((name) => name !== '.git' && name !== '.DS_Store');
+  if (found.length > 0) {
+    throw unfit(`${dir} is not empty: it holds ${found[0]}. Build in a new folder, or use change for this one.`);
+  }
+  return { id: now.toISOString().replace(/\D/g, '').slice(0, 14), sourceDir: '.' };
+}
+
+async function openExisting(dir: string, job: string): Promise<Pick<Project, 'id' | 'sourceDir'>> {
+  if (!existsSync(dir)) throw unfit(`There is no folder ${dir}.`);
+  const ids = new Set([...(await idsOf(dir, 'design')), ...(await idsOf(dir, 'task'))].sort());
+  const documents = await Promise.all([...ids].map((id) => readDocuments(dir, id)));
+  const planned = documents.findLast(({ task }) => task?.value['Task list'].length);
+  if (job === 'implement' && !planned) {
+    const expected = `docs/task/${[...ids].at(-1) ?? '<id>'}.json`;
+    throw unfit(`${dir} has nothing to implement: expected files in the "Task list" of ${expected}.`);
+  }
+  const latest = planned ?? documents.findLast(({ design }) => design);
+  return latest ? { id: latest.id, sourceDir: await findSourceDir(dir, documents) } : { id: null, sourceDir: '.' };
+}
+
+export async function openProject({ dir: given, job, files }: SoftwareInput, settings: Settings): Promise<Project> {
+  const dir = resolve(given);
+  if (existsSync(dir) && !existsSync(`${dir}/`)) throw unfit(`${dir} is a file, not a folder.`);
+  const now = new Date();
+  const layout = await (job === 'build' ? openEmpty(dir, now) : openExisting(dir, job));
+
+  let gitDir = job === 'build' && !existsSync(join(dir, '.git')) ? undefined : await findGitDir(dir);
+  if (!gitDir) {
+    if (layout.id === null) throw unfit(`${dir} is not a git repository. Run "git init" there first.`);
+    await git(dir, ['init']);
+    gitDir = join(dir, '.git');
+  }
+  // In that state git refuses a commit of some files only, which would come out only after the model was paid.
+  if (['MERGE_HEAD', 'CHERRY_PICK_HEAD'].some((name) => existsSync(join(gitDir, name)))) {
+    throw unfit(`${dir} is in the middle of a merge or a cherry-pick. Finish or abort that first.`);
+  }
+
+  return {
+    ...settings,
+    ...layout,
+    dir,
+    job,
+    only: files,
+    startedAt: now.getTime(),
+    head: await resolveCommit(dir, 'HEAD'),
+    backupDir: join(gitDir, 'rolechart', `${now.toISOString().replaceAll(':', '')}-${randomUUID().slice(0, 4)}`),
+    npmTest: await hasNpmTest(dir),
+  };
+}

@@ -1,0 +1,78 @@
+import { posix } from 'node:path';
+import type { Project } from '../../../machines/software.ts';
+import { isTeamFile } from './documents.ts';
+import { entries, git } from './git.ts';
+import { isBinaryName, isEnvFile } from './paths.ts';
+
+const MAX_TERMS = 12;
+
+const isLockFile = (path: string): boolean => /(?:\.lock|-lock\.(?:json|yaml)|go\.sum|\.min\.js|\.map)$/.test(path);
+
+/** Every file that a prompt may name or show: tracked or not, but never ignored, and never an environment file. */
+export async function listFiles({ dir, id }: Project): Promise<string[]> {
+  const list = async (...flags: string[]): Promise<string[]> =>
+    entries(await git(dir, ['ls-files', '-z', '--exclude-standard', ...flags]));
+  const [all, ...barred] = await Promise.all([
+    list('--cached', '--others'),
+    list('--cached', '--ignored'),
+    list('--deleted'),
+  ]);
+  const hidden = new Set(barred.flat());
+  return [...new Set(all)]
+    .filter((path) => !hidden.has(path) && !isEnvFile(path) && !(id !== null && isTeamFile(path)))
+    .sort();
+}
+
+export const isWorthReading = (path: string): boolean => !isLockFile(path) && !isBinaryName(path);
+
+/** Those of `files` that have the text, in any letter case. */
+export async function filesWith(dir: string, files: ReadonlySet<string>, text: string): Promise<string[]> {
+  const flags = [
+    '--untracked',
+    '-I',
+    '--ignore-case',
+    '--fixed-strings',
+    '--files-with-matches',
+    '-z',
+    '--no-full-name',
+  ];
+  const found = await git(dir, ['grep', ...flags, '--no-color', '-f', '-'], { answers: [1], input: text });
+  return entries(found).filter((path) => files.has(path) && isWorthReading(path));
+}
+
+/** The words of a request that are likeliest to be in the code: those shaped like names first, then the longest. */
+export function termsOf(request: string): string[] {
+  const words = request.match(/[\p{L}\p{N}_]{3,80}/gu) ?? [];
+  const weight = (word: string): number => Math.min(word.length, 12) + (/\p{Ll}\p{Lu}|_|\p{L}\d/u.test(word) ? 20 : 0);
+  const ranked = [...new Set(words)].sort((a, b) => weight(b) - weight(a));
+  return [...new Set(ranked.map((word) => word.toLowerCase()))].slice(0, MAX_TERMS);
+}
+
+/** The files that have something to do with a request, the likeliest first. A rare word counts for more. */
+export async function rankFiles(dir: string, files: readonly string[], request: string): Promise<string[]> {
+  const scores = new Map<string, number>();
+  const credit = (paths: readonly string[], weight: number): void => {
+    const rarity = Math.log(1 + files.length / paths.length);
+    for (const path of paths) scores.set(path, (scores.get(path) ?? 0) + weight * rarity);
+  };
+  const readable = files.filter(isWorthReading);
+  const mentioned = new Set(request.split(/[^\p{L}\p{N}_.@-]+/u).map((word) => word.replace(/\.$/, '')));
+  const named = readable.filter((path) => mentioned.has(posix.basename(path)));
+  credit(named, 4);
+  credit(
+    named.filter((path) => request.includes(path)),
+    8,
+  );
+
+  const known = new Set(files);
+  const terms = termsOf(request);
+  const matches = await Promise.all(terms.map((term) => filesWith(dir, known, term)));
+  for (const [index, term] of terms.entries()) {
+    credit(matches[index] ?? [], 1);
+    credit(
+      readable.filter((path) => path.toLowerCase().includes(term)),
+      1.5,
+    );
+  }
+  return [...scores].sort(([, a], [, b]) => b - a).map(([path]) => path);
+}

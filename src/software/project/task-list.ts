@@ -1,0 +1,142 @@
+import { posix } from 'node:path';
+import type { Project, Task } from '../../../machines/software.ts';
+import { RolechartError } from '../../runtime/errors.ts';
+import { type Documents, idsOf, isTeamFile, readDocuments } from './documents.ts';
+import { hash } from './files.ts';
+import { brokenDocument } from './format.ts';
+import { git, ignoredAmong, literal } from './git.ts';
+import { assertDistinct, existsSafely, isBinaryName, isEnvFile, refusal, safePath, spelled } from './paths.ts';
+import { readFingerprints } from './records.ts';
+
+/** Without `File dependencies`, a file is shown those that its task names and this many before it. */
+const NEIGHBOURS = 8;
+
+export interface ListedFile extends Task {
+  id: string;
+  fingerprint: string;
+  description: string;
+}
+
+function inTaskList(path: string, error: unknown): unknown {
+  if (!(error instanceof RolechartError)) return error;
+  return new RolechartError(error.code, brokenDocument(path, `"Task list": ${error.message}`).message);
+}
+
+export const pathIn = (sourceDir: string, name: string): string => posix.join(sourceDir, spelled(name));
+
+export function descriptionsOf({ task }: Pick<Documents, 'task'>, sourceDir: string): Map<string, string> {
+  const descriptions = new Map<string, string>();
+  for (const [name = '', ...rest] of task?.value['Logic Analysis'] ?? []) {
+    const path = pathIn(sourceDir, name);
+    descriptions.set(path, `${descriptions.get(path) ?? ''}\n${rest.join(': ')}`.trim());
+  }
+  return descriptions;
+}
+
+/** The files that one task document lists, in its order. */
+export function filesOf({ id, design, task }: Documents, sourceDir: string): ListedFile[] {
+  if (!task) return [];
+  const { 'Task list': list, 'Logic Analysis': _, 'File dependencies': dependencies, ...shared } = task.value;
+  const pathOf = (name: string): string => pathIn(sourceDir, name);
+
+  const names = new Map<string, string>();
+  try {
+    for (const name of list.filter((entry) => !/[\\/]\s*$/.test(entry))) {
+      const path = pathOf(safePath(name));
+      if (isTeamFile(path)) throw refusal(name, 'the team keeps its documents there');
+      if (!names.has(path)) names.set(path, name);
+    }
+    assertDistinct([...names.keys()]);
+  } catch (error) {
+    throw inTaskList(task.path, error);
+  }
+
+  const descriptions = descriptionsOf({ task }, sourceDir);
+  const imports = new Map(Object.entries(dependencies ?? {}).map(([name, needs]) => [pathOf(name), needs.map(pathOf)]));
+  // Lists of files are left out, so that adding one file does not make all the others stale.
+  const common = hash(JSON.stringify([{ ...design?.value, 'File list': [] }, shared]));
+  const paths = [...names.keys()];
+
+  return [...names].map(([path, name], index) => {
+    const description = descriptions.get(path) ?? '';
+    const earlier = (): string[] => [
+      ...paths.slice(0, index).filter((other) => description.includes(posix.basename(other))),
+      ...paths.slice(Math.max(0, index - NEIGHBOURS), index).reverse(),
+    ];
+    const needs = [...new Set(dependencies ? imports.get(path) : earlier())].filter((need) => names.has(need));
+    const fingerprint = hash(JSON.stringify([common, description, imports.get(path) ?? []]));
+    return { path, name, id, needs, description, fingerprint };
+  });
+}
+
+export interface TaskList {
+  documents: Documents[];
+  /** Where two task documents list a file, the later one counts. */
+  files: Map<string, ListedFile & { exists: boolean }>;
+  /** Listed files that the team neither reads nor writes, with the reason. */
+  skipped: Map<string, string>;
+}
+
+export async function readTaskList({ dir, sourceDir, id }: Project): Promise<TaskList> {
+  const ids = id === null ? [] : await idsOf(dir, 'task');
+  const documents = await Promise.all(ids.map((each) => readDocuments(dir, each)));
+  const files: TaskList['files'] = new Map();
+  for (const each of documents) {
+    for (const file of filesOf(each, sourceDir)) {
+      const exists = await existsSafely(dir, file.path).catch((error) => {
+        throw inTaskList(each.task?.path ?? '', error);
+      });
+      files.set(file.path, { ...file, exists });
+    }
+  }
+  assertDistinct([...files.keys()]);
+
+  const ignored = await ignoredAmong(dir, [...files.keys()]);
+  const skipped = new Map<string, string>();
+  for (const [path, { exists }] of files) {
+    const reason = whyNotOurs(path, ignored);
+    if (!reason) continue;
+    files.delete(path);
+    if (!exists) skipped.set(path, reason);
+  }
+  for (const file of files.values()) file.needs = file.needs.filter((need) => files.has(need));
+  return { documents, files, skipped };
+}
+
+export function whyNotOurs(path: string, ignored: ReadonlySet<string>): string | undefined {
+  if (isEnvFile(path)) return 'it may hold secrets';
+  if (isBinaryName(path)) return 'it is not text';
+  return ignored.has(path) ? 'git ignores it' : undefined;
+}
+
+/**
+ * For each listed file that exists, the fingerprint that it was written from. Where none is recorded, as in a project
+ * made by MetaGPT, it is taken from the documents of the last commit that touched the code.
+ */
+export async function writtenFrom({ dir, sourceDir, head }: Project, list: TaskList): Promise<Map<string, unknown>> {
+  const recorded = await readFingerprints(dir);
+  const existing = [...list.files.values()].filter(({ exists }) => exists);
+  const unknown = existing.filter(({ path }) => !recorded.has(path)).map(({ path }) => literal(path));
+  const former = new Map<string, string>();
+  if (head && unknown.length > 0) {
+    const commit = (await git(dir, ['rev-list', '-1', head, '--', ...unknown])).trim() || head;
+    for (const { id } of list.documents) {
+      // A document that was absent or broken then says nothing about the code.
+      const then = await readDocuments(dir, id, (path) => git(dir, ['show', `${commit}:./${path}`], { answers: [128] }))
+        .then((documents) => filesOf(documents, sourceDir))
+        .catch(() => []);
+      for (const { path, fingerprint } of then) former.set(path, fingerprint);
+    }
+  }
+  return new Map(
+    existing.map(({ path, fingerprint }) => [path, recorded.get(path) ?? former.get(path) ?? fingerprint]),
+  );
+}
+
+export const asTask = ({ path, name, id, needs, fingerprint }: ListedFile): Task => ({
+  path,
+  name,
+  id,
+  needs,
+  fingerprint,
+});

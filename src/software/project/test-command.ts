@@ -1,0 +1,76 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { TestCommand } from '../../../machines/qa.ts';
+import type { Project } from '../../../machines/software.ts';
+import { readText } from './files.ts';
+
+export interface Language {
+  source: RegExp;
+  command: string;
+  /** The command runs in the folder that has this file. */
+  manifest?: string;
+  /** The names of test files that the command finds. */
+  testName: RegExp;
+  /** For the model that writes the tests. */
+  advice: string;
+}
+
+/** No command installs or downloads anything. */
+const LANGUAGES: readonly Language[] = [
+  {
+    source: /\.[cm]?js$/,
+    command: 'node --test',
+    testName: /\.test\.[cm]?js$/,
+    advice: 'Name a test file like test/name.test.js. Use node:test and node:assert, and the module style of the code.',
+  },
+  {
+    source: /\.py$/,
+    command: 'if python3 -c "import pytest" 2>/dev/null; then python3 -m pytest -q; else python3 -m unittest; fi',
+    testName: /(?:^|\/)test_\w+\.py$/,
+    advice: 'Name a test file like tests/test_name.py. Write unittest.TestCase classes, as pytest may be absent.',
+  },
+  {
+    source: /\.go$/,
+    command: 'GOPROXY=off GOTOOLCHAIN=local go test ./...',
+    manifest: 'go.mod',
+    testName: /_test\.go$/,
+    advice: 'Name a test file like name_test.go, in the folder and the package of the code. Use the testing package.',
+  },
+  {
+    source: /\.rs$/,
+    command: 'cargo test --offline',
+    manifest: 'Cargo.toml',
+    testName: /(?:^|\/)tests\/\w+\.rs$/,
+    advice: 'Name a test file like tests/name.rs, beside Cargo.toml. It can use only what the crate exports.',
+  },
+];
+
+export const languageRunBy = (command: string): Language | undefined =>
+  LANGUAGES.find((language) => language.command === command);
+
+/** The scripts of a package.json, if it has any. */
+export function scriptsOf(json: string | null): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(json ?? '').scripts);
+  } catch {
+    return {};
+  }
+}
+
+export async function hasNpmTest(dir: string): Promise<boolean> {
+  const { test } = scriptsOf(await readText(dir, 'package.json').catch(() => null));
+  return typeof test === 'string' && !test.includes('no test specified');
+}
+
+/** The user's command, or the one for the language that most of the files are in. Never one that a model wrote. */
+export function chooseTestCommand(project: Project, files: readonly string[]): TestCommand | null {
+  const { dir, sourceDir, testCommand, npmTest } = project;
+  if (testCommand) return { command: testCommand, cwd: '.' };
+
+  const count = ({ source }: Language): number => files.filter((path) => source.test(path)).length;
+  const [language] = LANGUAGES.filter(count).sort((a, b) => count(b) - count(a));
+  if (npmTest && (!language || language.command === 'node --test')) return { command: 'npm test', cwd: '.' };
+  if (!language) return null;
+  const { command, manifest } = language;
+  return { command, cwd: manifest && existsSync(join(dir, sourceDir, manifest)) ? sourceDir : '.' };
+}

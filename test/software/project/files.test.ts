@@ -1,0 +1,57 @@
+import { chmodSync, readdirSync, statSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { openFile, readBackup, readText, saveFile } from '../../../src/software/project/files.ts';
+import { open, read, repository, write } from '../folders.ts';
+
+test.each([
+  ['CRLF', 'a\r\nb\r\n', 'a\r\nnew\r\nb\r\n'],
+  ['a BOM', '\uFEFFa\nb\n', '\uFEFFa\nnew\nb\n'],
+  ['mixed line ends', 'a\r\nb\n', 'a\r\nnew\nb\n'],
+])('a file with %s reads as a clean one, and keeps its form', async (_, before, after) => {
+  const project = await open(repository({ 'a.txt': before }));
+  const { text, version } = await openFile(project, 'a.txt', undefined);
+  expect(text).toBe('a\nb\n');
+  await saveFile(project, 'a.txt', 'a\nnew\nb\n', version);
+  expect(read(project.dir, 'a.txt')).toBe(after);
+});
+
+test('a save keeps the run bit and a copy of the first text, and leaves no other file', async () => {
+  const dir = repository({ 'run.sh': 'one\n' });
+  chmodSync(join(dir, 'run.sh'), 0o755);
+  const project = await open(dir);
+  await saveFile(project, 'run.sh', 'three\n', await saveFile(project, 'run.sh', 'two\n', undefined));
+
+  expect(statSync(join(dir, 'run.sh')).mode & 0o777).toBe(0o755);
+  expect(await readBackup(project, 'run.sh')).toBe('one\n');
+  expect(readdirSync(dir).sort()).toEqual(['.git', 'run.sh']);
+});
+
+test('a save can be repeated', async () => {
+  const project = await open(repository({ 'a.txt': 'old\r\n' }));
+  const { version } = await openFile(project, 'a.txt', undefined);
+  const first = await saveFile(project, 'a.txt', 'new\n', version);
+  expect(await saveFile(project, 'a.txt', 'new\n', version)).toBe(first);
+});
+
+test('a file that was edited or made since it was read is not overwritten', async () => {
+  const project = await open(repository({ 'a.txt': 'old\n' }));
+  const { version } = await openFile(project, 'a.txt', undefined);
+  write(project.dir, { 'a.txt': 'mine\n', 'b.txt': 'mine\n' });
+
+  await expect(saveFile(project, 'a.txt', 'new\n', version)).rejects.toMatchObject({ code: 'file_edited' });
+  await expect(saveFile(project, 'b.txt', 'new\n', null)).rejects.toMatchObject({ code: 'file_edited' });
+  expect([read(project.dir, 'a.txt'), read(project.dir, 'b.txt')]).toEqual(['mine\n', 'mine\n']);
+});
+
+test('a file from the future does not count as edited', async () => {
+  const project = await open(repository({ 'a.txt': 'old\n' }));
+  utimesSync(join(project.dir, 'a.txt'), new Date('2200-01-01'), new Date('2200-01-01'));
+  expect((await openFile(project, 'a.txt', undefined)).text).toBe('old\n');
+});
+
+test('a file that is not UTF-8, or is too large, is refused by name', async () => {
+  const dir = repository({ 'latin.py': Buffer.from('caf\xe9', 'latin1'), 'big.txt': 'x'.repeat(1_000_001) });
+  await expect(readText(dir, 'latin.py')).rejects.toThrow('latin.py is not UTF-8');
+  await expect(readText(dir, 'big.txt')).rejects.toThrow('big.txt has more than');
+});
