@@ -77,7 +77,7 @@ export function untilAborted<Value>(work: Promise<Value>, signal: AbortSignal): 
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);
     signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    work.finally(() => signal.removeEventListener('abort', abort)).then(resolve, reject);
     if (signal.aborted) abort();
   });
 }

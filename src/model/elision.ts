@@ -23,7 +23,7 @@ const PLACEHOLDERS = [
   '^(?:der )?(?:rest\\b|restliche|übrige).*unverändert$|^остальн.*без изменений$',
 ].map((pattern) => new RegExp(pattern, 'i'));
 
-const HINT = new RegExp(String.raw`\b(?:${OTHER}|${SAME}|same|more|and so on|etc)\b`, 'i');
+const HINT = new RegExp(String.raw`\b(?:${OTHER}|(?!here)${SAME}|same|more|and so on|etc)\b`, 'i');
 
 /** Refuses text with a placeholder in place of code. A line that `current` has too is the file's own. */
 export function refuseElision(file: string, lines: readonly string[], current: string): void {
@@ -48,7 +48,8 @@ function isPlaceholder(line: string, language: Language | undefined): boolean {
   const words = remark.replace(/^[\s.([]+|[\s.。)\]]+$/g, '');
   const [leads, trails] = [remark.startsWith('...'), remark.endsWith('...')];
   if (leads && trails && (words || remark === '...')) return true;
-  if (leads && HINT.test(words) && (/^\.{3}\s/.test(remark) || !/^(?:and|but|or|then)\b/.test(words))) return true;
+  // With no space after it, an ellipsis may just carry on the sentence of an earlier comment.
+  if (leads && (/^\.{3}\s/.test(remark) ? HINT.test(words) : words.search(HINT) === 0)) return true;
   if (trails && new RegExp(`^(?:the )?${OTHER} .*${PART}$`, 'i').test(words)) return true;
   return PLACEHOLDERS.some((pattern) => pattern.test(words));
 }
@@ -59,7 +60,9 @@ function remarkOf(line: string, language: Language | undefined): string | undefi
     const isCode = /^\[\.{3}\w|^\(\.{3}\w/.test(line) || (language === 'python' && !HINT.test(line));
     return isCode ? undefined : line;
   }
-  if (isDocument(language)) return /^<!--(.*)-->$/.exec(line)?.[1] ?? /^[*_]+(.*?)[*_]+$/.exec(line)?.[1];
+  if (isDocument(language)) return /^<!--(.*)-->$/.exec(line)?.[1] ?? /^[*_]{1,3}([^*_]+)[*_]{1,3}$/.exec(line)?.[1];
+  // Examples inside a comment are abridged on purpose.
+  if (/^(?:\* |(?:#|\/\/) {3})/.test(line)) return undefined;
   const comment = /^[^'"`]*?(?:\/\/+|\/\*+|<!--|^--)(.*?)(?:\*\/.*|-->.*)?$/.exec(line)?.[1];
   return (commentsWithHash(language) ? /^[^'"`#]*#+(.*)$/.exec(line)?.[1] : undefined) ?? comment;
 }

@@ -27,6 +27,7 @@ export async function* eventsOf(response: Response, target: Target): AsyncGenera
 
   // The first character tells the kind of body more reliably than the content type does.
   let first = '';
+  let hadEvents = false;
   let whole = '';
   for await (const piece of textOf(response)) {
     first ||= piece.trimStart().charAt(0);
@@ -34,13 +35,14 @@ export async function* eventsOf(response: Response, target: Target): AsyncGenera
     if (first === '{' || first === '[') whole += piece;
     else parser.feed(piece);
     if (whole.length > MAX_EVENT_CHARACTERS) throw tooLarge();
+    hadEvents ||= events.length > 0;
     yield* events.splice(0);
   }
   parser.feed('\n\n');
   yield* events;
 
   const body = jsonOrText(whole);
-  const isStream = /[d:e]|^$/.test(first) || response.headers.get('content-type')?.includes('event-stream');
+  const isStream = hadEvents || !first || response.headers.get('content-type')?.includes('event-stream');
   if (whole && typeof body === 'string') return;
   if (whole && ('choices' in Object(body) || 'error' in Object(body))) yield* [body, DONE];
   else if (whole || !isStream) throw wrongUrl(target, 'it sent something else');

@@ -33,7 +33,7 @@ export interface Refusal {
 
 const BAD_KEY = /invalid.api.key|api.key.{0,12}(?:not valid|invalid|expired)|valid api key|authentication_error/i;
 // Gemini words its limits by the minute just as OpenAI words a spent quota, so the word "quota" decides nothing.
-const SPENT = /insufficient.(?:quota|balance|credits)|billing_hard_limit|credit balance|per.?day/i;
+const SPENT = /insufficient.(?:quota|balance|credits)|billing_hard_limit|credit balance/i;
 const TOO_LONG =
   /context.(?:length|size|window)|maximum context|prompt is too long|input token count|reduce the length|request too large/i;
 const NO_SUCH_MODEL =
@@ -56,7 +56,8 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
     new Fault(kind, message, said, retryAfterMs(refusal.headers, details, now));
 
   if (status === 403 && /moderation|flagged/i.test(details)) return fault('content_filter', FILTERED);
-  if (status === 402 || (SPENT.test(details) && !/PerMinute/.test(details))) {
+  const dailyLimit = status === 429 && /per.?day/i.test(details) && !/PerMinute/.test(details);
+  if (status === 402 || SPENT.test(details) || dailyLimit) {
     return fault('quota', `The quota at ${url} is spent. Add credit, or use another key.`);
   }
   if (NO_SUCH_MODEL.test(details) && status !== 401) {

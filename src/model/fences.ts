@@ -78,7 +78,7 @@ function closerIndex(lines: readonly string[], fences: readonly Fence[], from: n
       const next = fences[index + 1];
       if (!next || next.info || next.mark !== fence.mark || !fences[index + 2]) return index;
       const hugsText = next.at > fence.at + 1 && Boolean(lines[fence.at + 1]?.trim());
-      if (markdown ? hugsText : quotes % 2 === 1) depth++;
+      if (markdown ? hugsText || /^(?:$|#)|[:：]$/.test(lines[fence.at - 1]?.trim() ?? '') : quotes % 2 === 1) depth++;
       else if (hugsText && opener.info && !introduces(lines[next.at - 1] ?? '')) {
         throw unusable('The reply is ambiguous: it is unclear which fence ends the file. Use a longer outer fence.');
       } else return index;

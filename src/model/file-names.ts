@@ -1,7 +1,7 @@
 import { commentsWithHash, languageOf } from './languages.ts';
 
 const LONGEST_HEADING = 300;
-const DECORATION = /^(?:[#*`"'\s]|\/[/*]|<!--|-- |\d+\. )+|(?:[*`"':：\s]|\*\/|-->)+$/g;
+const DECORATION = /^(?:[#*`\s]|\/[/*]|<!--|-- |\d+\. )+|(?:[*`"':：\s]|\*\/|-->)+$/g;
 const CAPTION = /^[\p{L} ]{1,20}[:：][*`"'\s]*/u;
 
 /** Whether a model that wrote `name` meant `file`. It may leave out folders, or add the project's own. */
@@ -14,7 +14,7 @@ export function isSameFile(name: string, file: string): boolean {
 export function headingName(line: string, file: string): string | undefined {
   if (line.length > LONGEST_HEADING) return undefined;
   const name = line.replace(DECORATION, '').replace(CAPTION, '');
-  if (isSameFile(name, file) && !/\s.*[/\\]/.test(name.replace(file, ''))) return name;
+  if (isSameFile(name, file) && !/\s/.test(name.replace(file, ''))) return name;
   return /^[\p{L}\d_./\\-]+\.\w+$/u.test(name) && languageOf(name) ? name : undefined;
 }
 
@@ -41,6 +41,7 @@ export function withoutHeading(file: string, lines: readonly string[]): readonly
   const isComment = hash ? /^#(?!#)/.test(first) : /^(?:\/[/*]|<!--|--)/.test(first) && language !== 'json';
   const mustBeFirst = /^(?:#!|<\?)/.test(second);
   const listsItself = file.endsWith('ignore') && first === name;
-  if ((isComment && !mustBeFirst) || listsItself) return lines;
+  const isSetting = language === 'yaml' && /^\w+: /.test(first);
+  if ((isComment && !mustBeFirst) || listsItself || isSetting) return lines;
   return lines.slice(1);
 }

@@ -52,6 +52,8 @@ export function openai(name: string, options: OpenAIOptions = {}): Model {
   const endpoint = endpointOf(name, options);
   const limit = pLimit(settings.concurrency);
   let known = firstDialect(endpoint.isOpenAI);
+  // Reasoning with no opening tag is only known for what it is at its end. Once seen, text is held until then.
+  let holdsText = false;
 
   async function send(request: ModelRequest, { onRetry, onText, ...context }: ModelCallOptions): Promise<ModelReply> {
     const tried: Partial<Dialect> = {};
@@ -59,16 +61,19 @@ export function openai(name: string, options: OpenAIOptions = {}): Model {
     for (let failures = 0; ; ) {
       const dialect = { ...known, ...tried };
       const sent = requestBody(name, request, dialect);
-      let streamed = false;
+      const held = holdsText;
+      let streamed = 0;
       const relay = (text: string): void => {
-        streamed = true;
-        onText(text);
+        streamed += text.length;
+        if (!held) onText(text);
       };
       try {
         const body = { ...settings.body, ...sent.body };
         const reply = await attempt({ ...context, endpoint, request, body, idleTimeoutMs, onText: relay });
         // Only now is it certain that the changes were the cure.
         known = { ...known, ...learned };
+        holdsText ||= streamed > reply.text.length;
+        if (held && reply.text) onText(reply.text);
         return reply;
       } catch (fault) {
         if (!(fault instanceof Fault)) throw fault;

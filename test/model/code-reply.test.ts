@@ -46,6 +46,10 @@ test.each([
   ['prompt.py', 'python', DOCSTRING],
   ['doc.py', 'python', 'def f():\n    """\n    ```python\n    f()\n    ```\n    """\n'],
   ['stats.py', 'python', `# stats.py\n${PY}`],
+  ['a.md', 'md', '# Times\n\n```\n\n12 ms\n```\n\nFast.\n'],
+  ['stats.py', 'python', '""" stats.py\n"""\n# ...and then some more\nx = 1\n'],
+  ['ci.yml', 'yaml', 'name: ci.yml\non: push\n'],
+  ['a.ts', 'ts', '/**\n * // ...\n */\nf();\n'],
   ['.dockerignore', '', '.dockerignore\nnode_modules\n'],
   ['requirements.txt', 'text', 'flask==3.0\n'],
   [
