@@ -1,5 +1,5 @@
 import { assign, setup } from 'xstate';
-import type { Message, MessageInput } from './message.ts';
+import type { MessageInput } from './message.ts';
 import { type Failure, stub } from './protocol.ts';
 import {
   CAUSE,
@@ -10,6 +10,8 @@ import {
   type Work,
   workOf,
 } from './software.ts';
+
+import type { Meeting } from './team.ts';
 
 export interface Delivery {
   work: Work;
@@ -39,12 +41,12 @@ export const softwareTeamMachine = setup({
   types: { input: {} as SoftwareInput, context: {} as Run, output: {} as SoftwareOutput },
   actors: {
     openProject: stub<Project, SoftwareInput>(),
-    team: stub<{ last: Message }, MessageInput>(),
+    team: stub<Meeting, MessageInput>(),
     commit: stub<Commit, Delivery>(),
   },
   guards: {
     // An interrupted role hands nothing on, and the others then fall idle with the work half done.
-    workIsComplete: (_, { last }: { last: Message }) =>
+    workIsComplete: (_, { last }: Meeting) =>
       (last.cause === CAUSE.code || last.cause === CAUSE.tested) &&
       !last.interrupted &&
       workOf(last).tests !== 'failed',
@@ -56,7 +58,7 @@ export const softwareTeamMachine = setup({
     beginWork: assign((_, project: Project) => ({
       work: { project, written: {}, findings: [], tests: 'not-run' as const },
     })),
-    noteWork: assign((_, { last }: { last: Message }) => ({ work: workOf(last) })),
+    noteWork: assign((_, { last }: Meeting) => ({ work: workOf(last) })),
     noteCommit: assign(({ context: { work } }, commit: Commit) => ({
       result: {
         ...commit,

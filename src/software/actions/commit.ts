@@ -1,0 +1,18 @@
+import type { Commit, Delivery } from '../../../machines/software-team.ts';
+import { commitFiles } from '../project/git.ts';
+
+const SUBJECT_CHARS = 72;
+
+function messageOf({ work: { project }, request = 'the task documents' }: Delivery): string {
+  const verb = { build: 'Build:', implement: 'Implement', change: 'Change:', fix: 'Fix:' }[project.job];
+  const text = request.replace(/[^\P{Cc}\n\t]/gu, '');
+  const subject = [...`${verb} ${text.split('\n', 1)[0]}`];
+  const isLong = subject.length > SUBJECT_CHARS;
+  const firstLine = isLong ? `${subject.slice(0, SUBJECT_CHARS - 1).join('')}…` : subject.join('');
+  return isLong || text.includes('\n') ? `${firstLine}\n\n${text}\n` : `${firstLine}\n`;
+}
+
+export function commit(delivery: Delivery): Promise<Commit> {
+  const { project, written } = delivery.work;
+  return commitFiles(project.dir, Object.keys(written), messageOf(delivery), project.head);
+}

@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import type { EngineerTurn, Focus } from '../../../machines/engineer.ts';
+import type { Project } from '../../../machines/software.ts';
+import type { ActionScope } from '../../runtime/scope.ts';
+import { readTexts, type TextFile } from '../project/files.ts';
+import { spelled } from '../project/paths.ts';
+import { filesWith, isWorthReading, listFiles, rankFiles, termsOf } from '../project/search.ts';
+import { clip, instructions, paragraphs, sections, showFile } from '../prompt.ts';
+import { briefing, io, requestOf, testFailureOf } from './common.ts';
+
+const FIND_CODE = instructions('find-code');
+
+const SMALL_REPOSITORY = 60;
+const LIKELIEST = 8;
+const HITS_A_SEARCH = 15;
+const LINES_AROUND = 15;
+
+const roomForCode = ({ limits }: Project): number => limits.promptChars / 2;
+
+const topicOf = (scope: ActionScope): string => testFailureOf(scope) ?? requestOf(scope);
+
+export function surveyCode(scope: ActionScope<EngineerTurn>): Promise<Focus & { complete: boolean }> {
+  const { project, written } = scope.input.work;
+  return io(scope, 'survey', async () => {
+    const files = await listFiles(project);
+    const ours = files.filter((path) => Object.hasOwn(written, path));
+    const ranked = await rankFiles(project.dir, files, topicOf(scope));
+    const likely = [...new Set([...ranked.slice(0, LIKELIEST), ...ours.slice(0, LIKELIEST)])];
+    if (files.length > SMALL_REPOSITORY) return { search: [], read: likely, complete: false };
+
+    const all = await readTexts(project.dir, [...new Set([...likely, ...files.filter(isWorthReading)])]);
+    const complete = all.reduce((sum, { text }) => sum + text.length, 0) <= roomForCode(project);
+    return { search: [], read: complete ? all.map(({ path }) => path) : likely, complete };
+  });
+}
+
+/** Every path if there is room, and otherwise every folder with its number of files. */
+function listing(files: readonly string[], room: number): string {
+  const whole = files.join('\n');
+  if (whole.length <= room) return whole;
+  const folders = new Map<string, number>();
+  for (const path of files) {
+    const folder = path.split('/').slice(0, -1).slice(0, 2).join('/');
+    const entry = folder ? `${folder}/` : path;
+    folders.set(entry, (folders.get(entry) ?? 0) + 1);
+  }
+  return clip(
+    [...folders].map(([entry, count]) => (entry.endsWith('/') ? `${entry} (${count} files)` : entry)).join('\n'),
+    room,
+  );
+}
+
+async function hits(dir: string, files: ReadonlySet<string>, text: string): Promise<string> {
+  const wanted = text.toLowerCase();
+  const named = [...files].filter((path) => path.toLowerCase().includes(wanted)).slice(0, HITS_A_SEARCH);
+  const paths = await filesWith(dir, files, text);
+  const lines = (await readTexts(dir, paths.slice(0, HITS_A_SEARCH))).flatMap(({ path, text: content }) =>
+    content
+      .split('\n')
+      .flatMap((line, at) =>
+        line.toLowerCase().includes(wanted) ? `${path}:${at + 1}: ${clip(line.trim(), 160)}` : [],
+      )
+      .slice(0, 3),
+  );
+  return [`${JSON.stringify(text)} is in ${paths.length} files.`, ...named, ...lines].join('\n');
+}
+
+/** Of a file that is too long, the lines around the terms. Rare terms come first. */
+function excerpt({ path, text }: TextFile, terms: readonly string[], room: number): TextFile {
+  if (text.length <= room) return { path, text };
+  const lines = text.split('\n');
+  const lowered = lines.map((line) => line.toLowerCase());
+  const matches = terms.map((term) => lowered.flatMap((line, at) => (line.includes(term.toLowerCase()) ? at : [])));
+  const kept = new Set<number>();
+  let left = room;
+  for (const centre of [...matches.sort((a, b) => a.length - b.length).flat(), 0]) {
+    for (
+      let at = Math.max(0, centre - LINES_AROUND);
+      at <= centre + LINES_AROUND && at < lines.length && left > 0;
+      at++
+    ) {
+      if (!kept.has(at)) left -= (lines[at]?.length ?? 0) + 1;
+      kept.add(at);
+    }
+  }
+  const shown = lines.flatMap((line, at) =>
+    kept.has(at) ? line : at === 0 || kept.has(at - 1) ? '[lines left out]' : [],
+  );
+  return { path, text: clip(shown.join('\n'), room + 1000) };
+}
+
+/** The work, and as much of the repository as the Engineer has asked for and a prompt has room for. */
+export async function repositoryView(scope: ActionScope<EngineerTurn>): Promise<string> {
+  const { work, focus } = scope.input;
+  const { dir, limits } = work.project;
+  const files = await listFiles(work.project);
+  const known = new Set(files);
+  const terms = [...focus.search, ...termsOf(topicOf(scope))];
+
+  const wanted = await readTexts(
+    dir,
+    focus.read.filter((path) => known.has(path)),
+  );
+  let room = roomForCode(work.project);
+  const fits = wanted.reduce((sum, { text }) => sum + text.length, 0) <= room;
+  const shown: TextFile[] = [];
+  for (const file of wanted) {
+    if (!fits && room < Math.min(file.text.length, 500)) continue;
+    const part = fits ? file : excerpt(file, terms, Math.min(room, roomForCode(work.project) / 2));
+    shown.push(part);
+    room -= part.text.length;
+  }
+
+  const searches = await Promise.all(focus.search.map((text) => hits(dir, known, text)));
+  const shownPaths = new Set(shown.map(({ path }) => path));
+  return paragraphs(
+    await briefing(scope, work.project, work.project.id),
+    sections({
+      'Files of the repository': listing(files, limits.promptChars / 12),
+      'Search results': clip(paragraphs(...searches), limits.promptChars / 12),
+      Code: paragraphs(...shown.map(showFile)),
+      'Files that cannot be shown': focus.read.filter((path) => !shownPaths.has(path)).join('\n'),
+      'The tests failed, and the work now is to make them pass': testFailureOf(scope),
+    }),
+  );
+}
+
+const Wishes = z.object({ search: z.array(z.string().max(200)).max(5), read: z.array(z.string()).max(8) });
+
+export async function findCode(scope: ActionScope<EngineerTurn>): Promise<Focus> {
+  const view = await io(scope, 'read', () => repositoryView(scope));
+  const { search, read } = await scope.model.object(Wishes, view, { system: FIND_CODE });
+  // To git, each line is a search of its own, and an empty one matches everything.
+  return { search: search.map((text) => text.trim().split('\n')[0] ?? '').filter(Boolean), read: read.map(spelled) };
+}

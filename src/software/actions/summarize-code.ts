@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import type { EngineerTurn, Summary } from '../../../machines/engineer.ts';
+import type { Task, Work, Written } from '../../../machines/software.ts';
+import type { ActionScope } from '../../runtime/scope.ts';
+import { pathsOf, readDocuments, saveDocument } from '../project/documents.ts';
+import { readText, readTexts } from '../project/files.ts';
+import { asText } from '../project/format.ts';
+import { whyProtected } from '../project/protection.ts';
+import { asTask, readTaskList } from '../project/task-list.ts';
+import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
+import { briefing, io, prose, saysWhy } from './common.ts';
+
+const SUMMARIZE = instructions('summarize-code');
+
+async function gather(scope: ActionScope<EngineerTurn>, id: string | null) {
+  const { work, tasks, plan } = scope.input;
+  const { project } = work;
+  const listed = [...(await readTaskList(project)).files.values()].filter((file) => file.id === id);
+  const ours = new Map(tasks.filter((task) => task.id === id).map((task) => [task.path, task]));
+  const others = listed.filter(({ path }) => !ours.has(path));
+  const files = await readTexts(project.dir, [...ours.keys(), ...others.map(({ path }) => path)]);
+  // `implement` writes only what is missing or stale. But a plan may have missed a file.
+  const missed = project.job === 'implement' ? [] : others.filter((file) => !whyProtected(work, '', file, true));
+  const room = project.limits.promptChars;
+  return {
+    paths: files.map(({ path }) => path),
+    rewritable: [...ours.values(), ...missed.map((file) => ({ ...asTask(file), fingerprint: undefined }))],
+    hasSummary: id !== null && (await readText(project.dir, pathsOf(project.dir, 'summary', id).json)) !== null,
+    prompt: paragraphs(
+      await briefing(scope, project, id),
+      sections({
+        Tasks: clip(asText(listed.map(({ path, description }) => [path, description])), room / 8),
+        Plan: plan && clip(plan, room / 12),
+        Code: showFiles(files, room * 0.6),
+      }),
+    ),
+  };
+}
+
+/** With no reason, the summary has passed and is removed. */
+async function saveSummary(work: Work, id: string, paths: string[], reason: string): Promise<Written> {
+  const { design, task } = await readDocuments(work.project.dir, id);
+  const fields = {
+    design_filename: design?.path ?? '',
+    task_filename: task?.path ?? '',
+    codes_filenames: paths,
+    reason,
+  };
+  const sources = [design?.path ?? [], task?.path ?? []].flat();
+  return saveDocument(work, { kind: 'summary', id, fields: reason ? fields : null, sources });
+}
+
+export async function summarizeCode(scope: ActionScope<EngineerTurn>): Promise<Summary> {
+  const { work, unsummarized } = scope.input;
+  const id = unsummarized[0] ?? null;
+  const check = `summary ${id}`;
+  const { paths, rewritable, hasSummary, prompt } = await io(scope, 'read', () => gather(scope, id));
+  // All that the plan did was to delete.
+  if (paths.length === 0) return { check, findings: [], tasks: [], written: {} };
+
+  const Verdict = z
+    .object({
+      analysis: z.string(),
+      passed: z.boolean(),
+      todos: z.array(z.object({ file: z.enum(paths), todo: prose })).max(Math.min(3 * paths.length, 30)),
+    })
+    .refine(({ passed, todos }) => saysWhy(passed, todos), 'Code that has not passed needs at least one to-do.');
+  const verdict = await scope.model.object(Verdict, prompt, { system: SUMMARIZE });
+  const todos = verdict.passed ? [] : verdict.todos;
+
+  const reason = asText(todos.map(({ file, todo }) => [file, todo]));
+  const isRecorded = id !== null && (reason !== '' || hasSummary);
+  const written = isRecorded ? await io(scope, 'save', () => saveSummary(work, id, paths, reason)) : {};
+  const tasks = rewritable.flatMap((task): Task[] => {
+    const note = asText(todos.filter(({ file }) => file === task.path).map(({ todo }) => todo));
+    return note ? [{ ...task, note }] : [];
+  });
+  if (reason) scope.progress(`The summary found to-dos:\n${reason}`);
+  return { check, findings: todos.map((todo) => ({ ...todo, check })), tasks, written };
+}

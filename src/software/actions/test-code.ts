@@ -1,0 +1,152 @@
+import { z } from 'zod';
+import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/qa.ts';
+import { type Checked, versionIn, type Written } from '../../../machines/software.ts';
+import type { ActionScope } from '../../runtime/scope.ts';
+import { readTexts } from '../project/files.ts';
+import { refusal, safePath, spelled } from '../project/paths.ts';
+import { assertWritable, isNamedLikeTest } from '../project/protection.ts';
+import { addPackageMarkers } from '../project/python.ts';
+import { runTests } from '../project/run-tests.ts';
+import { listFiles } from '../project/search.ts';
+import { chooseTestCommand, languageRunBy } from '../project/test-command.ts';
+import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
+import { briefing, checked, io, prose } from './common.ts';
+import { writeFile } from './write-code.ts';
+
+const PLAN_TESTS = instructions('plan-tests');
+const WRITE_TEST = instructions('write-test');
+const JUDGE_FAILURE = instructions('judge-failure');
+
+type QaScope = ActionScope<Testing>;
+
+export async function findTestCommand(scope: QaScope): Promise<TestCommand | null> {
+  const { work, files } = scope.input;
+  const command = await io(scope, 'choose', async () => chooseTestCommand(work.project, files));
+  if (!command) scope.progress('No test command is known for these files, so no tests are run. Give one to run them.');
+  return command;
+}
+
+/** The work, how it is tested, and the code in `paths`. */
+async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<string> {
+  const { project } = scope.input.work;
+  const { command, cwd } = scope.input.command as TestCommand;
+  const room = project.limits.promptChars;
+  const existing = (await listFiles(project)).filter(isNamedLikeTest);
+  const own = new Set(scope.input.tests.map(({ path }) => path));
+  const example = await readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20));
+  return paragraphs(
+    await briefing(scope, project, project.id),
+    sections({
+      'How the tests are run': paragraphs(
+        `${command}\n\nIt runs in ${cwd === '.' ? "the project's root" : cwd}. Paths are relative to the project's root.`,
+        languageRunBy(command)?.advice ?? '',
+      ),
+      'Test files that exist': clip(existing.join('\n'), room / 24),
+      'One of them': showFiles(example.filter(({ text }) => text.trim()).slice(0, 1), room / 16),
+      Code: showFiles(await readTexts(project.dir, paths), room * 0.4),
+    }),
+  );
+}
+
+const TestPlan = z.object({
+  tests: z
+    .array(z.object({ path: prose, covers: z.array(z.string()).max(8), checks: prose }))
+    .min(1)
+    .max(4),
+});
+
+async function checkPlan({ work, command, files }: Testing, plan: z.output<typeof TestPlan>): Promise<TestFile[]> {
+  const language = languageRunBy(command?.command ?? '');
+  const tests = new Map<string, TestFile>();
+  for (const { path: given, covers, checks } of plan.tests) {
+    const path = safePath(given);
+    // A test that the command does not find would let any code pass.
+    if (!(language ? language.testName.test(path) : isNamedLikeTest(path))) {
+      throw refusal(path, `it is not named like a test${language ? `. ${language.advice.slice(0, -1)}` : ''}`);
+    }
+    const covered = covers.map(spelled).filter((file) => files.includes(file));
+    const earlier = tests.get(path);
+    tests.set(path, {
+      path,
+      covers: [...new Set([...(earlier?.covers ?? []), ...covered, ...files.slice(0, covered.length > 0 ? 0 : 8)])],
+      checks: paragraphs(earlier?.checks ?? '', checks),
+    });
+  }
+  const [taken] = await assertWritable(work.project, [...tests.keys()]);
+  if (taken) throw refusal(taken, 'it exists already. Choose a new name');
+  return [...tests.values()];
+}
+
+export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFile[] }>> {
+  const { files, refused } = scope.input;
+  const view = await io(scope, 'read', () => testPrompt(scope, files));
+  const prompt = paragraphs(view, sections({ 'Your last plan was refused': refused }));
+  const plan = await scope.model.object(TestPlan, prompt, { system: PLAN_TESTS });
+  return io(scope, 'check', () => checked(checkPlan(scope.input, plan).then((tests) => ({ tests }))));
+}
+
+async function saveTest(scope: QaScope, { path, covers }: TestFile, action: string, task: string): Promise<Written> {
+  const { project, written } = scope.input.work;
+  const version = await writeFile(scope, {
+    project,
+    path,
+    name: path,
+    version: versionIn(written, path),
+    action,
+    system: WRITE_TEST,
+    prompt: async () => paragraphs(await testPrompt(scope, covers), task),
+  });
+  return version === undefined ? {} : { [path]: version };
+}
+
+export async function writeTest(scope: QaScope): Promise<Written> {
+  const { work, tests, testsWritten, command } = scope.input;
+  const test = tests[testsWritten] as TestFile;
+  const written = await saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
+  if (!languageRunBy(command?.command ?? '')) return written;
+  // unittest looks for tests only in packages.
+  const markers = await io(scope, 'mark', () =>
+    addPackageMarkers({ ...work.project, sourceDir: '.' }, test.path, new Set()),
+  );
+  return { ...markers, ...written };
+}
+
+export const runCode =
+  (timeoutMs: number) =>
+  async (scope: QaScope): Promise<TestRun> => {
+    const { work, command } = scope.input;
+    const run = await io(scope, 'run', ({ signal }) =>
+      runTests(work.project, command as TestCommand, { timeoutMs, signal }),
+    );
+    scope.progress(run.passed ? 'The tests passed.' : 'The tests failed.');
+    return run;
+  };
+
+export async function judgeFailure(scope: QaScope): Promise<WrongTest | null> {
+  const { work, tests, report } = scope.input;
+  const paths = tests.map(({ path }) => path);
+  const prompt = await io(scope, 'read', async () =>
+    paragraphs(
+      await testPrompt(scope, [...new Set(tests.flatMap(({ covers }) => covers))]),
+      sections({
+        'The test files that you wrote': showFiles(
+          await readTexts(work.project.dir, paths),
+          work.project.limits.promptChars / 4,
+        ),
+        'The failure': report,
+      }),
+    ),
+  );
+  const Judgement = z.object({ analysis: prose, fault: z.enum(['code', ...paths]) });
+  const { analysis, fault } = await scope.model.object(Judgement, prompt, { system: JUDGE_FAILURE });
+  return fault === 'code' ? null : { path: fault, reason: analysis };
+}
+
+export async function correctTest(scope: QaScope): Promise<Written> {
+  const { tests, wrong, report } = scope.input;
+  const test = tests.find(({ path }) => path === wrong?.path) as TestFile;
+  const task = sections({ 'The failure': report, 'What is wrong with the test': wrong?.reason });
+  const written = await saveTest(scope, test, 'CorrectTest', task);
+  scope.progress(`QA corrected its own test ${test.path}: ${wrong?.reason}`);
+  return written;
+}

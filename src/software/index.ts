@@ -1,0 +1,3 @@
+export type { Job, SoftwareInput, SoftwareOutput, Todo } from '../../machines/software.ts';
+export type { SoftwareTeamOptions } from './options.ts';
+export { softwareTeam } from './team.ts';
