@@ -18,7 +18,9 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
-      project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/live/**'] }),
+      project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/{live,cluster,browser}/**'] }),
+      project('browser', { include: ['test/browser/**/*.test.ts'], fileParallelism: false }),
+      project('cluster', { include: ['test/cluster/**/*.test.ts'], fileParallelism: false }),
       project('live', { include: ['test/live/**/*.test.ts'], testTimeout: 3_600_000, fileParallelism: false }),
     ],
   },

@@ -1,8 +1,8 @@
 import { OutputError, UsageError } from '../runtime/errors.ts';
 import type { ModelReply, ModelRequest, PromptMessage } from '../runtime/model.ts';
+import { jsonSchemaOf } from '../runtime/schema.ts';
 import type { Prompt, PromptOptions, ScopedModel } from '../runtime/scope.ts';
 import { readJson } from './json-reply.ts';
-import { jsonSchemaOf } from './json-schema.ts';
 import { wholeAnswer } from './reasoning.ts';
 
 type Send = (request: Omit<ModelRequest, 'label'> & { label?: PromptOptions['label'] }) => Promise<ModelReply>;

@@ -43,6 +43,7 @@ export type ErrorCode =
   | 'cancelled'
   | 'stopped'
   | 'suspended'
+  | 'interrupted'
   | 'failed'
   // Workflows and actions may name failures of their own.
   | (string & {});
@@ -95,7 +96,7 @@ export class CrashError extends RolechartError {
 
 /** Nobody is at fault: the work was called off. */
 export class CancelledError extends RolechartError {
-  declare readonly code: 'cancelled' | 'stopped' | 'suspended';
+  declare readonly code: 'cancelled' | 'stopped' | 'suspended' | 'interrupted';
 }
 
 /** What is stored cannot be written, read or resumed. */

@@ -53,7 +53,10 @@ export interface Scope {
   /** Does I/O. With a store, its result must be JSON, and once it has finished it is never run again. */
   step<Value>(name: string, run: (scope: Scope) => Value | Promise<Value>, options?: StepOptions): Promise<Value>;
   /** Pauses until a person answers. After a resume, the code before it runs again unless it is in a `step`. */
-  wait<Schema extends z.ZodType = z.ZodType<Json>>(name: string, options?: WaitOptions<Schema>): Promise<z.output<Schema>>;
+  wait<Schema extends z.ZodType = z.ZodType<Json>>(
+    name: string,
+    options?: WaitOptions<Schema>,
+  ): Promise<z.output<Schema>>;
   /** Asks a handle, or the role of that name in this run, which is started on first use. */
   ask<Schema extends z.ZodType>(
     role: Role | RoleHandle,

@@ -1,0 +1,53 @@
+import type { AnyStateMachine } from 'xstate';
+import type { z } from 'zod';
+import type { Reply } from '../../machines/protocol.ts';
+import { readJson } from '../model/json-reply.ts';
+import { checkName } from '../runtime/children.ts';
+import type { Role, RoleOptions } from '../runtime/contracts.ts';
+import { OutputError, UsageError } from '../runtime/errors.ts';
+import { describeIssues } from '../runtime/schema.ts';
+import { checkSupervision } from '../runtime/supervision.ts';
+
+export const misdefined = (name: string, problem: string): UsageError =>
+  new UsageError('invalid_argument', `The role ${name} ${problem}`);
+
+export function checkCauses(name: string, on: unknown): readonly string[] {
+  if (on === undefined || (Array.isArray(on) && on.every((cause) => typeof cause === 'string'))) return on ?? [];
+  throw misdefined(name, "has an `on` that is not a list of causes, such as ['Request'].");
+}
+
+/** Checks what every kind of role takes, and makes the definition. */
+export function defineRole(
+  options: RoleOptions,
+  chart: { on: readonly string[]; machine: AnyStateMachine; stateless: boolean },
+): Role {
+  const { name, description, model, hooks, supervision, mailbox, onInterrupt } = options;
+  checkName(name, 'A role');
+  checkSupervision(supervision);
+  if (mailbox && !(Number.isInteger(mailbox.limit) && mailbox.limit >= 0)) {
+    throw misdefined(name, 'has a `mailbox.limit` that is not a whole number, 0 or more.');
+  }
+  if (model && typeof model.call !== 'function')
+    throw misdefined(name, "has a `model` that is not one, as openai('name') makes.");
+  return Object.freeze({
+    kind: 'role',
+    name,
+    description,
+    model,
+    hooks,
+    supervision,
+    mailbox,
+    onInterrupt,
+    conform,
+    ...chart,
+  });
+}
+
+/** A reply with no `data` may still have it as JSON in its text. */
+function conform(reply: Reply, output: z.ZodType): Reply {
+  if (reply.data === undefined)
+    return { ...reply, data: readJson(output, { text: reply.content, finish: 'stop' }).raw };
+  const { error } = output.safeParse(reply.data);
+  if (!error) return reply;
+  throw new OutputError('invalid_output', `The reply's data is not what was asked for. ${describeIssues(error)}`);
+}

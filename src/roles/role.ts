@@ -1,0 +1,87 @@
+import type { AnyStateMachine } from 'xstate';
+import type { ActionResult } from '../../machines/protocol.ts';
+import { checkName } from '../runtime/children.ts';
+import type { Role, RoleOptions } from '../runtime/contracts.ts';
+import type { ActionScope } from '../runtime/scope.ts';
+import { actionLogic } from './action.ts';
+import { checkCauses, defineRole, misdefined } from './definition.ts';
+import { listedChart } from './listed-chart.ts';
+import { logicsIn, machinesIn, nodesOf, provideDeep } from './machines.ts';
+import { nextActions } from './next-actions.ts';
+
+export interface Action {
+  /** The causes that it answers. A caller's message has the cause `Request`. */
+  readonly on?: readonly string[];
+  /** Runs for a direct ask that no `on` matches. An only action is the default anyway. */
+  readonly default?: boolean;
+  /** Shown in the chart. */
+  readonly description?: string;
+  // biome-ignore lint/suspicious/noConfusingVoidType: an action that publishes nothing needs no return statement
+  run(scope: ActionScope<undefined>): ActionResult | void | Promise<ActionResult | void>;
+}
+
+export interface ListedRoleOptions extends RoleOptions {
+  /** The first whose `on` has the message's cause runs. */
+  readonly actions: Readonly<Record<string, Action>>;
+  readonly machine?: undefined;
+}
+
+/** Written as a method, so that an action may declare the type of its own `input`. */
+export type ChartAction = { run(scope: ActionScope): unknown }['run'];
+
+export interface ChartRoleOptions extends RoleOptions {
+  /** The causes for which a message in a hub starts a turn. A direct ask always does. */
+  readonly on?: readonly string[];
+  readonly machine: AnyStateMachine;
+  /** Each is provided as the actor of that name, in nested machines too. What it returns is the actor's output. */
+  readonly actions?: Readonly<Record<string, ChartAction | { readonly run: ChartAction }>>;
+}
+
+/** Defines a role by its actions, or by a chart of its own. */
+export function role(options: ListedRoleOptions): Role;
+export function role(options: ChartRoleOptions): Role;
+export function role(options: ListedRoleOptions | ChartRoleOptions): Role {
+  checkName(options?.name, 'A role');
+  return options.machine === undefined ? listedRole(options) : chartRole(options);
+}
+
+const ACTION_NAME = /^[\p{L}_][\p{L}\p{N}_-]*$/u;
+
+function listedRole(options: ListedRoleOptions): Role {
+  const { name } = options;
+  const actions = Object.entries(options.actions ?? {});
+  if (actions.length === 0) throw misdefined(name, 'needs `actions`, or a `machine` of its own.');
+  const routes = actions.map(([action, given]) => {
+    if (!ACTION_NAME.test(action))
+      throw misdefined(name, `has an action named "${action}". Use letters, digits, "_" and "-".`);
+    if (typeof given?.run !== 'function') throw misdefined(name, `needs a \`run\` function in its action ${action}.`);
+    const logic = actionLogic(action, (scope) => given.run(scope as ActionScope<undefined>), []);
+    return { action, on: checkCauses(name, given.on), description: given.description, logic };
+  });
+  const defaults = actions.filter(([, given]) => given.default ?? actions.length === 1).map(([action]) => action);
+  if (defaults.length > 1) throw misdefined(name, `has more than one default action: ${defaults.join(', ')}.`);
+  const on = [...new Set(routes.flatMap((route) => route.on))];
+  return defineRole(options, { on, machine: listedChart(name, routes, defaults[0]), stateless: true });
+}
+
+function chartRole(options: ChartRoleOptions): Role {
+  const { name, machine } = options;
+  if (!nodesOf(machine.root).some(({ tags }) => tags.includes('idle'))) {
+    throw misdefined(name, "has a chart with no state tagged 'idle'.");
+  }
+  if (!machine.root.transitions.has('ABORT')) {
+    throw misdefined(name, "has a chart whose root does not handle ABORT. Add on: { ABORT: '.idle' }.");
+  }
+  logicsIn(machine, name);
+  const declared = new Set(machinesIn(machine).flatMap(({ implementations }) => Object.keys(implementations.actors)));
+  const names = new Set(Object.keys(options.actions ?? {}));
+  const actors = Object.entries(options.actions ?? {}).map(([action, given]) => {
+    const run = typeof given === 'function' ? given : given?.run;
+    if (typeof run !== 'function') throw misdefined(name, `has an action ${action} that is not a function.`);
+    if (!declared.has(action))
+      throw misdefined(name, `has an action ${action} that its chart does not declare as an actor.`);
+    return [action, actionLogic(action, run, nextActions(machine, action, names))] as const;
+  });
+  const provided = provideDeep(machine, new Map(actors));
+  return defineRole(options, { on: checkCauses(name, options.on), machine: provided, stateless: false });
+}

@@ -1,0 +1,92 @@
+import type { Message, MessageInput } from '../../machines/message.ts';
+import { scopedModel } from '../model/calls.ts';
+import { askFrom, replyOf, submit, typedReply } from '../runtime/asks.ts';
+import { checkRole, spawnChild } from '../runtime/children.ts';
+import type { AskOptions, Role, RoleHandle } from '../runtime/contracts.ts';
+import { performStep } from '../runtime/effects.ts';
+import { handled } from '../runtime/hooks.ts';
+import type { Invocation } from '../runtime/invocation.ts';
+import { digest, toJson } from '../runtime/json.ts';
+import { callModel } from '../runtime/model-call.ts';
+import { SpawnedRole } from '../runtime/role-handle.ts';
+import type { ActionScope, Scope, ScopedModel } from '../runtime/scope.ts';
+import type { Turn } from '../runtime/turn.ts';
+
+/** What users' code sees of an invocation. `action` labels its model calls. */
+export function scopeOf(invocation: Invocation, action: string): Scope {
+  let model: ScopedModel | undefined;
+  return {
+    context: invocation.context,
+    get signal() {
+      return invocation.signal;
+    },
+    get key() {
+      return digest(`${invocation.cast.staging?.runId}/${invocation.key}`);
+    },
+    get model() {
+      model ??= modelOf(invocation, action);
+      return model;
+    },
+    step: (name, run, { idempotent = false } = {}) =>
+      performStep(invocation, name, idempotent, (inner) => run(scopeOf(inner, action))),
+    wait: ((name, options = {}) => handled(invocation.cast.waits.wait(invocation, name, options))) as Scope['wait'],
+    ask: ((role: Role | RoleHandle, message: MessageInput, options: AskOptions = {}) =>
+      handled(askRole(invocation, role, message, options))) as Scope['ask'],
+    spawn: (role, options) => spawnChild(invocation, role, options?.name),
+    progress(text, data) {
+      if (invocation.ended) return;
+      invocation.emit({
+        type: 'progress',
+        key: invocation.key,
+        text: String(text),
+        data: toJson(data, 'Progress data'),
+      });
+    },
+  };
+}
+
+export function actionScopeOf<Input>(invocation: Invocation, action: string, input: Input): ActionScope<Input> {
+  const turn = invocation.turn as Turn;
+  let memory: readonly Message[] | undefined;
+  const scope = Object.assign(scopeOf(invocation, action), { message: turn.message, output: turn.output, input });
+  // Copied only if it is read, or each turn would cost as much as the whole memory.
+  const get = (): readonly Message[] => {
+    memory ??= turn.member.memory.copy(turn.memoryLength);
+    return memory;
+  };
+  return Object.defineProperty(scope, 'memory', { get, enumerable: true }) as ActionScope<Input>;
+}
+
+function modelOf(invocation: Invocation, action: string): ScopedModel {
+  const role = invocation.turn?.member.name ?? invocation.cast.name;
+  const model = scopedModel((request) =>
+    callModel(invocation, { ...request, label: { action, ...request.label, role } }),
+  );
+  return {
+    text: (...given) => handled(model.text(...given)),
+    object: (...given) => handled(model.object(...given)),
+    read: (...given) => handled(model.read(...given)),
+    call: (...given) => handled(model.call(...given)),
+  };
+}
+
+export async function askRole(
+  asker: Invocation,
+  role: Role | RoleHandle,
+  message: MessageInput,
+  options: AskOptions,
+): Promise<Message> {
+  asker.throwIfEnded();
+  const spawned = SpawnedRole.memberOf(role);
+  if (!spawned) {
+    checkRole(role as Role);
+    return askFrom(asker, asker.cast.member(role as Role), message, options);
+  }
+  if (spawned.cast === asker.cast || !asker.cast.durable) return askFrom(asker, spawned, message, options);
+  // That role is not in this run's journal, so to the run its answer is I/O like any other.
+  const reply = await performStep(asker, `ask ${spawned.name}`, false, ({ signal, context }) => {
+    const either = options.signal ? AbortSignal.any([signal, options.signal]) : signal;
+    return replyOf(submit(spawned, message, { ...options, signal: either }, { asked: true, context }), undefined);
+  });
+  return typedReply(reply, options.output);
+}

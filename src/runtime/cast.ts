@@ -1,0 +1,152 @@
+import type { Json } from '../../machines/message.ts';
+import { type Budget, Ledger } from './budget.ts';
+import type { Role } from './contracts.ts';
+import { BudgetError, type RolechartError } from './errors.ts';
+import type { EventBody, Origin, SystemEvent } from './events.ts';
+import type { RoleHub } from './hub.ts';
+import type { Journal, NoteBody, Private } from './journal.ts';
+import { Member } from './member.ts';
+import type { Past } from './past.ts';
+import type { Runtime } from './runtime.ts';
+import type { Policy } from './supervision.ts';
+import type { Supervisor } from './supervisor.ts';
+import type { Turn } from './turn.ts';
+import { Waits } from './waits.ts';
+
+/** What a cast has when it plays a run or a conversation. */
+export interface Staging {
+  readonly runId: string;
+  readonly journal: Journal;
+  readonly past: Past;
+  /** Whether the journal must hold all that a resume needs. */
+  readonly durable: boolean;
+  readonly context: Json | undefined;
+  readonly hubs: Map<string, RoleHub>;
+  /** Children included. */
+  readonly everyone: Set<Member>;
+  readonly turnListeners: Set<(turn: Turn) => void>;
+  /** Ends a run as failed. A conversation has none: only its turns fail. */
+  readonly fail?: (error: RolechartError) => void;
+  /** Stops driving it here, and leaves what is stored as it is. */
+  readonly abandon: (error: RolechartError) => void;
+}
+
+export interface CastOptions {
+  readonly runtime: Runtime;
+  /** Of the workflow, or of the role that the others help. */
+  readonly name: string;
+  readonly budget: Budget;
+  readonly policy: Policy;
+  /** Called when it first needs a supervisor for its roles. */
+  readonly supervise: () => Supervisor;
+  readonly staging?: Staging;
+}
+
+/** Roles that share a budget, a journal and an end: a run, a conversation, or a spawned role and those that it asks. */
+export class Cast {
+  readonly runtime: Runtime;
+  readonly name: string;
+  readonly budget: Budget;
+  readonly policy: Policy;
+  readonly staging: Staging | undefined;
+  readonly ledger: Ledger;
+  /** The role of a conversation, or the spawned role. */
+  lead: Member | undefined;
+  /** No turn starts any more. */
+  closed = false;
+  /** It will go on elsewhere or later, so listeners must not hear its turns end. */
+  suspended = false;
+  readonly #supervise: () => Supervisor;
+  #supervisor: Supervisor | undefined;
+  #members: Map<string, Member> | undefined;
+  #waits: Waits | undefined;
+
+  constructor({ runtime, name, budget, policy, supervise, staging }: CastOptions) {
+    this.runtime = runtime;
+    this.name = name;
+    this.budget = budget;
+    this.policy = policy;
+    this.staging = staging;
+    this.ledger = staging?.past.ledger ?? new Ledger();
+    this.#supervise = supervise;
+  }
+
+  get durable(): boolean {
+    return this.staging?.durable ?? false;
+  }
+
+  get supervisor(): Supervisor {
+    this.#supervisor ??= this.#supervise();
+    return this.#supervisor;
+  }
+
+  get waits(): Waits {
+    this.#waits ??= new Waits(this);
+    return this.#waits;
+  }
+
+  /** The one of that name, started on first use. */
+  member(role: Role): Member {
+    const known = role.name === this.lead?.name ? this.lead : this.#members?.get(role.name);
+    if (known) return known;
+    const member = this.enlist(role);
+    this.supervisor.spawn(member);
+    return member;
+  }
+
+  /** Makes a member, for the caller to spawn. */
+  enlist(role: Role): Member {
+    const id = this.lead && !this.staging ? `${this.lead.id}/${role.name}` : role.name;
+    const member = new Member({
+      cast: this,
+      supervisor: this.supervisor,
+      role,
+      id,
+      name: role.name,
+      policy: this.policy,
+    });
+    this.#members ??= new Map();
+    this.#members.set(role.name, member);
+    return member;
+  }
+
+  /** Runs `admit`, and ends the whole run if the budget refuses: a chart that retried would only spin. */
+  withinBudget<Value>(admit: () => Value): Value {
+    try {
+      return admit();
+    } catch (error) {
+      if (error instanceof BudgetError) this.staging?.fail?.(error);
+      throw error;
+    }
+  }
+
+  /** Journals the event and tells the listeners. `about` is a turn, or whom else it concerns. */
+  emit(body: EventBody, about: Turn | { readonly origin: Origin }, hidden?: Private): void {
+    const stream = 'events' in about ? about.events : undefined;
+    if (this.suspended || !(this.staging || stream || this.runtime.events.observed)) return;
+    let event: SystemEvent = { ...body, ...about.origin, at: this.runtime.clock.now() };
+    if (body.type === 'model.text') this.staging?.journal.pass(event);
+    else {
+      const cursor = this.staging?.journal.record(event, this.durable ? hidden : undefined);
+      if (cursor) event = { ...event, cursor };
+    }
+    this.runtime.events.next(event);
+    stream?.next(event);
+  }
+
+  /** Journals what only a resume needs. */
+  note(body: NoteBody, origin: Origin): void {
+    if (this.durable) this.staging?.journal.record({ ...body, ...origin, at: this.runtime.clock.now() });
+  }
+
+  /** What to await before an effect, so that it starts only after its intent is stored. */
+  committed(): Promise<void> | undefined {
+    if (!this.staging?.durable) return this.runtime.pace();
+    return this.staging.journal.flush().then(() => this.runtime.pace());
+  }
+
+  close(reason?: RolechartError): Promise<void> | undefined {
+    this.closed = true;
+    return this.#supervisor?.stop(reason);
+  }
+}

@@ -1,0 +1,130 @@
+import { filter, lastValueFrom, map, Observable, Subscription, takeWhile } from 'rxjs';
+import type { Message, MessageInput } from '../../machines/message.ts';
+import { checkOptions, onAbort, replyIdFor, replyIn } from './asks.ts';
+import { GuardedObservable } from './broadcaster.ts';
+import { requirePrice } from './budget.ts';
+import type { AskOptions, Conversation, Role } from './contracts.ts';
+import { reviveError } from './errors.ts';
+import type { EventOf, SystemEvent } from './events.ts';
+import { handled } from './hooks.ts';
+import { eventOf } from './journal.ts';
+import { toMessage } from './message.ts';
+import type { Runs } from './runs.ts';
+import { jsonSchemaOf } from './schema.ts';
+import type { Command } from './store.ts';
+import { checkId, StoredHandle } from './stored-handle.ts';
+
+/** What `open` returns for a role. */
+export class ConversationHandle extends StoredHandle implements Conversation {
+  readonly name: string;
+  readonly #opened: Promise<boolean>;
+  #ready: Promise<void> | undefined;
+
+  constructor(runs: Runs, role: Role, id: string) {
+    super(runs, { id, definition: role });
+    const { runtime } = runs;
+    const model = role.model ?? runtime.model;
+    runtime.refuseIfStopping();
+    checkId(id);
+    if (model) requirePrice(runtime.budget, model);
+    this.name = role.name;
+    this.#opened = handled(
+      runs.inLane(id, async () => {
+        const found = await runs.store.get(id);
+        if (found) await runs.wake(this.ref, (await runs.record(this.ref, found)).dueAt);
+        return found !== undefined;
+      }),
+    );
+  }
+
+  get ready(): Promise<void> {
+    const { runs, id, name } = this;
+    this.#ready ??= handled(
+      runs.inLane(id, async () => {
+        if (await this.#opened) return;
+        await runs.record(
+          this.ref,
+          await runs.store.create({ id, kind: 'role', name, createdAt: runs.runtime.clock.now() }),
+        );
+      }),
+    );
+    return this.#ready;
+  }
+
+  readonly ask = (async (message: MessageInput, options: AskOptions = {}): Promise<Message> => {
+    const ended = await lastValueFrom(this.#turn(message, options));
+    return replyIn(ended as EventOf<'turn.ended'>, options.output);
+  }) as Conversation['ask'];
+
+  stream(message: MessageInput, options: AskOptions = {}): Observable<SystemEvent> {
+    const events = this.#turn(message, options);
+    return new GuardedObservable(this.runs.runtime.listenerFailed, (subscriber) => events.subscribe(subscriber));
+  }
+
+  async tell(message: MessageInput, options: AskOptions = {}): Promise<{ replyId: string }> {
+    const command = this.#toCommand(message, options, replyIdFor(this.id, message));
+    const { replyId } = command;
+    // The turn outlives this call, and so does the listener: the signal is the caller's to drop.
+    onAbort(options.signal, () => void handled(this.command({ type: 'cancel', replyId })));
+    await this.command(command, { output: options.output });
+    return { replyId };
+  }
+
+  async observe(message: MessageInput): Promise<void> {
+    this.runs.runtime.refuseIfStopping();
+    await this.command({ type: 'observe', message: toMessage(message, this.runs.runtime.newId) });
+  }
+
+  async memory(): Promise<readonly Message[]> {
+    await this.runs.inLane(this.id, () => this.opened());
+    const lead = this.runs.local(this.id)?.cast.lead;
+    return lead?.memory.copy() ?? Object.freeze((await this.past()).roles.get(this.name)?.memory ?? []);
+  }
+
+  protected async opened(): Promise<void> {
+    await this.#opened;
+  }
+
+  #toCommand(input: MessageInput, options: AskOptions, replyId?: string): Command & { type: 'tell' } {
+    const { runtime } = this.runs;
+    runtime.refuseIfStopping();
+    const { context, output } = checkOptions(options);
+    const message = toMessage(input, runtime.newId);
+    const ids = { replyId: replyId ?? runtime.newId(), once: replyId !== undefined };
+    return { type: 'tell', ...ids, message, context, output: output && jsonSchemaOf(output) };
+  }
+
+  /** The events of a new turn, from the journal, so that a caller sees only what is stored. */
+  #turn(message: MessageInput, options: AskOptions): Observable<SystemEvent> {
+    return new Observable((subscriber) => {
+      const command = this.#toCommand(message, options);
+      const { replyId } = command;
+      const following = new Subscription();
+      // Only the caller's leaving cancels the turn. When the system stops or the store fails, it stays for a resume.
+      let open = true;
+      const fail = (error: unknown): void => {
+        open = false;
+        subscriber.error(error);
+      };
+      const next = (event: SystemEvent): void => {
+        if (event.type === 'turn.ended') open = false;
+        subscriber.next(event);
+        if (event.type === 'turn.ended' && 'error' in event) fail(reviveError(event.error));
+      };
+      const before = (cursor: number): void => {
+        const events = this.runs.feed.follow(this.id, cursor).pipe(
+          map(eventOf),
+          filter((event): event is SystemEvent => event?.replyId === replyId),
+          takeWhile(({ type }) => type !== 'turn.ended', true),
+        );
+        following.add(events.subscribe({ next, error: fail, complete: () => subscriber.complete() }));
+      };
+      following.add(onAbort(options.signal, (error) => subscriber.error(error)));
+      this.command(command, { output: options.output, before }).catch(fail);
+      return () => {
+        following.unsubscribe();
+        if (open) void handled(this.command({ type: 'cancel', replyId }));
+      };
+    });
+  }
+}

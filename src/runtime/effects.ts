@@ -1,0 +1,101 @@
+import { type ErrorRecord, recordError, reviveError, StoreError } from './errors.ts';
+import type { EventBody } from './events.ts';
+import { handled } from './hooks.ts';
+import { Invocation } from './invocation.ts';
+import type { Settled } from './journal.ts';
+import { toJson } from './json.ts';
+import type { PendingEffect } from './runtime.ts';
+
+export interface Effect<Value> {
+  readonly kind: PendingEffect['kind'];
+  /** Tells it from the other effects of its invocation. */
+  readonly name: string;
+  /** Whether it may run again when its outcome is in doubt. */
+  readonly idempotent: boolean;
+  /** Returns the event that is its intent. It may throw, to refuse the effect. */
+  started(key: string): EventBody;
+  run(invocation: Invocation): Value | Promise<Value>;
+  /** Called once for each `started`, at once if the effect is abandoned. */
+  ended(key: string, outcome: { readonly value?: Value; readonly error?: ErrorRecord }): EventBody;
+}
+
+export function unwrap<Value>(settled: Settled): Value {
+  if ('error' in settled) throw reviveError(settled.error);
+  return structuredClone(settled.value) as Value;
+}
+
+/** The effect port: all I/O of a turn passes here, to be journaled, held by the checker, and cancelled. */
+export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promise<Value> {
+  return handled(
+    new Promise<Value>((resolve, reject) => {
+      caller.throwIfEnded();
+      const { cast, turn } = caller;
+      const key = caller.nextKey(`${effect.kind}:${effect.name}`);
+      const past = cast.staging?.past.effect(turn?.replyId, key);
+      if (typeof past === 'object') return resolve(unwrap(past));
+      const inDoubt = past === 'started' && !effect.idempotent;
+      // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
+      if (!inDoubt && past !== 'paused') caller.emit(effect.started(key));
+
+      const invocation = new Invocation(cast, turn, key, caller);
+      invocation.risk = { idempotent: effect.idempotent, paused: past === 'paused' };
+      const forget = invocation.onEnd((reason) => {
+        caller.emit(effect.ended(key, { error: recordError(reason) }));
+        reject(reason);
+      });
+      const settle = (value: Value | undefined, result: Settled): void => {
+        forget();
+        invocation.close();
+        caller.emit(effect.ended(key, 'error' in result ? result : { value }), { result });
+      };
+      const succeed = (value: Value): void => {
+        if (invocation.ended) return;
+        settle(value, {
+          value: cast.durable ? toJson(value, `In a stored run, the result of ${effect.name}`) : undefined,
+        });
+        resolve(value);
+      };
+      const fail = (error: unknown): void => {
+        if (invocation.ended) return;
+        settle(undefined, { error: recordError(error) });
+        reject(error);
+      };
+      if (inDoubt) fail(doubt(effect));
+      else run(effect, invocation).then(succeed).catch(fail);
+    }),
+  );
+}
+
+async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
+  const { cast, key } = invocation;
+  await cast.committed();
+  const begin = async (): Promise<Value> => {
+    invocation.throwIfEnded();
+    return effect.run(invocation);
+  };
+  const { gate } = cast.runtime;
+  if (!gate || invocation.ended) return begin();
+  return gate({ kind: effect.kind, key, signal: invocation.signal, ...invocation.origin }, begin);
+}
+
+const doubt = ({ kind, name }: Pick<Effect<unknown>, 'kind' | 'name'>): StoreError =>
+  new StoreError(
+    'in_doubt',
+    `The ${kind} "${name}" was under way when the run stopped, so its outcome is unknown. It is not marked idempotent, so it was not run again.`,
+  );
+
+export function performStep<Value>(
+  caller: Invocation,
+  name: string,
+  idempotent: boolean,
+  run: Effect<Value>['run'],
+): Promise<Value> {
+  return perform(caller, {
+    kind: 'step',
+    name,
+    idempotent,
+    run,
+    started: (key) => ({ type: 'step.started', key, name }),
+    ended: (key, { error }) => ({ type: 'step.ended', key, name, error }),
+  });
+}

@@ -1,0 +1,84 @@
+import { Observable, type Subscriber } from 'rxjs';
+import type { RolechartError } from './errors.ts';
+import { type Item, storeError } from './journal.ts';
+import type { Store } from './store.ts';
+
+interface Reader {
+  readonly subscriber: Subscriber<Item>;
+  receive(items: readonly Item[]): void;
+}
+
+/** Follows journals: at once for a run that this process drives, and otherwise by reading the store when it changes. */
+export class Feed {
+  readonly #store: Store;
+  readonly #committedHere: (runId: string) => number | undefined;
+  readonly #readers = new Map<string, Set<Reader>>();
+  #closedWith: RolechartError | undefined;
+
+  /** `committedHere` gives the last committed cursor of a run that this process drives. */
+  constructor(store: Store, committedHere: (runId: string) => number | undefined) {
+    this.#store = store;
+    this.#committedHere = committedHere;
+  }
+
+  publish(runId: string, items: readonly Item[]): void {
+    for (const reader of this.#readers.get(runId) ?? []) reader.receive(items);
+  }
+
+  fail(runId: string, error: RolechartError): void {
+    for (const { subscriber } of this.#readers.get(runId) ?? []) subscriber.error(error);
+  }
+
+  close(error: RolechartError): void {
+    this.#closedWith = error;
+    for (const runId of this.#readers.keys()) this.fail(runId, error);
+  }
+
+  /** Each item after that cursor, once and in order. It completes when the run ends. */
+  follow(runId: string, after: number): Observable<Item> {
+    return new Observable((subscriber) => {
+      if (this.#closedWith) throw this.#closedWith;
+      let cursor = after;
+      /** What this process has published while the store is being read. */
+      let held: Item[] | undefined;
+      let readAgain = false;
+
+      const give = (item: Item): void => {
+        if (item.cursor !== ('passing' in item ? cursor : cursor + 1)) return;
+        cursor = item.cursor;
+        subscriber.next(item);
+        if ('type' in item && item.type === 'run.ended') subscriber.complete();
+      };
+      const read = async (): Promise<void> => {
+        readAgain = held !== undefined;
+        if (readAgain) return;
+        held = [];
+        const items = [...(await this.#store.read(runId, cursor)), ...held];
+        held = undefined;
+        for (const item of items.sort((a, b) => a.cursor - b.cursor)) give(item);
+        if (readAgain && !subscriber.closed) return read();
+      };
+      const catchUp = (): void => {
+        if ((this.#committedHere(runId) ?? Number.POSITIVE_INFINITY) <= cursor) return;
+        read().catch((error) => subscriber.error(storeError(error)));
+      };
+      const receive = (items: readonly Item[]): void => {
+        const [first] = items;
+        if (!held && first && first.cursor > cursor + ('passing' in first ? 0 : 1)) catchUp();
+        for (const item of items) held ? held.push(item) : give(item);
+      };
+
+      const reader = { subscriber, receive };
+      const readers = this.#readers.get(runId) ?? new Set();
+      this.#readers.set(runId, readers.add(reader));
+      const unwatch = this.#store.watch(runId, 'entries', () => {
+        if (this.#committedHere(runId) === undefined) catchUp();
+      });
+      catchUp();
+      return () => {
+        unwatch();
+        if (readers.delete(reader) && readers.size === 0) this.#readers.delete(runId);
+      };
+    });
+  }
+}

@@ -1,0 +1,35 @@
+import { hash } from 'node:crypto';
+import type { Json } from '../../machines/message.ts';
+import { UsageError } from './errors.ts';
+
+const MAX_DEPTH = 100;
+
+/** A frozen copy. It refuses what `JSON.stringify` would change or drop, except a property that is `undefined`. */
+export function toJson(value: unknown, what: string): Json | undefined {
+  const path: (string | number)[] = [];
+  const refuse = (problem: string): never => {
+    const where = path.length > 0 ? ` at "${path.slice(0, 8).join('.')}"` : '';
+    throw new UsageError('invalid_argument', `${what} must be JSON, but has ${problem}${where}.`);
+  };
+  const copyAt = (key: string | number, part: unknown): Json => {
+    path.push(key);
+    const copied = copy(part);
+    path.pop();
+    return copied;
+  };
+  const copy = (part: unknown): Json => {
+    if (part === null || typeof part === 'string' || typeof part === 'boolean') return part;
+    if (typeof part === 'number') return Number.isFinite(part) ? part : refuse(String(part));
+    if (typeof part !== 'object') return refuse(part === undefined ? 'undefined' : `a ${typeof part}`);
+    if (path.length > MAX_DEPTH) return refuse(`a cycle, or more than ${MAX_DEPTH} levels`);
+    if (Array.isArray(part)) return Object.freeze(Array.from(part, (item, index) => copyAt(index, item)));
+    const prototype = Object.getPrototypeOf(part);
+    if (prototype && Object.getPrototypeOf(prototype)) return refuse(`an instance of ${part.constructor.name}`);
+    const present = Object.entries(part).filter(([, item]) => item !== undefined);
+    return Object.freeze(Object.fromEntries(present.map(([key, item]) => [key, copyAt(key, item)])));
+  };
+  return value === undefined ? undefined : copy(value);
+}
+
+/** An id that is the same whenever `text` is, and safe in a header or a URL. */
+export const digest = (text: string): string => hash('sha256', text).slice(0, 32);

@@ -1,0 +1,180 @@
+import type { EventObject, StateValue } from 'xstate';
+import type { Message } from '../../machines/message.ts';
+import { Ledger } from './budget.ts';
+import { reviveError, StoreError } from './errors.ts';
+import type { EventOf, TurnOutcome, Wait } from './events.ts';
+import { type Entry, JOURNAL_VERSION, type MessageRef, type Private, type Settled } from './journal.ts';
+import { Transcript } from './transcript.ts';
+
+export type ChartStep =
+  | {
+      readonly kind: 'event';
+      readonly event: EventObject;
+      readonly state: StateValue;
+      readonly at: number;
+      readonly replyId?: string;
+    }
+  | { readonly kind: 'timer'; readonly timer: string }
+  | { readonly kind: 'reset' };
+
+export interface PastTurn extends Pick<Private, 'context' | 'output' | 'hubs' | 'asked'> {
+  readonly replyId: string;
+  readonly message: Message;
+  started: boolean;
+  memoryLength?: number;
+  action?: string;
+}
+
+export interface PastRole {
+  readonly memory: Message[];
+  /** Queued or under way, in the order of arrival. */
+  readonly open: Map<string, PastTurn>;
+  readonly ended: Map<string, TurnOutcome>;
+}
+
+/** `started` with nothing after it means that the outcome is in doubt. */
+export type PastEffect = Settled | 'started' | 'paused';
+
+/** Where a run stood, by its journal. */
+export class Past {
+  readonly ledger = new Ledger();
+  readonly transcript = new Transcript();
+  readonly roles = new Map<string, PastRole>();
+  readonly charts = new Map<string, ChartStep[]>();
+  readonly waits = new Map<string, Wait>();
+  /** By turn, so that those of a turn that has ended can go. Answers are here too, under the wait's id. */
+  readonly #effects = new Map<string | undefined, Map<string, PastEffect>>();
+  readonly #messages = new Map<string, Message>();
+  ended: EventOf<'run.ended'> | undefined;
+
+  constructor(entries: readonly Entry[]) {
+    for (const entry of entries) this.#apply(entry);
+    this.#messages.clear();
+  }
+
+  effect(replyId: string | undefined, key: string): PastEffect | undefined {
+    return this.#effects.get(replyId)?.get(key);
+  }
+
+  #apply(entry: Entry): void {
+    const { replyId = '', private: hidden } = entry;
+    switch (entry.type) {
+      case 'run.started':
+        if ((hidden?.version ?? JOURNAL_VERSION) <= JOURNAL_VERSION) return;
+        throw new StoreError('store', `A newer Rolechart stored the run "${entry.runId}". Upgrade to open it.`);
+      case 'run.ended':
+        this.ended = entry;
+        this.waits.clear();
+        return;
+      case 'turn.queued':
+        this.#role(entry).open.set(replyId, { ...hidden, replyId, message: this.#keep(entry.message), started: false });
+        return;
+      case 'turn.started':
+        this.ledger.turns++;
+        this.#updateTurn(entry, { started: true });
+        return;
+      case 'action.started':
+        this.#updateTurn(entry, { action: entry.action });
+        return;
+      case 'turn.ended':
+        this.#endTurn(entry, replyId);
+        return;
+      case 'message.published':
+        this.transcript.add(this.#keep(entry.message), entry.hubs);
+        return;
+      case 'note.remembered':
+        this.#role(entry).memory.push(this.#keep(entry.message));
+        return;
+      case 'state':
+        this.#chartEvent(entry);
+        return;
+      case 'note.timer':
+        this.#chart(entry.chart).push({ kind: 'timer', timer: entry.timer });
+        return;
+      case 'note.reset':
+        this.#chart(entry.chart).push({ kind: 'reset' });
+        return;
+      case 'wait.opened':
+        this.waits.set(entry.wait.id, entry.wait);
+        return;
+      case 'wait.closed':
+        this.waits.delete(entry.waitId);
+        this.#setEffect(entry, entry.waitId, hidden?.result);
+        return;
+      case 'model.started':
+      case 'tool.started':
+      case 'step.started':
+      case 'note.unpaused':
+        this.#setEffect(entry, entry.key, 'started');
+        return;
+      case 'note.paused':
+        this.#setEffect(entry, entry.key, 'paused');
+        return;
+      case 'model.ended':
+      case 'tool.ended':
+      case 'step.ended':
+        if (entry.type === 'model.ended') this.ledger.charge(entry.label, entry.usage);
+        this.#setEffect(entry, entry.key, hidden?.result);
+        return;
+    }
+  }
+
+  #endTurn(entry: Entry & { type: 'turn.ended' }, replyId: string): void {
+    const role = this.#role(entry);
+    role.open.delete(replyId);
+    role.ended.set(replyId, entry);
+    this.#effects.delete(replyId);
+    for (const wait of this.waits.values()) if (wait.replyId === replyId) this.waits.delete(wait.id);
+    if ('reply' in entry && !entry.silent) this.transcript.add(this.#keep(entry.reply), [], entry.finish);
+  }
+
+  #chartEvent(entry: Entry & { type: 'state' }): void {
+    const { event, thrown, message } = entry.private ?? {};
+    if (!event) return;
+    if (message) this.#updateTurn(entry, { memoryLength: this.#role(entry).memory.length });
+    this.#chart(entry.chart).push({
+      kind: 'event',
+      event: {
+        ...event,
+        ...(thrown && { error: reviveError(thrown) }),
+        ...(message && { message: this.#keep(message) }),
+      },
+      state: entry.state,
+      at: entry.at,
+      replyId: entry.replyId,
+    });
+  }
+
+  #keep(message: MessageRef): Message {
+    if (typeof message === 'string') return this.#messages.get(message) as Message;
+    this.#messages.set(message.id, deepFreeze(message));
+    return message;
+  }
+
+  #updateTurn(entry: Entry, change: Partial<PastTurn>): void {
+    Object.assign(this.#role(entry).open.get(entry.replyId ?? '') ?? {}, change);
+  }
+
+  #setEffect({ replyId }: Entry, key: string, effect: PastEffect | undefined): void {
+    if (effect) made(this.#effects, replyId, () => new Map()).set(key, effect);
+  }
+
+  #role({ roleId = '' }: Entry): PastRole {
+    return made(this.roles, roleId, () => ({ memory: [], open: new Map(), ended: new Map() }));
+  }
+
+  #chart(path: string): ChartStep[] {
+    return made(this.charts, path, () => []);
+  }
+}
+
+function made<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key) as Value;
+}
+
+function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === 'object' && value && !Object.isFrozen(value))
+    Object.values(Object.freeze(value)).forEach(deepFreeze);
+  return value;
+}

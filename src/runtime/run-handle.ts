@@ -1,0 +1,120 @@
+import { isDeepStrictEqual } from 'node:util';
+import { lastValueFrom } from 'rxjs';
+import type { EventObject } from 'xstate';
+import type { Closing } from './activation.ts';
+import { calledOff, onAbort } from './asks.ts';
+import { checkBudget, requirePrice } from './budget.ts';
+import type { AnyWorkflow, Run, StartOptions } from './contracts.ts';
+import { type RolechartError, RunError, reviveError, typedError, UsageError } from './errors.ts';
+import { handled } from './hooks.ts';
+import { toJson } from './json.ts';
+import { Past } from './past.ts';
+import type { Runs } from './runs.ts';
+import { parse } from './schema.ts';
+import type { NewRun, RunRecord } from './store.ts';
+import { checkId, StoredHandle } from './stored-handle.ts';
+
+/** What `start` returns, and `open` for a workflow. */
+export class RunHandle extends StoredHandle implements Run<unknown, EventObject> {
+  readonly #ready: Promise<void>;
+  #released: Promise<Closing> | undefined;
+  #result: Promise<unknown> | undefined;
+
+  /** With `start` it makes the run if the store has none of that id. */
+  constructor(runs: Runs, workflow: AnyWorkflow, id: string, start?: StartOptions & { input: unknown }) {
+    super(runs, { id, definition: workflow });
+    let find: () => Promise<RunRecord>;
+    try {
+      runs.runtime.refuseIfStopping();
+      checkId(id);
+      const wanted = start && this.#describe(workflow, start);
+      find = () => (wanted ? this.#create(wanted) : runs.record(this.ref));
+    } catch (error) {
+      find = () => Promise.reject(typedError(error, `The workflow ${workflow.name}`));
+    }
+    this.#ready = runs.inLane(id, async () => {
+      const { dueAt, status } = await find();
+      if (status === 'active') await runs.wake(this.ref, dueAt);
+      this.#released = runs.released(id);
+    });
+    this.#ready.catch((error) => runs.runtime.warn('The run could not be taken up.', error, { runId: id }));
+    if (start?.signal) {
+      const forget = onAbort(start.signal, () => void handled(this.cancel()));
+      this.result.then(forget, forget);
+    }
+  }
+
+  get ready(): Promise<void> {
+    return this.#ready;
+  }
+
+  /** Made on demand: following a run that nobody awaits would keep it in memory while it is put away. */
+  get result(): Promise<unknown> {
+    this.#result ??= handled(this.#follow().catch((error) => this.#reject(error)));
+    return this.#result;
+  }
+
+  async send(event: EventObject): Promise<void> {
+    if (typeof event?.type !== 'string' || event.type === '*' || event.type.startsWith('xstate.')) {
+      throw new UsageError('invalid_argument', "An event is an object with a `type` that is not one of XState's own.");
+    }
+    const sent = this.runs.durable ? (toJson(event, 'In a stored run, an event') as unknown as EventObject) : event;
+    await this.command({ type: 'send', event: sent });
+  }
+
+  async cancel(): Promise<void> {
+    await this.command({ type: 'cancel' });
+  }
+
+  protected opened(): Promise<void> {
+    return this.#ready;
+  }
+
+  #describe(workflow: AnyWorkflow, { input, signal, ...options }: StartOptions & { input: unknown }): NewRun {
+    const { runtime, durable } = this.runs;
+    if (signal?.aborted) throw calledOff(signal);
+    parse(workflow.input, input, `The input of ${workflow.name}`, 'invalid_input');
+    const budget = checkBudget(options.budget);
+    for (const model of workflow.roles.flatMap((role) => role.model ?? runtime.model ?? [])) {
+      requirePrice({ ...runtime.budget, ...workflow.budget, ...budget }, model);
+    }
+    return {
+      id: this.id,
+      kind: 'workflow',
+      name: workflow.name,
+      createdAt: runtime.clock.now(),
+      input: durable ? toJson(input, 'In a stored run, the input') : input,
+      context: toJson(options.context, 'The context'),
+      budget,
+    };
+  }
+
+  async #create(wanted: NewRun): Promise<RunRecord> {
+    const record = await this.runs.record(this.ref, await this.runs.store.create(wanted));
+    if (isDeepStrictEqual(record.input, wanted.input)) return record;
+    throw new UsageError('conflict', `The run "${this.id}" was started with another input. Use a new id for new work.`);
+  }
+
+  async #follow(): Promise<unknown> {
+    const { runs, ref } = this;
+    await this.#ready;
+    const closing = await this.#released;
+    if (closing?.kind === 'abandoned' && closing.error.code !== 'lease_lost') throw closing.error;
+    if (closing?.kind === 'ended') {
+      if ('error' in closing.result) throw closing.result.error;
+      return closing.result.output;
+    }
+    const { status, cursor } = await runs.record(ref);
+    if (status === 'active') await lastValueFrom(runs.feed.follow(ref.id, cursor));
+    const { ended } = await this.past();
+    if (ended?.status === 'done') return ended.output;
+    throw ended ? reviveError(ended.error) : runs.stoppedError();
+  }
+
+  async #reject(error: RolechartError): Promise<never> {
+    if (error instanceof RunError) throw error;
+    // A run that could not be opened may be somebody else's, so it shows nothing.
+    const past = await this.#ready.then(() => this.past()).catch(() => new Past([]));
+    throw new RunError(typedError(error, 'The run'), past.ledger.usage(), past.transcript.messages());
+  }
+}

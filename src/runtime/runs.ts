@@ -1,0 +1,253 @@
+import { filter, firstValueFrom } from 'rxjs';
+import type { z } from 'zod';
+import { Activation, type Closing, type Definition } from './activation.ts';
+import { obeyWhenEnded } from './commands.ts';
+import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
+import { CancelledError, RolechartError, reviveError, UsageError } from './errors.ts';
+import { Feed } from './feed.ts';
+import { handled } from './hooks.ts';
+import { type Entry, storeError } from './journal.ts';
+import { memoryStore } from './memory-store.ts';
+import { Past } from './past.ts';
+import type { Runtime, SystemOptions } from './runtime.ts';
+import type { Command, Lease, RunRecord, Store } from './store.ts';
+import type { Supervisor } from './supervisor.ts';
+import { hold, LEASE_MS } from './tenure.ts';
+
+/** Names a run or a conversation, and has the code to drive it. */
+export interface RunRef {
+  readonly id: string;
+  readonly definition: Definition;
+}
+
+export interface CommandOptions {
+  /** The command is given only if this resolves. */
+  readonly ready?: Promise<void>;
+  readonly output?: z.ZodType;
+  /** Called just before the command is given, with the cursor after which its consequences come. */
+  readonly before?: (cursor: number) => void;
+}
+
+const ENDED_RUNS_KEPT = 100;
+const RETRY_CLAIM_MS = 500;
+
+/** Gets commands to runs, wherever they are driven, and drives those that fall to this process. */
+export class Runs {
+  readonly runtime: Runtime;
+  readonly store: Store;
+  readonly durable: boolean;
+  readonly feed: Feed;
+  readonly #supervisor: Supervisor;
+  readonly #dispatcher: Dispatcher;
+  readonly #active = new Map<string, { activation: Activation; released: Promise<Closing> }>();
+  readonly #lanes = new Map<string, Promise<unknown>>();
+  #closed = false;
+
+  constructor(runtime: Runtime, supervisor: Supervisor, { store, dispatcher }: SystemOptions) {
+    this.runtime = runtime;
+    this.store = store ?? memoryStore({ keep: ENDED_RUNS_KEPT });
+    this.durable = store !== undefined;
+    this.feed = new Feed(this.store, (runId) => this.#active.get(runId)?.activation.journal.committed);
+    this.#supervisor = supervisor;
+    this.#dispatcher = dispatcher ?? inProcessDispatcher(runtime.clock);
+  }
+
+  /** Its activation, if this process drives it now. */
+  local(runId: string): Activation | undefined {
+    const activation = this.#active.get(runId)?.activation;
+    return activation?.cast.closed ? undefined : activation;
+  }
+
+  /** Resolves when this process has stopped driving it and let go of its lease. */
+  released(runId: string): Promise<Closing> | undefined {
+    return this.#active.get(runId)?.released;
+  }
+
+  /** One piece of work at a time for each run, so that commands keep their order across the store's delays. */
+  inLane<Value>(runId: string, work: () => Promise<Value>): Promise<Value> {
+    const done = (this.#lanes.get(runId) ?? Promise.resolve()).then(work).catch((error) => {
+      throw error instanceof RolechartError ? error : storeError(error);
+    });
+    const leave = (): void => void (this.#lanes.get(runId) === lane && this.#lanes.delete(runId));
+    const lane = done.then(leave, leave);
+    this.#lanes.set(runId, lane);
+    return done;
+  }
+
+  /** Has it go on, here or elsewhere, once it is due. Call it in the run's lane. */
+  async wake(ref: RunRef, dueAt: number | undefined): Promise<void> {
+    if (dueAt === undefined) return;
+    if (this.#dispatcher.inProcess && dueAt <= this.runtime.clock.now()) await this.#obtain(ref);
+    else await this.#dispatch(ref, dueAt);
+  }
+
+  /** Drives it in this process, if nobody else does. Resolves, when it stops, with why. */
+  async activate(ref: RunRef): Promise<Closing | undefined> {
+    const [released] = await this.inLane(ref.id, async () => {
+      if (!this.runtime.stopping) await this.#obtain(ref);
+      return [this.released(ref.id)];
+    });
+    return released;
+  }
+
+  /** Resolves once the run has taken the command and the store has that. */
+  async command(ref: RunRef, command: Command, { ready, output, before }: CommandOptions = {}): Promise<void> {
+    const [taken] = await this.inLane(ref.id, async (): Promise<[Promise<void>?]> => {
+      await ready;
+      const activation = this.#dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref.id);
+      if (activation && !activation.cast.closed) {
+        before?.(activation.journal.cursor);
+        activation.obey(command, output);
+        return [handled(activation.journal.flush())];
+      }
+      const record = await this.record(ref);
+      if (record.status === 'active') return this.#post(ref, record, command, before);
+      obeyWhenEnded(command, ref.id);
+      return [];
+    });
+    await taken;
+  }
+
+  async record({ id, definition }: RunRef, found?: RunRecord): Promise<RunRecord> {
+    const record = found ?? (await this.store.get(id));
+    if (!record) throw new UsageError('not_found', `There is no run with the id "${id}".`);
+    if (record.kind === definition.kind && record.name === definition.name) return record;
+    const [is, wanted] = [`${record.kind} ${record.name}`, `${definition.kind} ${definition.name}`];
+    throw new UsageError('conflict', `The id "${id}" belongs to the ${is}, not to the ${wanted}.`);
+  }
+
+  /** Resolves when all that callers have asked for so far has reached its run. */
+  async settled(): Promise<void> {
+    while (this.#lanes.size > 0) await Promise.all(this.#lanes.values());
+  }
+
+  /** From now on no run is taken up. */
+  refuseRuns(): void {
+    this.#closed = true;
+  }
+
+  /** Call it after the supervisor has stopped. */
+  async close(): Promise<void> {
+    await this.settled();
+    await Promise.all([...this.#active.values()].map(({ released }) => released));
+    this.feed.close(this.stoppedError());
+    await this.#dispatcher.close();
+  }
+
+  stoppedError(): CancelledError {
+    if (!this.durable) return new CancelledError('stopped', 'The system was stopped.');
+    return new CancelledError(
+      'suspended',
+      'The system was stopped. The work is stored, and goes on when it is opened again.',
+    );
+  }
+
+  async #post(
+    ref: RunRef,
+    { cursor }: RunRecord,
+    command: Command,
+    before: CommandOptions['before'],
+  ): Promise<[Promise<void>]> {
+    const letterId = this.runtime.newId();
+    before?.(cursor);
+    await this.store.post(ref.id, { id: letterId, command });
+    await this.#dispatch(ref, this.runtime.clock.now());
+    const receipts = this.feed
+      .follow(ref.id, cursor)
+      .pipe(
+        filter((item): item is Entry & { type: 'note.handled' } => 'letterId' in item && item.letterId === letterId),
+      );
+    const taken = firstValueFrom(receipts, { defaultValue: undefined }).then((receipt) => {
+      if (!receipt) obeyWhenEnded(command, ref.id);
+      else if (receipt.error) throw reviveError(receipt.error);
+    });
+    return [handled(taken)];
+  }
+
+  #dispatch(ref: RunRef, at: number): Promise<void> {
+    const activate = (): Promise<void> =>
+      this.activate(ref).then(
+        () => {},
+        (error) => this.#report(ref.id, error),
+      );
+    return this.#dispatcher.wake({ runId: ref.id, at, activate });
+  }
+
+  /** Its activation here, made if need be. Nothing if it has ended or another process has it. */
+  async #obtain(ref: RunRef): Promise<Activation | undefined> {
+    const known = this.local(ref.id);
+    if (known) return known;
+    await this.released(ref.id);
+    if (this.#closed) throw this.stoppedError();
+    const record = await this.record(ref);
+    if (record.status !== 'active') return undefined;
+    const lease = await this.store.claim(ref.id, LEASE_MS);
+    if (lease) return this.#drive(ref, record, lease);
+    // Whoever has it may die, and in this process nothing else would notice.
+    if (this.#dispatcher.inProcess) await this.#dispatch(ref, this.runtime.clock.now() + RETRY_CLAIM_MS);
+    return undefined;
+  }
+
+  async #drive(ref: RunRef, record: RunRecord, lease: Lease): Promise<Activation | undefined> {
+    const { runtime, store, durable } = this;
+    const supervisor = this.#supervisor;
+    let past: Past;
+    let cursor: number;
+    try {
+      const entries = await store.read(ref.id, 0);
+      past = new Past(entries);
+      cursor = entries.at(-1)?.cursor ?? 0;
+      if (this.#closed) throw this.stoppedError();
+    } catch (error) {
+      await store.release(lease, record.dueAt);
+      throw error;
+    }
+    if (past.ended) return store.release(lease, undefined).then(() => undefined);
+    const onCommitted = this.feed.publish.bind(this.feed, ref.id);
+    const { definition } = ref;
+    const activation = new Activation({
+      runtime,
+      supervisor,
+      store,
+      durable,
+      definition,
+      record,
+      lease,
+      past,
+      cursor,
+      onCommitted,
+    });
+    const released = activation.closed.then((closing) => this.#release(ref, lease, closing));
+    this.#active.set(ref.id, { activation, released });
+    supervisor.spawn(activation);
+    if (!durable) return activation;
+    // Lets the code of resumed turns find its waits and asks again before any command can touch them.
+    if (cursor > 0) await new Promise<void>((resolve) => runtime.soon(resolve));
+    if (!activation.cast.closed) await hold(activation, store, lease);
+    const closing = activation.cast.closed ? await released : undefined;
+    if (closing?.kind === 'abandoned' && closing.error.code !== 'lease_lost') throw closing.error;
+    return activation;
+  }
+
+  async #release(ref: RunRef, lease: Lease, closing: Closing): Promise<Closing> {
+    const { clock } = this.runtime;
+    const abandoned = closing.kind === 'abandoned' ? closing.error : undefined;
+    const takenOver = abandoned?.code === 'lease_lost';
+    const wanted = closing.kind === 'suspended' ? closing.dueAt : abandoned && clock.now();
+    // If the store cannot be reached, the lease runs out by itself.
+    const dueAt = takenOver
+      ? clock.now() + RETRY_CLAIM_MS
+      : await this.store.release(lease, wanted).catch(() => wanted);
+    this.#active.delete(ref.id);
+    if (abandoned && !takenOver) this.#report(ref.id, abandoned);
+    else if (dueAt !== undefined)
+      await this.#dispatch(ref, dueAt).catch((error) => this.#report(ref.id, storeError(error)));
+    return closing;
+  }
+
+  #report(runId: string, error: RolechartError): void {
+    if (error instanceof CancelledError) return;
+    this.runtime.warn('This process cannot go on with the run.', error, { runId });
+    this.feed.fail(runId, error);
+  }
+}

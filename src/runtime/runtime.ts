@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers';
+import type { InspectionEvent, Observer } from 'xstate';
+import { Broadcaster } from './broadcaster.ts';
+import { type Budget, checkBudget } from './budget.ts';
+import { type Clock, realClock } from './clock.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import { CancelledError, recordError } from './errors.ts';
+import type { Origin, SystemEvent } from './events.ts';
+import { type Hooks, type HooksOption, listHooks } from './hooks.ts';
+import { type Logger, logEvent } from './log.ts';
+import type { Model } from './model.ts';
+import { Queue } from './queue.ts';
+import type { Store } from './store.ts';
+import { checkSupervision, DEFAULT_POLICY, overriding, type Policy, type Supervision } from './supervision.ts';
+
+export interface SystemOptions {
+  /** For every role that has none of its own. */
+  readonly model?: Model;
+  /** Makes runs and conversations durable. Without it they live in memory, and the last 100 ended runs are kept. */
+  readonly store?: Store;
+  /** Where runs are driven. By default, in this process. */
+  readonly dispatcher?: Dispatcher;
+  /** A pino logger. Without it the system is silent. */
+  readonly logger?: Logger;
+  /** The `inspect` of an inspector from `@statelyai/inspect`. */
+  readonly inspect?: Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+  /** For each run, each conversation and each spawned role on its own. */
+  readonly budget?: Budget;
+  readonly hooks?: HooksOption;
+  readonly supervision?: Supervision;
+  readonly clock?: Clock;
+  /** Makes the ids of runs, messages and turns. With a store they must not repeat across processes. */
+  readonly ids?: () => string;
+}
+
+/** An effect whose intent is recorded, and which has not begun. */
+export interface PendingEffect extends Origin {
+  readonly kind: 'model' | 'tool' | 'step';
+  readonly key: string;
+  readonly signal: AbortSignal;
+}
+
+/** How the checker takes control of a system. */
+export interface Controls {
+  /** Decides when each effect runs, or what happens in its place. */
+  readonly gate?: <Value>(effect: PendingEffect, run: () => Promise<Value>) => Promise<Value>;
+  /** In place of `setImmediate`. */
+  readonly soon?: (callback: () => void) => void;
+}
+
+const STARTS_BETWEEN_BREATHS = 256;
+
+/** What all the roles and runs of one system share. */
+export class Runtime {
+  readonly model: Model | undefined;
+  readonly clock: Clock;
+  readonly newId: () => string;
+  readonly budget: Budget;
+  readonly hooks: readonly Hooks[];
+  readonly policy: Policy;
+  readonly gate: Controls['gate'];
+  readonly soon: (callback: () => void) => void;
+  readonly events: Broadcaster<SystemEvent>;
+  /** Callers can start nothing new. Work that was taken on may still drain. */
+  stopping = false;
+  readonly #deliveries = new Queue<() => void>();
+  #delivering = false;
+  #starts = 0;
+  #breath: Promise<void> | undefined;
+  #eventListenerFailed = false;
+
+  constructor(options: SystemOptions, controls: Controls) {
+    checkSupervision(options.supervision);
+    this.model = options.model;
+    this.clock = options.clock ?? realClock;
+    this.newId = options.ids ?? (() => randomUUID());
+    this.budget = checkBudget(options.budget);
+    this.hooks = listHooks(options.hooks);
+    this.policy = overriding(DEFAULT_POLICY, options.supervision);
+    this.gate = controls.gate;
+    this.soon = controls.soon ?? setImmediate;
+    this.events = new Broadcaster((error) => {
+      // Only once: a listener that throws at every event would throw at the warning too, without end.
+      if (!this.#eventListenerFailed) this.listenerFailed(error);
+      this.#eventListenerFailed = true;
+    });
+    const { logger } = options;
+    if (logger) this.events.values$.subscribe((event) => logEvent(logger, event));
+  }
+
+  readonly listenerFailed = (error: unknown): void => this.warn('A listener failed.', error);
+
+  warn(text: string, error: unknown, origin?: Origin): void {
+    const stack = error instanceof Error ? error.stack : undefined;
+    this.events.next({ type: 'warning', text, error: recordError(error), stack, ...origin, at: this.clock.now() });
+  }
+
+  refuseIfStopping(): void {
+    if (this.stopping) throw new CancelledError('stopped', 'The system has been stopped.');
+  }
+
+  /** Now and then, something to await: promises that resolve at once would starve timers and sockets. */
+  pace(): Promise<void> | undefined {
+    if (++this.#starts < STARTS_BETWEEN_BREATHS) return undefined;
+    this.#breath ??= new Promise((resolve) =>
+      this.soon(() => {
+        this.#starts = 0;
+        this.#breath = undefined;
+        resolve();
+      }),
+    );
+    return this.#breath;
+  }
+
+  /** One delivery at a time across all hubs. One that began inside another would reorder messages and fill the stack. */
+  deliver(delivery: () => void): void {
+    this.#deliveries.push(delivery);
+    if (this.#delivering) return;
+    this.#delivering = true;
+    try {
+      for (let next = this.#deliveries.shift(); next; next = this.#deliveries.shift()) next();
+    } finally {
+      this.#delivering = false;
+    }
+  }
+}

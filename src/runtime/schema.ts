@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { UsageError, type UsageErrorCode } from './errors.ts';
+import type { JsonSchema } from './model.ts';
+
+const jsonSchemas = new WeakMap<z.ZodType, JsonSchema>();
+
+/** What a value must look like before it is parsed. */
+export function jsonSchemaOf(schema: z.ZodType): JsonSchema {
+  let known = jsonSchemas.get(schema);
+  if (!known) {
+    const { $schema: _, ...rest } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+    known = JSON.parse(JSON.stringify(rest)) as JsonSchema;
+    jsonSchemas.set(schema, known);
+  }
+  return known;
+}
+
+/** Stands in for a schema that another process has. It makes the same prompts, but lacks the refinements. */
+export function schemaFrom(jsonSchema: JsonSchema): z.ZodType {
+  const schema = z.fromJSONSchema(jsonSchema);
+  jsonSchemas.set(schema, jsonSchema);
+  return schema;
+}
+
+/** One line that names each field at fault. */
+export function describeIssues(error: z.ZodError): string {
+  const shown = error.issues.slice(0, 10);
+  return shown.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; ');
+}
+
+export function parse<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  what: string,
+  code: UsageErrorCode = 'invalid_argument',
+): z.output<Schema> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new UsageError(code, `${what} is not valid. ${describeIssues(result.error)}`);
+}

@@ -1,0 +1,86 @@
+import type { EventObject } from 'xstate';
+import type { Json, Message } from '../../machines/message.ts';
+import type { Budget } from './budget.ts';
+import type { Entry } from './journal.ts';
+import type { JsonSchema } from './model.ts';
+
+export type RunStatus = 'active' | 'done' | 'failed' | 'cancelled';
+
+/** How a run or a conversation began. It never changes. */
+export interface NewRun {
+  readonly id: string;
+  readonly kind: 'workflow' | 'role';
+  /** Of the workflow or the role. */
+  readonly name: string;
+  readonly createdAt: number;
+  readonly input?: unknown;
+  readonly context?: Json;
+  readonly budget?: Budget;
+}
+
+export interface RunRecord extends NewRun {
+  readonly status: RunStatus;
+  /** The cursor of its last entry, or 0. */
+  readonly cursor: number;
+  /** From when it needs a worker. Not set while only a person or a caller can move it on. */
+  readonly dueAt?: number;
+}
+
+/** The right to drive a run. A store refuses any lease but the one with the run's latest epoch. */
+export interface Lease {
+  readonly runId: string;
+  readonly epoch: number;
+}
+
+/** Stored whole or not at all. */
+export interface Commit {
+  readonly entries: readonly Entry[];
+  /** The letters that these entries deal with, which leave the inbox. */
+  readonly handled: readonly string[];
+  /** Set when the entries end the run. */
+  readonly status?: RunStatus;
+}
+
+export type Command =
+  | {
+      readonly type: 'tell';
+      readonly replyId: string;
+      readonly message: Message;
+      readonly context?: Json;
+      readonly output?: JsonSchema;
+      /** The same `replyId` may come again, and is then ignored. */
+      readonly once: boolean;
+    }
+  | { readonly type: 'observe'; readonly message: Message }
+  | { readonly type: 'interrupt'; readonly replyId?: string; readonly reason?: string }
+  /** Of one turn, or else of the run. */
+  | { readonly type: 'cancel'; readonly replyId?: string }
+  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined }
+  | { readonly type: 'send'; readonly event: EventObject };
+
+/** A command for a run that another process drives. */
+export interface Letter {
+  readonly id: string;
+  readonly command: Command;
+}
+
+/** Keeps runs. Every fault is a `StoreError`: `lease_lost` for a stale lease, otherwise `store`. */
+export interface Store {
+  /** Returns the run that has this id, whether it was there already or is new. A new workflow is due at once. */
+  create(run: NewRun): Promise<RunRecord>;
+  get(runId: string): Promise<RunRecord | undefined>;
+  /** Resolves with nothing while another lease is live. The run is due until the lease is released. */
+  claim(runId: string, leaseMs: number): Promise<Lease | undefined>;
+  renew(lease: Lease, leaseMs: number): Promise<void>;
+  append(lease: Lease, commit: Commit): Promise<void>;
+  /** Resolves with when the run is due: `dueAt`, or now if there are letters. */
+  release(lease: Lease, dueAt: number | undefined): Promise<number | undefined>;
+  /** The entries whose cursor is above `after`, in order. */
+  read(runId: string, after: number): Promise<readonly Entry[]>;
+  /** Makes the run due. */
+  post(runId: string, letter: Letter): Promise<void>;
+  /** In the order of posting. */
+  inbox(runId: string): Promise<readonly Letter[]>;
+  /** Calls `listener` soon after each append, or each post, and perhaps at other times. Returns how to stop. */
+  watch(runId: string, what: 'entries' | 'letters', listener: () => void): () => void;
+}

@@ -1,0 +1,90 @@
+import { catchError, concatMap, defer, EMPTY, filter, map, type Observable, throwError } from 'rxjs';
+import { GuardedObservable } from './broadcaster.ts';
+import type { Attended, InterruptOptions, Stored } from './contracts.ts';
+import { UsageError } from './errors.ts';
+import type { SystemEvent, Wait } from './events.ts';
+import { eventOf } from './journal.ts';
+import { toJson } from './json.ts';
+import type { Usage } from './model.ts';
+import { Past } from './past.ts';
+import { interruptOptions } from './role-handle.ts';
+import type { CommandOptions, RunRef, Runs } from './runs.ts';
+import type { Command } from './store.ts';
+
+const MAX_ID_LENGTH = 256;
+
+export function checkId(id: unknown): void {
+  if (typeof id === 'string' && id !== '' && id.length <= MAX_ID_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(id)) return;
+  throw new UsageError(
+    'invalid_argument',
+    `An id is a string of 1 to ${MAX_ID_LENGTH} characters, with no line break.`,
+  );
+}
+
+/** What runs and conversations share. It holds none of their state, which may be in another process or only stored. */
+export abstract class StoredHandle implements Attended, Stored {
+  readonly id: string;
+  protected readonly runs: Runs;
+  protected readonly ref: RunRef;
+
+  constructor(runs: Runs, ref: RunRef) {
+    this.id = ref.id;
+    this.runs = runs;
+    this.ref = ref;
+  }
+
+  abstract get ready(): Promise<void>;
+
+  /** Resolves once it is known whether the store has it. Unlike `ready`, it never makes a conversation. */
+  protected abstract opened(): Promise<void>;
+
+  events({ after = 0 }: { after?: number } = {}): Observable<SystemEvent> {
+    const { runs, ref } = this;
+    const events = defer(async () => {
+      if (!Number.isSafeInteger(after) || after < 0) {
+        throw new UsageError('invalid_argument', '`after` must be the cursor of an event, or 0.');
+      }
+      await this.ready;
+      return runs.record(ref);
+    }).pipe(
+      concatMap(({ status, cursor }) =>
+        status !== 'active' && cursor <= after ? EMPTY : runs.feed.follow(ref.id, after),
+      ),
+      map(eventOf),
+      filter((event) => event !== undefined),
+      catchError((error) => (error?.code === runs.stoppedError().code ? EMPTY : throwError(() => error))),
+    );
+    return new GuardedObservable(runs.runtime.listenerFailed, (subscriber) => events.subscribe(subscriber));
+  }
+
+  async interrupt(given?: string | InterruptOptions): Promise<void> {
+    await this.command({ type: 'interrupt', ...interruptOptions(given) });
+  }
+
+  async answer(waitId: string, value: unknown): Promise<void> {
+    await this.command({ type: 'answer', waitId, value: toJson(value, 'An answer') });
+  }
+
+  async waiting(): Promise<readonly Wait[]> {
+    await this.opened();
+    return this.runs.local(this.id)?.cast.waits.list() ?? [...(await this.past()).waits.values()];
+  }
+
+  async usage(): Promise<Usage> {
+    await this.opened();
+    return (this.runs.local(this.id)?.cast ?? (await this.past())).ledger.usage();
+  }
+
+  protected command(command: Command, options?: CommandOptions): Promise<void> {
+    // Not awaited here: the command takes its place in the run's lane now, behind the opening.
+    return this.runs.command(this.ref, command, { ...options, ready: this.ready });
+  }
+
+  protected past(): Promise<Past> {
+    const { runs, id } = this;
+    return runs.inLane(id, async () => {
+      if (!runs.local(id)) await runs.released(id);
+      return new Past((await runs.store.get(id)) ? await runs.store.read(id, 0) : []);
+    });
+  }
+}

@@ -1,0 +1,168 @@
+import type { Observable } from 'rxjs';
+import { type EventObject, toObserver } from 'xstate';
+import { guardObserver } from './broadcaster.ts';
+import { requirePrice } from './budget.ts';
+import { Cast } from './cast.ts';
+import { checkName, checkRole } from './children.ts';
+import type {
+  AnyWorkflow,
+  Conversation,
+  Hub,
+  HubOptions,
+  Role,
+  RoleHandle,
+  Run,
+  StartOptions,
+  StopOptions,
+  Workflow,
+} from './contracts.ts';
+import { ConversationHandle } from './conversation.ts';
+import { UsageError } from './errors.ts';
+import type { SystemEvent } from './events.ts';
+import { RoleHub } from './hub.ts';
+import { Member } from './member.ts';
+import { SpawnedRole } from './role-handle.ts';
+import { RunHandle } from './run-handle.ts';
+import { Runs } from './runs.ts';
+import { type Controls, Runtime, type SystemOptions } from './runtime.ts';
+import { overriding, type Policy } from './supervision.ts';
+import { Supervisor } from './supervisor.ts';
+
+export interface System extends AsyncDisposable {
+  /** Everything that happens from now on. It completes when the system has stopped. A listener's fault harms nobody. */
+  readonly events$: Observable<SystemEvent>;
+  /** The role lives in memory until it, or the system, is stopped. */
+  spawn(role: Role, options?: { name?: string }): RoleHandle;
+  hub(options?: HubOptions): Hub;
+  /** Never throws for a bad input or budget: `result` and `ready` reject. */
+  start<Input, Output, Event extends EventObject>(
+    workflow: Workflow<Input, Output, Event>,
+    input: NoInfer<Input>,
+    options?: StartOptions,
+  ): Run<Output, Event>;
+  /** Attaches to a run, which goes on if it is unfinished. */
+  open<Input, Output, Event extends EventObject>(
+    workflow: Workflow<Input, Output, Event>,
+    id: string,
+  ): Run<Output, Event>;
+  /** A conversation with one role, made on first use. */
+  open(role: Role, id: string): Conversation;
+  /** Stops everything, the youngest first. What is in a store is suspended, and the rest is cancelled. */
+  stop(options?: StopOptions): Promise<void>;
+}
+
+export function createSystem(options: SystemOptions = {}): System {
+  return new RoleSystem(options);
+}
+
+export class RoleSystem implements System {
+  readonly runtime: Runtime;
+  readonly supervisor: Supervisor;
+  readonly runs: Runs;
+  readonly #hubs = new Set<RoleHub>();
+  /** For the roles that a spawned role asks by definition, which it cannot replace if they are given up on. */
+  readonly #helperPolicy: Policy;
+  #hubCount = 0;
+  #stopped: Promise<void> | undefined;
+
+  constructor(options: SystemOptions, controls: Controls = {}) {
+    const runtime = new Runtime(options, controls);
+    const inspectorFailed = (error: unknown): void => runtime.warn('The inspector failed.', error);
+    const inspect = options.inspect && guardObserver(toObserver(options.inspect), inspectorFailed);
+    this.runtime = runtime;
+    this.supervisor = new Supervisor({
+      id: 'system',
+      inspect,
+      clock: runtime.clock,
+      strategy: runtime.policy.strategy,
+    });
+    this.runs = new Runs(runtime, this.supervisor, options);
+    this.#helperPolicy = overriding(runtime.policy, { maxRestarts: Number.POSITIVE_INFINITY });
+  }
+
+  get events$(): Observable<SystemEvent> {
+    return this.runtime.events.values$;
+  }
+
+  spawn(role: Role, { name = role?.name }: { name?: string } = {}): RoleHandle {
+    const { runtime, supervisor } = this;
+    runtime.refuseIfStopping();
+    checkRole(role);
+    if (name !== role.name) checkName(name, 'A spawned role');
+    const model = role.model ?? runtime.model;
+    if (model) requirePrice(runtime.budget, model);
+    const id = supervisor.freeId(name);
+    const supervise = (): Supervisor => supervisor.nested({ id: `${id}/helpers`, strategy: 'one-for-one' });
+    const cast = new Cast({ runtime, name, budget: runtime.budget, policy: this.#helperPolicy, supervise });
+    cast.lead = new Member({ cast, supervisor, role, id, name, policy: runtime.policy });
+    supervisor.spawn(cast.lead);
+    return new SpawnedRole(cast.lead);
+  }
+
+  hub({
+    name = `hub ${++this.#hubCount}`,
+    participants = [],
+    announcement,
+    autoBroadcast = true,
+  }: HubOptions = {}): Hub {
+    this.runtime.refuseIfStopping();
+    checkName(name, 'A hub');
+    const hub = new RoleHub(this.runtime, name);
+    this.#hubs.add(hub);
+    hub.onClose = () => this.#hubs.delete(hub);
+    hub.autoBroadcast = autoBroadcast;
+    try {
+      for (const participant of participants) hub.add(participant);
+      if (announcement !== undefined) hub.broadcast(announcement);
+    } catch (error) {
+      hub.close();
+      throw error;
+    }
+    return hub;
+  }
+
+  readonly start = ((workflow: AnyWorkflow, input: unknown, options: StartOptions = {}): Run<unknown, EventObject> => {
+    if (workflow?.kind !== 'workflow') {
+      throw new UsageError(
+        'invalid_argument',
+        'start() takes a workflow, as workflow() or team() makes. To talk to a role, spawn() or open() it.',
+      );
+    }
+    return new RunHandle(this.runs, workflow, options.id ?? this.runtime.newId(), { ...options, input });
+  }) as System['start'];
+
+  readonly open = ((definition: AnyWorkflow | Role, id: string): Run<unknown, EventObject> | Conversation => {
+    if (definition?.kind === 'workflow') return new RunHandle(this.runs, definition, id);
+    checkRole(definition);
+    return new ConversationHandle(this.runs, definition, id);
+  }) as System['open'];
+
+  stop({ drainMs = 0 }: StopOptions = {}): Promise<void> {
+    // A second call with no time to drain cuts the first one short.
+    if (this.#stopped && drainMs === 0) this.#halt();
+    this.#stopped ??= this.#stop(drainMs);
+    return this.#stopped;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  #halt(): void {
+    this.runs.refuseRuns();
+    void this.supervisor.stop();
+  }
+
+  async #stop(drainMs: number): Promise<void> {
+    this.runtime.stopping = true;
+    if (drainMs > 0) {
+      await this.runs.settled();
+      await this.supervisor.stop(undefined, drainMs);
+    }
+    this.#halt();
+    await this.supervisor.stopped;
+    await this.runs.close();
+    for (const hub of this.#hubs) hub.close();
+    this.runtime.events.complete();
+  }
+}

@@ -1,0 +1,98 @@
+import type { z } from 'zod';
+import type { Json } from '../../machines/message.ts';
+import type { Cast } from './cast.ts';
+import { unwrap } from './effects.ts';
+import { UsageError } from './errors.ts';
+import type { Wait } from './events.ts';
+import type { Invocation } from './invocation.ts';
+import { digest, toJson } from './json.ts';
+import { jsonSchemaOf, parse, schemaFrom } from './schema.ts';
+import type { WaitOptions } from './scope.ts';
+
+interface OpenWait {
+  readonly wait: Wait;
+  /** Those of a wait from before a resume are missing until its code has come to it again. */
+  readonly schema?: z.ZodType;
+  readonly resolve?: (answer: Json | undefined) => void;
+  readonly invocation?: Invocation;
+}
+
+/** The questions that a cast's code has put to people. */
+export class Waits {
+  readonly #cast: Cast;
+  readonly #open = new Map<string, OpenWait>();
+  /** Answers that came before the code was back at its wait. */
+  readonly #early = new Map<string, Json | undefined>();
+
+  constructor(cast: Cast) {
+    this.#cast = cast;
+    for (const wait of cast.staging?.past.waits.values() ?? []) this.#open.set(wait.id, { wait });
+  }
+
+  list(): Wait[] {
+    return [...this.#open.values()].map(({ wait }) => wait);
+  }
+
+  async wait(invocation: Invocation, name: string, { schema, data }: WaitOptions<z.ZodType>): Promise<unknown> {
+    invocation.throwIfEnded();
+    const { role, replyId } = invocation.origin;
+    const id = digest(`${this.#cast.staging?.runId}/${invocation.nextKey(`wait:${name}`)}`);
+    const past = this.#cast.staging?.past.effect(replyId, id);
+    let answer: unknown = typeof past === 'object' ? unwrap(past) : this.#early.get(id);
+    if (typeof past !== 'object' && !this.#early.delete(id)) {
+      const shown = { data: toJson(data, "A wait's data"), schema: schema && jsonSchemaOf(schema) };
+      answer = await this.#pause(invocation, { id, name, role, replyId, ...shown }, schema);
+    }
+    invocation.throwIfEnded();
+    this.#setPaused(invocation, false);
+    await this.#cast.committed();
+    invocation.throwIfEnded();
+    return schema ? parse(schema, answer, `The answer to "${name}"`, 'invalid_input') : answer;
+  }
+
+  answer(waitId: string, value: Json | undefined): void {
+    const open = this.#open.get(waitId);
+    if (!open) throw notWaiting(waitId);
+    const { wait, resolve } = open;
+    const schema = open.schema ?? (wait.schema && schemaFrom(wait.schema));
+    if (schema) parse(schema, value, `The answer to "${wait.name}"`, 'invalid_input');
+    this.#close(open, { value });
+    if (resolve) resolve(value);
+    else this.#early.set(waitId, value);
+  }
+
+  /** Those from before a resume whose turn has ended without coming to them again. */
+  dropStale(replyId: string): void {
+    for (const open of this.#open.values()) if (open.wait.replyId === replyId) this.#close(open);
+  }
+
+  #pause(invocation: Invocation, wait: Wait, schema: z.ZodType | undefined): Promise<Json | undefined> {
+    if (!this.#open.has(wait.id)) invocation.emit({ type: 'wait.opened', wait });
+    this.#setPaused(invocation, true);
+    const answered = new Promise<Json | undefined>((resolve) => {
+      this.#open.set(wait.id, { wait, schema, resolve, invocation });
+    });
+    return invocation.rest(answered, () => {
+      const open = this.#open.get(wait.id);
+      if (open) this.#close(open);
+    });
+  }
+
+  #close({ wait, invocation }: OpenWait, result?: { value: Json | undefined }): void {
+    this.#open.delete(wait.id);
+    const origin = { runId: this.#cast.staging?.runId, role: wait.role, replyId: wait.replyId };
+    const about = invocation?.turn ?? { origin };
+    this.#cast.emit({ type: 'wait.closed', waitId: wait.id, answered: result !== undefined }, about, { result });
+  }
+
+  #setPaused(invocation: Invocation, paused: boolean): void {
+    for (const { risk, key } of invocation.lineage) {
+      if (!risk || risk.idempotent || risk.paused === paused) continue;
+      risk.paused = paused;
+      this.#cast.note({ type: paused ? 'note.paused' : 'note.unpaused', key }, invocation.origin);
+    }
+  }
+}
+
+export const notWaiting = (waitId: string): UsageError =>
+  new UsageError('not_found', `Nothing waits under the id "${waitId}". It may have been answered or called off.`);

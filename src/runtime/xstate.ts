@@ -1,0 +1,138 @@
+// Everything that leans on the insides of XState 5 is in this file, since version 6 changes them.
+import {
+  type AnyActorLogic,
+  type AnyActorRef,
+  type AnyActorScope,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  type AnyStateNode,
+  createActor,
+  type EventObject,
+  type Observer,
+  StateMachine,
+  toObserver,
+} from 'xstate';
+import { guardObserver } from './broadcaster.ts';
+
+interface SystemInsides {
+  _relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void;
+}
+
+export const STOP_EVENT = 'xstate.stop';
+export const INIT_EVENT = 'xstate.init';
+
+export type ChartAction = Parameters<AnyActorScope['actionExecutor']>[0];
+
+/** What a chart's logic calls in place of the machine's own methods. */
+export interface Interpreter {
+  initial(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot;
+  start(snapshot: AnyMachineSnapshot, scope: AnyActorScope): void;
+  transition(
+    machine: AnyStateMachine,
+    snapshot: AnyMachineSnapshot,
+    event: EventObject,
+    scope: AnyActorScope,
+  ): AnyMachineSnapshot;
+}
+
+/** Still the same machine to an inspector. `provide` would drop the wrapping, so this comes after it. */
+export function interpreted(
+  machine: AnyStateMachine,
+  interpreterOf: (self: AnyActorRef) => Interpreter,
+): AnyActorLogic {
+  const methods: Pick<AnyActorLogic, 'getInitialSnapshot' | 'start' | 'transition'> = {
+    getInitialSnapshot: (scope, input) => interpreterOf(scope.self).initial(machine, scope, input),
+    start: (snapshot, scope) => interpreterOf(scope.self).start(snapshot, scope),
+    transition: (snapshot, event, scope) => interpreterOf(scope.self).transition(machine, snapshot, event, scope),
+  };
+  return Object.assign(Object.create(machine), methods);
+}
+
+export const isMachine = (logic: unknown): logic is AnyStateMachine => logic instanceof StateMachine;
+
+/** `owner` can be read with `ownerOf` while the actor is still being made, and no inspector is shown it. */
+export function createChild(
+  logic: AnyActorLogic,
+  options: { parent: AnyActorRef; id: string; input?: unknown; owner: object },
+): AnyActorRef {
+  return createActor(logic, options);
+}
+
+export const ownerOf = (actor: AnyActorRef): unknown => (actor as { options?: { owner?: unknown } }).options?.owner;
+
+export const parentOf = (actor: AnyActorRef): AnyActorRef | undefined => actor._parent;
+
+/** `stop()` refuses any actor that has a parent. */
+export const stopActor = (actor: AnyActorRef): void => (actor as unknown as { _stop(): void })._stop();
+
+/** Unlike `send`, it tells an inspector who the sender is. */
+export function relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void {
+  if (to.getSnapshot().status === 'active') (to.system as unknown as SystemInsides)._relay(from, to, event);
+}
+
+export const childrenOf = (snapshot: AnyMachineSnapshot): AnyActorRef[] => Object.values(snapshot.children ?? {});
+
+/** The id of the child whose end this event reports. */
+export function endedChildId(event: EventObject): string | undefined {
+  return /^xstate\.(done|error)\.actor\./.test(event.type) ? (event as { actorId?: string }).actorId : undefined;
+}
+
+export const isErrorEvent = (event: EventObject): event is EventObject & { error: unknown } =>
+  event.type.startsWith('xstate.error.');
+
+/** A `raise` or a `sendTo` with a delay, which is also what an `after` becomes. */
+export interface DelayedEvent {
+  readonly id?: string;
+  readonly delay: number;
+  readonly event: EventObject;
+  readonly to?: AnyActorRef;
+}
+
+export function delayedEventOf({ type, params }: ChartAction): DelayedEvent | undefined {
+  if (type !== 'xstate.raise' && type !== 'xstate.sendTo') return undefined;
+  return typeof (params as Partial<DelayedEvent>).delay === 'number' ? (params as DelayedEvent) : undefined;
+}
+
+export function cancelledIdOf({ type, params }: ChartAction): string | undefined {
+  return type === 'xstate.cancel' ? (params as { sendId: string }).sendId : undefined;
+}
+
+/** Has `takes` see every action of the chart first. XState runs those for which it returns false. */
+export function interceptActions(scope: AnyActorScope, takes: (action: ChartAction) => boolean): void {
+  const execute = scope.actionExecutor;
+  scope.actionExecutor = (action) => {
+    if (!takes(action)) execute(action);
+  };
+}
+
+/** A scope in which transitions start, send and run nothing. `observe` still sees every action. */
+export function mutedScope(scope: AnyActorScope, observe: (action: ChartAction) => void): AnyActorScope {
+  return {
+    ...scope,
+    system: { ...scope.system, _sendInspectionEvent: () => {} } as AnyActorScope['system'],
+    defer: () => {},
+    actionExecutor: (action) => {
+      // A child that was never started is only unregistered by this, which frees its `systemId`.
+      if (action.type === 'xstate.stopChild') action.exec?.(action.info, action.params);
+      else observe(action);
+    },
+  };
+}
+
+/** XState raises an uncaught exception for a subscriber that throws or has no `error` handler. */
+export function guardSubscribers(actor: AnyActorRef, onFault: (error: unknown) => void): AnyActorRef {
+  if (Object.hasOwn(actor, 'subscribe')) return actor;
+  const subscribe = actor.subscribe.bind(actor) as (observer: Observer<unknown>) => ReturnType<typeof actor.subscribe>;
+  return Object.assign(actor, {
+    subscribe: (...handlers: Parameters<typeof toObserver>) =>
+      subscribe(guardObserver({ error: () => {}, ...withoutGaps(toObserver(...handlers)) }, onFault)),
+  });
+}
+
+const withoutGaps = (observer: Observer<unknown>): Observer<unknown> =>
+  Object.fromEntries(Object.entries(observer).filter(([, handler]) => handler));
+
+/** What the state invokes without having named it in `setup`. */
+export function inlineLogicOf(node: AnyStateNode): unknown[] {
+  return [node.config.invoke ?? []].flat().flatMap(({ src }) => (typeof src === 'string' ? [] : [src]));
+}

@@ -1,0 +1,15 @@
+import type { PromiseActorLogic } from 'xstate';
+import { scopeOf } from '../roles/scope.ts';
+import { performStep } from '../runtime/effects.ts';
+import type { Scope, StepOptions } from '../runtime/scope.ts';
+import { task } from '../runtime/task.ts';
+
+/** An actor for I/O in a workflow's chart. Unlike a `fromPromise`, it is journaled, and so not run again by a resume. */
+export function step<Output, Input = undefined>(
+  run: (input: Input, scope: Scope) => Output | Promise<Output>,
+  { idempotent = false }: StepOptions = {},
+): PromiseActorLogic<Output, Input> {
+  return task((invocation, input: Input, { id }) =>
+    performStep(invocation, id, idempotent, (inner) => run(input, scopeOf(inner, id))),
+  );
+}

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import type { MessageInput } from '../../machines/message.ts';
+import { type TeamOutput, teamMachine } from '../../machines/team.ts';
+import type { Role, Workflow } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import { convene } from './convene.ts';
+import { type WorkflowOptions, workflow } from './workflow.ts';
+
+export interface TeamOptions
+  extends Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'budget' | 'supervision'> {
+  readonly roles: readonly Role[];
+}
+
+const HUB = 'team';
+const name = z.string().min(1);
+
+export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union(
+  [
+    z.string(),
+    z.object({
+      content: z.string(),
+      from: name.optional(),
+      to: z.union([name, z.array(name).readonly()]).optional(),
+      cause: name.optional(),
+      data: z.unknown().optional(),
+    }),
+  ],
+  'expected a string, or an object whose `content` is a string',
+);
+
+const machine = teamMachine.provide({ actors: { convene: convene(HUB) } });
+
+/** Roles on one hub. The input is broadcast, and the run ends when all are idle, or one replies with `finish`. */
+export function team({ roles, ...options }: TeamOptions): Workflow<MessageInput, TeamOutput, never> {
+  if (!Array.isArray(roles) || roles.length === 0) {
+    throw new UsageError('invalid_argument', `The team ${options.name} needs a list of \`roles\`.`);
+  }
+  const defined = workflow({ ...options, input: messageInputSchema, machine, hubs: { [HUB]: roles } });
+  return defined as Workflow<MessageInput, TeamOutput, never>;
+}

@@ -1,0 +1,47 @@
+import type { AnyStateMachine, EventFromLogic, EventObject, InputFrom, OutputFrom } from 'xstate';
+import { z } from 'zod';
+import { logicsIn } from '../roles/machines.ts';
+import { type Budget, checkBudget } from '../runtime/budget.ts';
+import { checkName, checkRole } from '../runtime/children.ts';
+import type { Role, Workflow } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import { checkSupervision, type Supervision } from '../runtime/supervision.ts';
+import { isMachine } from '../runtime/xstate.ts';
+import { roleAskedBy } from './ask.ts';
+
+export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {
+  readonly name: string;
+  readonly description?: string;
+  /** What it gives is the chart's input. Without it, any input passes. */
+  readonly input?: z.ZodType<InputFrom<Machine>, Input>;
+  /** Plain XState. A final state tagged `failure` rejects the run, with the chart's output as `{ code, message }`. */
+  readonly machine: Machine;
+  /** Who hears whose replies. */
+  readonly hubs?: Readonly<Record<string, readonly Role[]>>;
+  /** Overrides the system's, and is overridden by that of `start`. */
+  readonly budget?: Budget;
+  readonly supervision?: Supervision;
+}
+
+/** Defines work that a chart directs. Every run of it spawns its own roles. */
+export function workflow<Machine extends AnyStateMachine, Input = InputFrom<Machine>>(
+  options: WorkflowOptions<Machine, Input>,
+): Workflow<Input, OutputFrom<Machine>, EventFromLogic<Machine> & EventObject> {
+  const { name, description, machine, hubs = {}, supervision } = options;
+  checkName(name, 'A workflow');
+  if (!isMachine(machine))
+    throw new UsageError('invalid_argument', `The workflow ${name} needs an XState \`machine\`.`);
+  checkSupervision(supervision);
+  const asked = logicsIn(machine, name).flatMap((logic) => roleAskedBy(logic) ?? []);
+  const roles = [...new Set([...Object.values(hubs).flat(), ...asked])];
+  const names = new Set<string>();
+  for (const role of roles) {
+    checkRole(role);
+    if (names.has(role.name))
+      throw new UsageError('conflict', `The workflow ${name} has two roles named ${role.name}.`);
+    names.add(role.name);
+  }
+  const input = options.input ?? (z.unknown() as z.ZodType<unknown, Input>);
+  const budget = checkBudget(options.budget);
+  return Object.freeze({ kind: 'workflow', name, description, input, machine, hubs, roles, budget, supervision });
+}
