@@ -30,7 +30,7 @@ export interface FinishedFile {
   total: number;
 }
 
-interface Batch extends BatchOutcome {
+export interface Batch extends BatchOutcome {
   plan: string | undefined;
   waiting: readonly Task[];
   running: readonly string[];

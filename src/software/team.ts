@@ -76,7 +76,9 @@ export function softwareTeam(options: SoftwareTeamOptions = {}): Workflow<Softwa
     hubs: { team: settings.runTests ? [...roles, qa] : roles },
     machine: softwareTeamMachine.provide({
       actors: {
-        openProject: step((input: SoftwareInput) => withDiskErrors(openProject(input, settings)), { idempotent: true }),
+        openProject: step((input: SoftwareInput) => withDiskErrors(() => openProject(input, settings)), {
+          idempotent: true,
+        }),
         team: convene('team'),
         commit: step(commit, { idempotent: true }),
       },

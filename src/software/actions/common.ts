@@ -2,16 +2,16 @@ import { z } from 'zod';
 import { CAUSE, type Checked, type Project } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
 import type { ActionScope, Scope } from '../../runtime/scope.ts';
-import { readDocuments } from '../project/documents.ts';
+import { type Documents, readDocuments } from '../project/documents.ts';
 import { clip, paragraphs, sections, sharedDocuments } from '../prompt.ts';
 
 /** A step that is safe to repeat, as all of the team's are. A fault of the disk is an expected failure. */
-export function io<Value>(scope: Scope, name: string, run: (scope: Scope) => Promise<Value>): Promise<Value> {
-  return scope.step(name, (inner) => withDiskErrors(run(inner)), { idempotent: true });
+export function io<Value>(scope: Scope, name: string, run: (scope: Scope) => Value | Promise<Value>): Promise<Value> {
+  return scope.step(name, (inner) => withDiskErrors(async () => run(inner)), { idempotent: true });
 }
 
-export const withDiskErrors = <Value>(work: Promise<Value>): Promise<Value> =>
-  work.catch((error: NodeJS.ErrnoException) => {
+export const withDiskErrors = <Value>(work: () => Promise<Value>): Promise<Value> =>
+  work().catch((error: NodeJS.ErrnoException) => {
     throw error.syscall ? new RolechartError('file_system', error.message, { cause: error }) : error;
   });
 
@@ -31,15 +31,17 @@ export const requestOf = ({ memory, message }: ActionScope): string => (memory[0
 export const testFailureOf = ({ memory, message }: ActionScope): string | undefined =>
   message.cause === CAUSE.bug && message.id !== memory[0]?.id ? message.content : undefined;
 
+export const documentsOf = async ({ dir, id: newest }: Project, id = newest): Promise<Documents | null> =>
+  id === null ? null : readDocuments(dir, id);
+
 /** What the run is for: the documents of the project if it has any, and then the change or the bug. */
-export async function briefing(scope: ActionScope, project: Project, id: string | null): Promise<string> {
-  const documents = id === null ? '' : sharedDocuments(project, await readDocuments(project.dir, id));
+export function briefing(scope: ActionScope, project: Project, documents: Documents | null): string {
   const request = clip(requestOf(scope), project.limits.promptChars / 6);
   const work = sections({
     'Change to make': project.job === 'change' && request,
     'Bug to fix': project.job === 'fix' && request,
   });
-  return paragraphs(documents, work);
+  return paragraphs(documents ? sharedDocuments(project, documents) : '', work);
 }
 
 export const prose = z.string().trim().min(1);

@@ -6,7 +6,7 @@ import { readTexts, type TextFile } from '../project/files.ts';
 import { spelled } from '../project/paths.ts';
 import { filesWith, isWorthReading, listFiles, rankFiles, termsOf } from '../project/search.ts';
 import { clip, instructions, paragraphs, sections, showFile } from '../prompt.ts';
-import { briefing, io, requestOf, testFailureOf } from './common.ts';
+import { briefing, documentsOf, io, requestOf, testFailureOf } from './common.ts';
 
 const FIND_CODE = instructions('find-code');
 
@@ -28,7 +28,7 @@ export function surveyCode(scope: ActionScope<EngineerTurn>): Promise<Focus & { 
     const likely = [...new Set([...ranked.slice(0, LIKELIEST), ...ours.slice(0, LIKELIEST)])];
     if (files.length > SMALL_REPOSITORY) return { search: [], read: likely, complete: false };
 
-    const all = await readTexts(project.dir, [...new Set([...likely, ...files.filter(isWorthReading)])]);
+    const all = readTexts(project.dir, [...new Set([...likely, ...files.filter(isWorthReading)])]);
     const complete = all.reduce((sum, { text }) => sum + text.length, 0) <= roomForCode(project);
     return { search: [], read: complete ? all.map(({ path }) => path) : likely, complete };
   });
@@ -54,7 +54,7 @@ async function hits(dir: string, files: ReadonlySet<string>, text: string): Prom
   const wanted = text.toLowerCase();
   const named = [...files].filter((path) => path.toLowerCase().includes(wanted)).slice(0, HITS_A_SEARCH);
   const paths = await filesWith(dir, files, text);
-  const lines = (await readTexts(dir, paths.slice(0, HITS_A_SEARCH))).flatMap(({ path, text: content }) =>
+  const lines = readTexts(dir, paths.slice(0, HITS_A_SEARCH)).flatMap(({ path, text: content }) =>
     content
       .split('\n')
       .flatMap((line, at) =>
@@ -97,7 +97,7 @@ export async function repositoryView(scope: ActionScope<EngineerTurn>): Promise<
   const known = new Set(files);
   const terms = [...focus.search, ...termsOf(topicOf(scope))];
 
-  const wanted = await readTexts(
+  const wanted = readTexts(
     dir,
     focus.read.filter((path) => known.has(path)),
   );
@@ -114,7 +114,7 @@ export async function repositoryView(scope: ActionScope<EngineerTurn>): Promise<
   const searches = await Promise.all(focus.search.map((text) => hits(dir, known, text)));
   const shownPaths = new Set(shown.map(({ path }) => path));
   return paragraphs(
-    await briefing(scope, work.project, work.project.id),
+    briefing(scope, work.project, await documentsOf(work.project)),
     sections({
       'Files of the repository': listing(files, limits.promptChars / 12),
       'Search results': clip(paragraphs(...searches), limits.promptChars / 12),

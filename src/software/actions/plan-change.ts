@@ -68,9 +68,9 @@ async function tasksOf(work: Work, request: string, plan: Plan, list: TaskList):
 }
 
 /** A repair adds to the plan of its run instead of replacing it. */
-async function planSoFar({ project, written }: Work, id: string): Promise<Fields> {
+function planSoFar({ project, written }: Work, id: string): Fields {
   const { json } = pathsOf(project.dir, 'plan', id);
-  return Object.hasOwn(written, json) ? parseObject(json, await readText(project.dir, json)) : {};
+  return Object.hasOwn(written, json) ? parseObject(json, readText(project.dir, json)) : {};
 }
 
 async function savePlan(
@@ -85,7 +85,7 @@ async function savePlan(
   const documents = list.documents.find((each) => each.id === id);
   const beside: Record<string, string> = project.job === 'fix' ? { 'docs/bugfix.txt': `${request}\n` } : {};
   const sources = [...Object.keys(beside), documents?.design?.path ?? [], documents?.task?.path ?? []].flat();
-  const written = await saveDocument(work, { kind: 'plan', id, fields, sources, beside });
+  const written = saveDocument(work, { kind: 'plan', id, fields, sources, beside });
   if (project.job !== 'change') return written;
 
   // The plan was made from the revised documents, so the files that it leaves alone are in line with them.
@@ -93,10 +93,10 @@ async function savePlan(
   const untouched = [...list.files.values()].filter((file) => file.id === id && file.exists && !planned.has(file.path));
   return {
     ...written,
-    ...(await recordFingerprints(
+    ...recordFingerprints(
       project,
       untouched.map((file) => [file.path, file.fingerprint]),
-    )),
+    ),
   };
 }
 
@@ -110,7 +110,7 @@ export async function writeCodePlanAndChange(scope: ActionScope<EngineerTurn>): 
 
   const outcome = await io(scope, 'check', async () => {
     const list = await readTaskList(work.project);
-    const earlier = id === null ? {} : await planSoFar(work, id);
+    const earlier = id === null ? {} : planSoFar(work, id);
     return checked(tasksOf(work, request, plan, list).then((tasks) => ({ tasks, earlier })));
   });
   if (isRefused(outcome)) return outcome;

@@ -37,7 +37,8 @@ export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assig
       ([file, reason]): Finding => ({ file, todo: `Add this file yourself: ${reason}.`, check: 'tasks' }),
     );
     // The commit of this run would hide which of the other files are stale, so that is recorded first.
-    return { tasks, findings, written: tasks.length > 0 ? await recordFingerprints(project, fingerprints) : {} };
+    const isWorthRecording = tasks.length > 0 && fingerprints.size > 0;
+    return { tasks, findings, written: isWorthRecording ? recordFingerprints(project, fingerprints) : {} };
   });
   const total = assignment.tasks.length;
   scope.progress(total > 0 ? `Files to write: ${total}` : 'Every file is up to date.', { done: 0, total });

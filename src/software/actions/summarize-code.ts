@@ -8,7 +8,7 @@ import { asText } from '../project/format.ts';
 import { whyProtected } from '../project/protection.ts';
 import { asTask, readTaskList } from '../project/task-list.ts';
 import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
-import { briefing, io, prose, saysWhy } from './common.ts';
+import { briefing, documentsOf, io, prose, saysWhy } from './common.ts';
 
 const SUMMARIZE = instructions('summarize-code');
 
@@ -18,16 +18,16 @@ async function gather(scope: ActionScope<EngineerTurn>, id: string | null) {
   const listed = [...(await readTaskList(project)).files.values()].filter((file) => file.id === id);
   const ours = new Map(tasks.filter((task) => task.id === id).map((task) => [task.path, task]));
   const others = listed.filter(({ path }) => !ours.has(path));
-  const files = await readTexts(project.dir, [...ours.keys(), ...others.map(({ path }) => path)]);
+  const files = readTexts(project.dir, [...ours.keys(), ...others.map(({ path }) => path)]);
   // `implement` writes only what is missing or stale. But a plan may have missed a file.
   const missed = project.job === 'implement' ? [] : others.filter((file) => !whyProtected(work, '', file, true));
   const room = project.limits.promptChars;
   return {
     paths: files.map(({ path }) => path),
     rewritable: [...ours.values(), ...missed.map((file) => ({ ...asTask(file), fingerprint: undefined }))],
-    hasSummary: id !== null && (await readText(project.dir, pathsOf(project.dir, 'summary', id).json)) !== null,
+    hasSummary: id !== null && readText(project.dir, pathsOf(project.dir, 'summary', id).json) !== null,
     prompt: paragraphs(
-      await briefing(scope, project, id),
+      briefing(scope, project, await documentsOf(project, id)),
       sections({
         Tasks: clip(asText(listed.map(({ path, description }) => [path, description])), room / 8),
         Plan: plan && clip(plan, room / 12),

@@ -10,7 +10,7 @@ import { runTests } from '../project/run-tests.ts';
 import { listFiles } from '../project/search.ts';
 import { chooseTestCommand, languageRunBy } from '../project/test-command.ts';
 import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
-import { briefing, checked, io, prose } from './common.ts';
+import { briefing, checked, documentsOf, io, prose } from './common.ts';
 import { writeFile } from './write-code.ts';
 
 const PLAN_TESTS = instructions('plan-tests');
@@ -21,7 +21,7 @@ type QaScope = ActionScope<Testing>;
 
 export async function findTestCommand(scope: QaScope): Promise<TestCommand | null> {
   const { work, files } = scope.input;
-  const command = await io(scope, 'choose', async () => chooseTestCommand(work.project, files));
+  const command = await io(scope, 'choose', () => chooseTestCommand(work.project, files));
   if (!command) scope.progress('No test command is known for these files, so no tests are run. Give one to run them.');
   return command;
 }
@@ -33,9 +33,9 @@ async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<str
   const room = project.limits.promptChars;
   const existing = (await listFiles(project)).filter(isNamedLikeTest);
   const own = new Set(scope.input.tests.map(({ path }) => path));
-  const example = await readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20));
+  const example = readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20));
   return paragraphs(
-    await briefing(scope, project, project.id),
+    briefing(scope, project, await documentsOf(project)),
     sections({
       'How the tests are run': paragraphs(
         `${command}\n\nIt runs in ${cwd === '.' ? "the project's root" : cwd}. Paths are relative to the project's root.`,
@@ -43,7 +43,7 @@ async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<str
       ),
       'Test files that exist': clip(existing.join('\n'), room / 24),
       'One of them': showFiles(example.filter(({ text }) => text.trim()).slice(0, 1), room / 16),
-      Code: showFiles(await readTexts(project.dir, paths), room * 0.4),
+      Code: showFiles(readTexts(project.dir, paths), room * 0.4),
     }),
   );
 }
@@ -130,7 +130,7 @@ export async function judgeFailure(scope: QaScope): Promise<WrongTest | null> {
       await testPrompt(scope, [...new Set(tests.flatMap(({ covers }) => covers))]),
       sections({
         'The test files that you wrote': showFiles(
-          await readTexts(work.project.dir, paths),
+          readTexts(work.project.dir, paths),
           work.project.limits.promptChars / 4,
         ),
         'The failure': report,

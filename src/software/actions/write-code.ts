@@ -15,7 +15,7 @@ import { addPackageMarkers } from '../project/python.ts';
 import { recordFingerprints, recordSources } from '../project/records.ts';
 import { descriptionsOf, pathIn } from '../project/task-list.ts';
 import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
-import { briefing, io, prose, saysWhy, testFailureOf } from './common.ts';
+import { briefing, documentsOf, io, prose, saysWhy, testFailureOf } from './common.ts';
 
 const WRITE_CODE = instructions('write-code');
 const REVIEW = instructions('write-code-review');
@@ -38,7 +38,7 @@ export interface FileRequest {
 export async function writeFile(scope: Scope, request: FileRequest): Promise<Version | undefined> {
   const { project, path, name, action, system } = request;
   const { prompt, text, version } = await io(scope, 'read', async () => ({
-    ...(await openFile(project, path, request.version)),
+    ...openFile(project, path, request.version),
     prompt: await request.prompt(),
   }));
   const order =
@@ -65,14 +65,14 @@ export async function writeFile(scope: Scope, request: FileRequest): Promise<Ver
 async function taskPrompt(scope: ActionScope<FileDraft>): Promise<string> {
   const { project, task, plan } = scope.input;
   const { dir, sourceDir, limits } = project;
-  const descriptions = task.id === null ? undefined : descriptionsOf(await readDocuments(dir, task.id), sourceDir);
+  const documents = await documentsOf(project, task.id);
   return paragraphs(
-    await briefing(scope, project, task.id),
+    briefing(scope, project, documents),
     sections({
       'The tests failed': testFailureOf(scope),
       Plan: plan && clip(plan, limits.promptChars / 8),
-      [`Task for ${task.path}`]: descriptions?.get(task.path),
-      'Files that it uses': showFiles(await readTexts(dir, task.needs), limits.promptChars / 2),
+      [`Task for ${task.path}`]: documents && descriptionsOf(documents, sourceDir).get(task.path),
+      'Files that it uses': showFiles(readTexts(dir, task.needs), limits.promptChars / 2),
       [`What must change in ${task.path}`]: task.note,
     }),
   );
@@ -110,8 +110,8 @@ const Review = z
 export async function writeCodeReview(scope: ActionScope<FileDraft>): Promise<{ problems: string[] }> {
   const { project, task } = scope.input;
   const prompt = await io(scope, 'read', async () => {
-    const text = (await readText(project.dir, task.path)) ?? '';
-    const replaced = replacedLines((await readBackup(project, task.path)) ?? text, text);
+    const text = readText(project.dir, task.path) ?? '';
+    const replaced = replacedLines(readBackup(project, task.path) ?? text, text);
     return paragraphs(
       await taskPrompt(scope),
       sections({
@@ -135,9 +135,9 @@ export async function recordFile(scope: ActionScope<FinishedFile>): Promise<Writ
     if (task.remove) return recordSources(project, path, null);
     const listed = documents.task?.value['Task list'].map((name) => pathIn(project.sourceDir, name));
     return {
-      ...(await addPackageMarkers(project, path, new Set(listed))),
-      ...(await recordSources(project, path, sources)),
-      ...(fingerprint && (await recordFingerprints(project, [[path, fingerprint]]))),
+      ...addPackageMarkers(project, path, new Set(listed)),
+      ...recordSources(project, path, sources),
+      ...(fingerprint && recordFingerprints(project, [[path, fingerprint]])),
     };
   });
   scope.progress(`${task.remove ? 'Deleted' : 'Finished'} ${path}`, { done, total, file: task.name });

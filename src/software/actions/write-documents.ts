@@ -55,8 +55,8 @@ async function publish(
   const work = workOf(scope.message);
   const old = documents[kind];
   const document = { ...rest, kind, id: documents.id, fields: old ? revised(old.fields, fields) : fields };
-  const { path, written } = await io(scope, 'save', async () => ({
-    written: await saveDocument(work, document),
+  const { path, written } = await io(scope, 'save', () => ({
+    written: saveDocument(work, document),
     path: pathsOf(work.project.dir, kind, documents.id).json,
   }));
   return { content: `${old ? 'Revised' : 'Wrote'} ${path}`, data: withWritten(work, written) };

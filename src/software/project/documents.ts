@@ -58,7 +58,7 @@ export interface Documents {
   task: Document<'task'> | null;
 }
 
-export type Reader = (path: string) => Promise<string | null>;
+export type Reader = (path: string) => string | null | Promise<string | null>;
 
 /** The documents that share an id. Where one has another id, `.dependencies.json` leads to it. */
 export async function readDocuments(
@@ -70,7 +70,7 @@ export async function readDocuments(
     const { json } = pathsOf(dir, kind, id);
     const document = parseDocument(kind, json, await read(json));
     if (document || !from) return document;
-    const linked = (await readSources(dir))
+    const linked = readSources(dir)
       .get(from)
       ?.find((path) => FOLDERS[kind].docs.some((name) => path.startsWith(`docs/${name}/`)));
     return linked ? parseDocument(kind, linked, await read(linked)) : null;
@@ -91,8 +91,8 @@ export interface NewDocument {
   beside?: Record<string, string>;
 }
 
-export async function saveDocument(work: Work, { kind, id, fields, sources, beside }: NewDocument): Promise<Written> {
+export function saveDocument(work: Work, { kind, id, fields, sources, beside }: NewDocument): Written {
   const { json, markdown } = pathsOf(work.project.dir, kind, id);
   const files = { ...beside, [json]: fields && asJson(fields), [markdown]: fields && asMarkdown(fields) };
-  return { ...(await saveFiles(work, files)), ...(await recordSources(work.project, json, fields && sources)) };
+  return { ...saveFiles(work, files), ...recordSources(work.project, json, fields && sources) };
 }

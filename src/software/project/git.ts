@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { simpleGit } from 'simple-git';
 import type { Commit } from '../../../machines/software-team.ts';
 import { RolechartError } from '../../runtime/errors.ts';
@@ -11,6 +13,7 @@ interface GitOptions {
 
 const IDENTITY = ['AUTHOR', 'COMMITTER'].flatMap((who) => ['NAME', 'EMAIL', 'DATE'].map((key) => `GIT_${who}_${key}`));
 
+/** simple-git waits 50 ms after a command that prints nothing, so callers prefer forms that always print. */
 export async function git(dir: string, args: string[], { answers, input, config }: GitOptions = {}): Promise<string> {
   const client = simpleGit({
     baseDir: dir,
@@ -36,30 +39,34 @@ export const entries = (output: string): string[] => output.split('\0').filter(B
 /** Makes a name such as `[id].js` stand for itself alone. */
 export const literal = (path: string): string => `:(literal)${path}`;
 
-export const resolveCommit = async (dir: string, name: string): Promise<string | null> =>
-  (await git(dir, ['rev-parse', '--quiet', '--verify', name], { answers: [1] })).trim() || null;
+export interface Repository {
+  gitDir: string;
+  head: string | null;
+}
 
-/** The `.git` folder of the repository that `dir` is the root of, or that tracks files in it. */
-export async function findGitDir(dir: string): Promise<string | undefined> {
-  const found = await git(dir, ['rev-parse', '--absolute-git-dir', '--show-prefix']).catch((error: Error) => {
-    if (/not a git repository/i.test(error.message)) return '';
-    throw error;
-  });
-  const [gitDir, prefix] = found.split('\n');
-  return gitDir && (!prefix || (await git(dir, ['ls-files'])) !== '') ? gitDir : undefined;
+/** The repository that `dir` is the root of, or that tracks files in it. */
+export async function findRepository(dir: string): Promise<Repository | undefined> {
+  const query = ['rev-parse', '--absolute-git-dir', '--show-prefix', '--quiet', '--verify', 'HEAD'];
+  const found = await git(dir, query, { answers: [1, 128] });
+  const [gitDir, prefix, head] = found.split('\n');
+  // A repository that git will not open, such as another user's, is not to be made anew. This fails with the reason.
+  if (!gitDir && existsSync(join(dir, '.git'))) await git(dir, ['status']);
+  return gitDir && (!prefix || (await git(dir, ['ls-files'])) !== '') ? { gitDir, head: head || null } : undefined;
 }
 
 /** Those of the paths that an ignore rule matches, whether or not they exist or are tracked. */
 export async function ignoredAmong(dir: string, paths: readonly string[]): Promise<Set<string>> {
   if (paths.length === 0) return new Set();
-  const input = paths.join('\0');
-  return new Set(entries(await git(dir, ['check-ignore', '--no-index', '--stdin', '-z'], { answers: [1], input })));
+  const query = ['check-ignore', '--no-index', '--verbose', '--non-matching', '--stdin', '-z'];
+  // Four fields for each path: the file of the rule, its line, its pattern, and the path.
+  const fields = (await git(dir, query, { answers: [1], input: paths.join('\0') })).split('\0');
+  return new Set(paths.filter((_, at) => /^[^!]/.test(fields[4 * at + 2] ?? '')));
 }
 
 async function missingIdentity(dir: string): Promise<string[]> {
-  const known = await git(dir, ['config', '--get-regexp', '^user\\.(name|email)$', '.'], { answers: [1] });
+  const settings = entries(await git(dir, ['config', '--list', '-z']));
   return Object.entries({ 'user.name': 'Rolechart', 'user.email': 'rolechart@localhost' })
-    .filter(([key]) => !known.split('\n').some((line) => line.startsWith(`${key} `)))
+    .filter(([key]) => !settings.findLast((setting) => setting.startsWith(`${key}\n`))?.slice(key.length + 1))
     .map(([key, value]) => `${key}=${value}`);
 }
 
@@ -73,23 +80,27 @@ export async function commitFiles(
   message: string,
   base: string | null,
 ): Promise<Commit> {
-  const [ignored, head] = await Promise.all([ignoredAmong(dir, paths), resolveCommit(dir, 'HEAD')]);
+  const [ignored, identity] = await Promise.all([ignoredAmong(dir, paths), missingIdentity(dir)]);
   const ours = paths.filter((path) => !ignored.has(path));
   if (ours.length === 0) return { changed: [], commit: null };
-
-  // Unlike `git add`, this takes a deleted file that git never knew.
-  await git(dir, ['update-index', '--add', '--remove', '-z', '--stdin'], { input: `${ours.join('\0')}\0` });
-  const namesIn = async (command: string[]): Promise<string[]> =>
+  const head = async (): Promise<string | null> => (await findRepository(dir))?.head ?? null;
+  const namesIn = async (...command: string[]): Promise<string[]> =>
     entries(
       await git(dir, [...command, '--name-only', '--no-renames', '--relative', '-z', '--', ...ours.map(literal)]),
     );
-  const changed = await namesIn(['diff', '--cached']);
+
+  // Unlike `git add`, this takes a deleted file that git never knew.
+  await git(dir, ['update-index', '--add', '--remove', '--verbose', '-z', '--stdin'], {
+    input: `${ours.join('\0')}\0`,
+  });
+  const changed = await namesIn('diff', '--cached');
   if (changed.length === 0) {
-    const committed = head === base ? [] : await namesIn(['diff-tree', '--root', '-r', '--no-commit-id', 'HEAD']);
-    return { changed: committed, commit: committed.length > 0 ? head : null };
+    const commit = await head();
+    const committed = commit === base ? [] : await namesIn('diff-tree', '--root', '-r', '--no-commit-id', 'HEAD');
+    return { changed: committed, commit: committed.length > 0 ? commit : null };
   }
 
-  const options = { input: message, config: await missingIdentity(dir) };
-  await git(dir, ['commit', '--only', '--cleanup=whitespace', '--file=-', '--', ...changed.map(literal)], options);
-  return { changed, commit: await resolveCommit(dir, 'HEAD') };
+  const command = ['commit', '--only', '--cleanup=whitespace', '--file=-', '--', ...changed.map(literal)];
+  await git(dir, command, { input: message, config: identity });
+  return { changed, commit: await head() };
 }

@@ -1,19 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, readdir } from 'node:fs/promises';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, join, posix, resolve } from 'node:path';
 import type { Project, SoftwareInput } from '../../../machines/software.ts';
 import { UsageError } from '../../runtime/errors.ts';
 import { type Documents, idsOf, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';
-import { findGitDir, git, resolveCommit } from './git.ts';
+import { findRepository, git } from './git.ts';
 import { safePath, spelled } from './paths.ts';
 import { readSources } from './records.ts';
 import { filesOf } from './task-list.ts';
 import { hasNpmTest } from './test-command.ts';
 
 export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'>;
+
+type Layout = Pick<Project, 'id' | 'sourceDir'>;
 
 const unfit = (message: string): UsageError => new UsageError('invalid_input', message);
 
@@ -23,8 +24,8 @@ export const folderName = (name: string): string =>
     .slice(0, 60)
     .replace(/^_|_$/g, '');
 
-async function findSourceDir(dir: string, documents: readonly Documents[]): Promise<string> {
-  const stated = (await readText(dir, '.src_workspace'))?.trim();
+function findSourceDir(dir: string, documents: readonly Documents[]): string {
+  const stated = readText(dir, '.src_workspace')?.trim();
   if (stated) {
     const name = spelled(stated).replace(/(.)\/$/, '$1');
     try {
@@ -35,9 +36,9 @@ async function findSourceDir(dir: string, documents: readonly Documents[]): Prom
   }
 
   const listed = documents.flatMap((each) => filesOf(each, '.')).map(({ path }) => path);
-  const recorded = new Set((await readSources(dir)).keys());
+  const recorded = new Set(readSources(dir).keys());
   const folders = [...recorded].filter((path) => path.includes('/')).map((path) => path.split('/')[0] ?? '');
-  const candidates = [...new Set([...folders, ...(await readdir(dir)).sort(), '.'])].filter(
+  const candidates = [...new Set([...folders, ...readdirSync(dir).sort(), '.'])].filter(
     (name) => !/^(?:\.git|\.\.|docs|resources|)$/.test(name),
   );
   const holdingMost = (has: (path: string) => boolean): string | undefined =>
@@ -53,16 +54,16 @@ async function findSourceDir(dir: string, documents: readonly Documents[]): Prom
   );
 }
 
-async function openEmpty(dir: string, now: Date): Promise<Pick<Project, 'id' | 'sourceDir'>> {
-  await mkdir(dir, { recursive: true });
-  const found = (await readdir(dir)).filter((name) => name !== '.git' && name !== '.DS_Store');
+function openEmpty(dir: string, now: Date): Layout {
+  mkdirSync(dir, { recursive: true });
+  const found = readdirSync(dir).filter((name) => name !== '.git' && name !== '.DS_Store');
   if (found.length > 0) {
     throw unfit(`${dir} is not empty: it holds ${found[0]}. Build in a new folder, or use change for this one.`);
   }
   return { id: now.toISOString().replace(/\D/g, '').slice(0, 14), sourceDir: '.' };
 }
 
-async function openExisting(dir: string, job: string): Promise<Pick<Project, 'id' | 'sourceDir'>> {
+async function openExisting(dir: string, job: string): Promise<Layout> {
   if (!existsSync(dir)) throw unfit(`There is no folder ${dir}.`);
   const ids = new Set([...(await idsOf(dir, 'design')), ...(await idsOf(dir, 'task'))].sort());
   const documents = await Promise.all([...ids].map((id) => readDocuments(dir, id)));
@@ -72,21 +73,19 @@ async function openExisting(dir: string, job: string): Promise<Pick<Project, 'id
     throw unfit(`${dir} has nothing to implement: expected files in the "Task list" of ${expected}.`);
   }
   const latest = planned ?? documents.findLast(({ design }) => design);
-  return latest ? { id: latest.id, sourceDir: await findSourceDir(dir, documents) } : { id: null, sourceDir: '.' };
+  return latest ? { id: latest.id, sourceDir: findSourceDir(dir, documents) } : { id: null, sourceDir: '.' };
 }
 
 export async function openProject({ dir: given, job, files }: SoftwareInput, settings: Settings): Promise<Project> {
   const dir = resolve(given);
   if (existsSync(dir) && !existsSync(`${dir}/`)) throw unfit(`${dir} is a file, not a folder.`);
   const now = new Date();
-  const layout = await (job === 'build' ? openEmpty(dir, now) : openExisting(dir, job));
+  const layout = job === 'build' ? openEmpty(dir, now) : await openExisting(dir, job);
 
-  let gitDir = job === 'build' && !existsSync(join(dir, '.git')) ? undefined : await findGitDir(dir);
-  if (!gitDir) {
-    if (layout.id === null) throw unfit(`${dir} is not a git repository. Run "git init" there first.`);
-    await git(dir, ['init']);
-    gitDir = join(dir, '.git');
-  }
+  const found = job === 'build' && !existsSync(join(dir, '.git')) ? undefined : await findRepository(dir);
+  if (!found && layout.id === null) throw unfit(`${dir} is not a git repository. Run "git init" there first.`);
+  if (!found) await git(dir, ['init']);
+  const { gitDir, head } = found ?? { gitDir: join(dir, '.git'), head: null };
   // In that state git refuses a commit of some files only, which would come out only after the model was paid.
   if (['MERGE_HEAD', 'CHERRY_PICK_HEAD'].some((name) => existsSync(join(gitDir, name)))) {
     throw unfit(`${dir} is in the middle of a merge or a cherry-pick. Finish or abort that first.`);
@@ -99,8 +98,8 @@ export async function openProject({ dir: given, job, files }: SoftwareInput, set
     job,
     only: files,
     startedAt: now.getTime(),
-    head: await resolveCommit(dir, 'HEAD'),
+    head,
     backupDir: join(gitDir, 'rolechart', `${now.toISOString().replaceAll(':', '')}-${randomUUID().slice(0, 4)}`),
-    npmTest: await hasNpmTest(dir),
+    npmTest: hasNpmTest(dir),
   };
 }

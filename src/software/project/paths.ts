@@ -1,4 +1,4 @@
-import { readdir } from 'node:fs/promises';
+import { readdirSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { RolechartError } from '../../runtime/errors.ts';
 
@@ -42,10 +42,10 @@ export function assertDistinct(paths: readonly string[]): void {
 }
 
 /** Whether the file exists. Refuses a path that the disk shows to be unsafe. */
-export async function existsSafely(dir: string, path: string): Promise<boolean> {
+export function existsSafely(dir: string, path: string): boolean {
   const names = safePath(path).split('/');
   for (const [depth, name] of names.entries()) {
-    const entries = await readdir(join(dir, ...names.slice(0, depth)), { withFileTypes: true });
+    const entries = readdirSync(join(dir, ...names.slice(0, depth)), { withFileTypes: true });
     if (depth > 0 && entries.some((entry) => entry.name === '.git')) {
       throw refusal(path, 'it lies in another git repository');
     }

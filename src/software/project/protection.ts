@@ -47,13 +47,13 @@ export function whyProtected(
 export async function assertWritable(project: Project, paths: readonly string[]): Promise<Set<string>> {
   assertDistinct(paths);
   const existing = new Set<string>();
-  for (const path of paths) if (await existsSafely(project.dir, path)) existing.add(path);
+  for (const path of paths) if (existsSafely(project.dir, path)) existing.add(path);
   const ignored = await ignoredAmong(project.dir, paths);
   for (const path of paths) {
     const reason =
       project.id !== null && isTeamFile(path) ? 'the team keeps its documents there' : whyNotOurs(path, ignored);
     if (reason) throw refusal(path, reason);
-    await readText(project.dir, path);
+    readText(project.dir, path);
   }
   return existing;
 }

@@ -1,4 +1,4 @@
-import { stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Project, Version, Written } from '../../../machines/software.ts';
 import { saveFile } from './files.ts';
@@ -14,14 +14,14 @@ function packagesOf(sourceDir: string, path: string): string[] {
 }
 
 /** Gives the packages of a Python file their `__init__.py`, but for those that are `listed` to be written. */
-export async function addPackageMarkers(project: Project, path: string, listed: ReadonlySet<string>): Promise<Written> {
+export function addPackageMarkers(project: Project, path: string, listed: ReadonlySet<string>): Written {
   const written: Record<string, Version> = {};
   for (const folder of packagesOf(project.sourceDir, path)) {
     const marker = `${folder}/__init__.py`;
-    const found = (await existsSafely(project.dir, marker)) && (await stat(join(project.dir, marker)));
+    const found = existsSafely(project.dir, marker) && statSync(join(project.dir, marker));
     // An empty one that is newer than the run is its own, from before a crash, and belongs in its commit.
     const isOurs = !found || (found.size === 0 && Math.floor(found.mtimeMs) > project.startedAt);
-    if (isOurs && !listed.has(marker)) written[marker] = await saveFile(project, marker, '', null);
+    if (isOurs && !listed.has(marker)) written[marker] = saveFile(project, marker, '', null);
   }
   return written;
 }

@@ -23,10 +23,9 @@ function parseSources(json: string | null): Map<string, readonly string[]> {
 }
 
 /** For each file, the documents that it was made from. */
-export const readSources = async (dir: string): Promise<Map<string, readonly string[]>> =>
-  parseSources(await readText(dir, SOURCES));
+export const readSources = (dir: string): Map<string, readonly string[]> => parseSources(readText(dir, SOURCES));
 
-export const recordSources = (project: Project, path: string, sources: readonly string[] | null): Promise<Written> =>
+export const recordSources = (project: Project, path: string, sources: readonly string[] | null): Written =>
   updateFile(project, SOURCES, (json) => {
     const record = parseSources(json);
     if (sources) record.set(path, sources);
@@ -38,8 +37,7 @@ const parseFingerprints = (json: string | null): Map<string, unknown> =>
   new Map(Object.entries(parseObject(FINGERPRINTS, json)));
 
 /** For each file, a hash of what its documents said of it when it was written. */
-export const readFingerprints = async (dir: string): Promise<Map<string, unknown>> =>
-  parseFingerprints(await readText(dir, FINGERPRINTS));
+export const readFingerprints = (dir: string): Map<string, unknown> => parseFingerprints(readText(dir, FINGERPRINTS));
 
-export const recordFingerprints = (project: Project, fingerprints: Iterable<[string, unknown]>): Promise<Written> =>
+export const recordFingerprints = (project: Project, fingerprints: Iterable<[string, unknown]>): Written =>
   updateFile(project, FINGERPRINTS, (json) => stored(new Map([...parseFingerprints(json), ...fingerprints])));

@@ -3,7 +3,6 @@ import type { Project, Task } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
 import { type Documents, idsOf, isTeamFile, readDocuments } from './documents.ts';
 import { hash } from './files.ts';
-import { brokenDocument } from './format.ts';
 import { git, ignoredAmong, literal } from './git.ts';
 import { assertDistinct, existsSafely, isBinaryName, isEnvFile, refusal, safePath, spelled } from './paths.ts';
 import { readFingerprints } from './records.ts';
@@ -17,9 +16,14 @@ export interface ListedFile extends Task {
   description: string;
 }
 
-function inTaskList(path: string, error: unknown): unknown {
-  if (!(error instanceof RolechartError)) return error;
-  return new RolechartError(error.code, brokenDocument(path, `"Task list": ${error.message}`).message);
+/** Names the document and the field in a refusal. */
+function inTaskList<Value>(task: Documents['task'], check: () => Value): Value {
+  try {
+    return check();
+  } catch (error) {
+    if (!(error instanceof RolechartError)) throw error;
+    throw new RolechartError(error.code, `${task?.path}: "Task list": ${error.message}`);
+  }
 }
 
 export const pathIn = (sourceDir: string, name: string): string => posix.join(sourceDir, spelled(name));
@@ -40,16 +44,14 @@ export function filesOf({ id, design, task }: Documents, sourceDir: string): Lis
   const pathOf = (name: string): string => pathIn(sourceDir, name);
 
   const names = new Map<string, string>();
-  try {
+  inTaskList(task, () => {
     for (const name of list.filter((entry) => !/[\\/]\s*$/.test(entry))) {
       const path = pathOf(safePath(name));
       if (isTeamFile(path)) throw refusal(name, 'the team keeps its documents there');
       if (!names.has(path)) names.set(path, name);
     }
     assertDistinct([...names.keys()]);
-  } catch (error) {
-    throw inTaskList(task.path, error);
-  }
+  });
 
   const descriptions = descriptionsOf({ task }, sourceDir);
   const imports = new Map(Object.entries(dependencies ?? {}).map(([name, needs]) => [pathOf(name), needs.map(pathOf)]));
@@ -83,9 +85,7 @@ export async function readTaskList({ dir, sourceDir, id }: Project): Promise<Tas
   const files: TaskList['files'] = new Map();
   for (const each of documents) {
     for (const file of filesOf(each, sourceDir)) {
-      const exists = await existsSafely(dir, file.path).catch((error) => {
-        throw inTaskList(each.task?.path ?? '', error);
-      });
+      const exists = inTaskList(each.task, () => existsSafely(dir, file.path));
       files.set(file.path, { ...file, exists });
     }
   }
@@ -114,7 +114,7 @@ export function whyNotOurs(path: string, ignored: ReadonlySet<string>): string |
  * made by MetaGPT, it is taken from the documents of the last commit that touched the code.
  */
 export async function writtenFrom({ dir, sourceDir, head }: Project, list: TaskList): Promise<Map<string, unknown>> {
-  const recorded = await readFingerprints(dir);
+  const recorded = readFingerprints(dir);
   const existing = [...list.files.values()].filter(({ exists }) => exists);
   const unknown = existing.filter(({ path }) => !recorded.has(path)).map(({ path }) => literal(path));
   const former = new Map<string, string>();

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestCommand } from '../../../machines/qa.ts';
 import type { Project } from '../../../machines/software.ts';
-import { readText } from './files.ts';
+import { readTexts } from './files.ts';
 
 export interface Language {
   source: RegExp;
@@ -49,16 +49,16 @@ export const languageRunBy = (command: string): Language | undefined =>
   LANGUAGES.find((language) => language.command === command);
 
 /** The scripts of a package.json, if it has any. */
-export function scriptsOf(json: string | null): Record<string, unknown> {
+export function scriptsOf(json: string): Record<string, unknown> {
   try {
-    return Object(JSON.parse(json ?? '').scripts);
+    return Object(JSON.parse(json).scripts);
   } catch {
     return {};
   }
 }
 
-export async function hasNpmTest(dir: string): Promise<boolean> {
-  const { test } = scriptsOf(await readText(dir, 'package.json').catch(() => null));
+export function hasNpmTest(dir: string): boolean {
+  const { test } = scriptsOf(readTexts(dir, ['package.json'])[0]?.text ?? '');
   return typeof test === 'string' && !test.includes('no test specified');
 }
 

@@ -10,9 +10,9 @@ test.each([
   ['mixed line ends', 'a\r\nb\n', 'a\r\nnew\nb\n'],
 ])('a file with %s reads as a clean one, and keeps its form', async (_, before, after) => {
   const project = await open(repository({ 'a.txt': before }));
-  const { text, version } = await openFile(project, 'a.txt', undefined);
+  const { text, version } = openFile(project, 'a.txt', undefined);
   expect(text).toBe('a\nb\n');
-  await saveFile(project, 'a.txt', 'a\nnew\nb\n', version);
+  saveFile(project, 'a.txt', 'a\nnew\nb\n', version);
   expect(read(project.dir, 'a.txt')).toBe(after);
 });
 
@@ -20,38 +20,38 @@ test('a save keeps the run bit and a copy of the first text, and leaves no other
   const dir = repository({ 'run.sh': 'one\n' });
   chmodSync(join(dir, 'run.sh'), 0o755);
   const project = await open(dir);
-  await saveFile(project, 'run.sh', 'three\n', await saveFile(project, 'run.sh', 'two\n', undefined));
+  saveFile(project, 'run.sh', 'three\n', saveFile(project, 'run.sh', 'two\n', undefined));
 
   expect(statSync(join(dir, 'run.sh')).mode & 0o777).toBe(0o755);
-  expect(await readBackup(project, 'run.sh')).toBe('one\n');
+  expect(readBackup(project, 'run.sh')).toBe('one\n');
   expect(readdirSync(dir).sort()).toEqual(['.git', 'run.sh']);
 });
 
 test('a save can be repeated', async () => {
   const project = await open(repository({ 'a.txt': 'old\r\n' }));
-  const { version } = await openFile(project, 'a.txt', undefined);
-  const first = await saveFile(project, 'a.txt', 'new\n', version);
-  expect(await saveFile(project, 'a.txt', 'new\n', version)).toBe(first);
+  const { version } = openFile(project, 'a.txt', undefined);
+  const first = saveFile(project, 'a.txt', 'new\n', version);
+  expect(saveFile(project, 'a.txt', 'new\n', version)).toBe(first);
 });
 
 test('a file that was edited or made since it was read is not overwritten', async () => {
   const project = await open(repository({ 'a.txt': 'old\n' }));
-  const { version } = await openFile(project, 'a.txt', undefined);
+  const { version } = openFile(project, 'a.txt', undefined);
   write(project.dir, { 'a.txt': 'mine\n', 'b.txt': 'mine\n' });
 
-  await expect(saveFile(project, 'a.txt', 'new\n', version)).rejects.toMatchObject({ code: 'file_edited' });
-  await expect(saveFile(project, 'b.txt', 'new\n', null)).rejects.toMatchObject({ code: 'file_edited' });
+  expect(() => saveFile(project, 'a.txt', 'new\n', version)).toThrow('edited during the run');
+  expect(() => saveFile(project, 'b.txt', 'new\n', null)).toThrow('edited during the run');
   expect([read(project.dir, 'a.txt'), read(project.dir, 'b.txt')]).toEqual(['mine\n', 'mine\n']);
 });
 
 test('a file from the future does not count as edited', async () => {
   const project = await open(repository({ 'a.txt': 'old\n' }));
   utimesSync(join(project.dir, 'a.txt'), new Date('2200-01-01'), new Date('2200-01-01'));
-  expect((await openFile(project, 'a.txt', undefined)).text).toBe('old\n');
+  expect(openFile(project, 'a.txt', undefined).text).toBe('old\n');
 });
 
-test('a file that is not UTF-8, or is too large, is refused by name', async () => {
+test('a file that is not UTF-8, or is too large, is refused by name', () => {
   const dir = repository({ 'latin.py': Buffer.from('caf\xe9', 'latin1'), 'big.txt': 'x'.repeat(1_000_001) });
-  await expect(readText(dir, 'latin.py')).rejects.toThrow('latin.py is not UTF-8');
-  await expect(readText(dir, 'big.txt')).rejects.toThrow('big.txt has more than');
+  expect(() => readText(dir, 'latin.py')).toThrow('latin.py is not UTF-8');
+  expect(() => readText(dir, 'big.txt')).toThrow('big.txt has more than');
 });

@@ -50,18 +50,18 @@ test('paths that one system would take for the same are refused', () => {
   expect(() => assertDistinct(['a/b.py', 'a/c.py', 'a/b.py'])).not.toThrow();
 });
 
-test('a path that the disk shows to be unsafe is refused', async () => {
+test('a path that the disk shows to be unsafe is refused', () => {
   const dir = folder({ 'src/Game.py': '', 'vendor/.git': '' });
   mkdirSync(join(dir, '../outside'));
   symlinkSync('../outside', join(dir, 'link'));
   symlinkSync('../outside/absent.py', join(dir, 'dangling.py'));
 
-  await expect(existsSafely(dir, 'link/a.py')).rejects.toThrow('symbolic link');
-  await expect(existsSafely(dir, 'dangling.py')).rejects.toThrow('symbolic link');
-  await expect(existsSafely(dir, 'src/game.py')).rejects.toThrow('letter case');
-  await expect(existsSafely(dir, 'vendor/a.py')).rejects.toThrow('another git repository');
-  await expect(existsSafely(dir, 'src')).rejects.toThrow('not a file');
-  expect([await existsSafely(dir, 'src/Game.py'), await existsSafely(dir, 'new/a.py')]).toEqual([true, false]);
+  expect(() => existsSafely(dir, 'link/a.py')).toThrow('symbolic link');
+  expect(() => existsSafely(dir, 'dangling.py')).toThrow('symbolic link');
+  expect(() => existsSafely(dir, 'src/game.py')).toThrow('letter case');
+  expect(() => existsSafely(dir, 'vendor/a.py')).toThrow('another git repository');
+  expect(() => existsSafely(dir, 'src')).toThrow('not a file');
+  expect([existsSafely(dir, 'src/Game.py'), existsSafely(dir, 'new/a.py')]).toEqual([true, false]);
 });
 
 test('environment files are known by name, and their examples are not among them', () => {
