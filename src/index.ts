@@ -21,6 +21,7 @@ export type {
   StopOptions,
   Workflow,
 } from './runtime/contracts.ts';
+export { cron } from './runtime/cron.ts';
 export {
   BudgetError,
   CancelledError,
@@ -50,8 +51,10 @@ export type {
 export type { SystemOptions } from './runtime/runtime.ts';
 export type { ActionScope, Scope, ScopedModel } from './runtime/scope.ts';
 export type { Store } from './runtime/store.ts';
+export type { SubscribeOptions, SubscriptionHandle } from './runtime/subscriptions.ts';
 export type { Supervision } from './runtime/supervision.ts';
 export { createSystem, type System } from './runtime/system.ts';
+export type { Trigger } from './runtime/trigger.ts';
 export { ask } from './workflows/ask.ts';
 export { convene } from './workflows/convene.ts';
 export { step } from './workflows/step.ts';

@@ -1,5 +1,6 @@
 import type { StateValue } from 'xstate';
 import type { Json, Message } from '../../machines/message.ts';
+import type { Stage } from '../../machines/subscription.ts';
 import type { ErrorRecord } from './errors.ts';
 import type { JsonSchema, Label, ModelRetry, TokenCounts, ToolCall, Usage } from './model.ts';
 
@@ -30,6 +31,10 @@ export type TurnOutcome =
 /** `key` is the same on all the events of one effect. */
 interface OfEffect {
   readonly key: string;
+}
+
+interface OfSubscription {
+  readonly subscriptionId: string;
 }
 
 export type EventBody =
@@ -76,6 +81,15 @@ export type EventBody =
       readonly hubs: readonly string[];
       readonly recipients: readonly string[];
     }
+  | (OfSubscription & { readonly type: 'subscription.started' })
+  /** The item was never given to the role, since the buffer was full or the subscription had ended. */
+  | (OfSubscription & {
+      readonly type: 'subscription.dropped';
+      readonly reason: 'overflow' | 'ended';
+      readonly message: Message;
+    })
+  | (OfSubscription & { readonly type: 'subscription.failed'; readonly stage: Stage; readonly error: ErrorRecord })
+  | (OfSubscription & { readonly type: 'subscription.ended'; readonly reason: 'completed' | 'failed' | 'unsubscribed' })
   /** A fault that harmed nobody else, such as a listener that threw. Only `system.events$` has these. */
   | { readonly type: 'warning'; readonly text: string; readonly error: ErrorRecord; readonly stack?: string };
 

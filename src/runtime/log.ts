@@ -5,7 +5,7 @@ export type Logger = Pick<BaseLogger, 'trace' | 'debug' | 'info' | 'warn' | 'err
 
 function levelOf(event: SystemEvent): keyof Logger {
   if (event.type === 'role.crashed' || (event.type === 'run.ended' && event.status === 'failed')) return 'error';
-  if (event.type === 'warning' || event.type === 'model.retry') return 'warn';
+  if (['warning', 'model.retry', 'subscription.dropped', 'subscription.failed'].includes(event.type)) return 'warn';
   if (event.type === 'turn.ended' && event.status === 'failed') return 'warn';
   if (event.type === 'state' || event.type === 'model.text') return 'trace';
   return /^(run|wait|subscription)\.|^(turn|model)\.ended$/.test(event.type) ? 'info' : 'debug';

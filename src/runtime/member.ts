@@ -41,6 +41,7 @@ export class Member implements Child {
   turn: Turn | undefined;
   /** The turns of others that its turn waits for: its edges in the wait-for graph. */
   awaited: Set<Turn> | undefined;
+  onStop: Set<(reason: RolechartError | undefined) => void> | undefined;
   #state: 'new' | 'up' | 'down' | 'stopped' = 'new';
   #stopReason: RolechartError | undefined;
   #advancing = false;
@@ -187,6 +188,7 @@ export class Member implements Child {
   stop(reason?: RolechartError): void {
     this.#state = 'stopped';
     this.#stopReason = reason;
+    for (const listener of this.onStop ?? []) listener(reason);
     for (const hub of this.hubs ?? []) hub.remove(this);
     this.turn?.abort(this.#whyStopped());
     for (let turn = this.mailbox.first; turn; turn = this.mailbox.first) turn.abort(this.#whyStopped());

@@ -17,6 +17,8 @@ import { endedChildId, parentOf, relay } from './xstate.ts';
 export interface Child {
   /** Unique among its siblings, and the id of its actor. */
   readonly id: string;
+  /** For people, if the id is not. */
+  readonly name?: string;
   /** Creates its actor under `parent`. Called again for a restart. */
   start(parent: AnyActorRef): void;
   /** Its actor has reached a final state or an error. */
@@ -42,6 +44,8 @@ export interface SupervisorOptions extends Pick<ActorOptions<typeof machine>, 'i
   /** It has given up on a child. */
   readonly escalate?: (error: CrashError) => void;
 }
+
+const nameOf = ({ name, id }: Child): string => name ?? id;
 
 const supervisors = new WeakMap<object, Supervisor>();
 const supervisorOf = (invoked: AnyActorRef): Supervisor => supervisors.get(parentOf(invoked) ?? invoked) as Supervisor;
@@ -155,7 +159,7 @@ export class Supervisor {
 
   #giveUp(ward: Ward, escalate: boolean): void {
     const why = escalate ? `after ${ward.crashTimes?.length} crashes` : 'since it is not restarted';
-    const text = `The supervisor gave up on ${ward.child.id} ${why}. ${ward.lastCrash?.message}`;
+    const text = `The supervisor gave up on ${nameOf(ward.child)} ${why}. ${ward.lastCrash?.message}`;
     const error = new CrashError('gave_up', text, { cause: ward.lastCrash });
     this.#remove(ward, error);
     if (escalate) this.#options.escalate?.(error);
@@ -166,7 +170,7 @@ export class Supervisor {
     const group = order.with === 'younger' ? all.slice(all.indexOf(crashed)) : all;
     for (const { child } of group.toReversed()) {
       if (child === crashed.child) continue;
-      child.halt?.(new CrashError('crash', `${child.id} was restarted because ${crashed.child.id} crashed.`));
+      child.halt?.(new CrashError('crash', `${nameOf(child)} was restarted because ${nameOf(crashed.child)} crashed.`));
     }
     for (const ward of group) {
       if (!this.#wards.has(ward.child.id)) continue;

@@ -1,5 +1,7 @@
 import type { Observable } from 'rxjs';
 import { type EventObject, toObserver } from 'xstate';
+import type { z } from 'zod';
+import type { Message, MessageInput, TypedMessage } from '../../machines/message.ts';
 import { guardObserver } from './broadcaster.ts';
 import { requirePrice } from './budget.ts';
 import { Cast } from './cast.ts';
@@ -25,8 +27,10 @@ import { SpawnedRole } from './role-handle.ts';
 import { RunHandle } from './run-handle.ts';
 import { Runs } from './runs.ts';
 import { type Controls, Runtime, type SystemOptions } from './runtime.ts';
+import { type JoinOptions, type SubscribeOptions, type SubscriptionHandle, Subscriptions } from './subscriptions.ts';
 import { overriding, type Policy } from './supervision.ts';
 import { Supervisor } from './supervisor.ts';
+import type { Trigger } from './trigger.ts';
 
 export interface System extends AsyncDisposable {
   /** Everything that happens from now on. It completes when the system has stopped. A listener's fault harms nobody. */
@@ -34,6 +38,23 @@ export interface System extends AsyncDisposable {
   /** The role lives in memory until it, or the system, is stopped. */
   spawn(role: Role, options?: { name?: string }): RoleHandle;
   hub(options?: HubOptions): Hub;
+  /** Asks the role once for each item of the trigger, one at a time, and gives each reply to the callback. */
+  subscribe<Item extends MessageInput, Schema extends z.ZodType>(
+    role: RoleHandle,
+    trigger: Trigger<Item>,
+    callback: (reply: TypedMessage<z.output<Schema>>, input: Item) => unknown,
+    options: SubscribeOptions & { output: Schema },
+  ): SubscriptionHandle;
+  subscribe<Item extends MessageInput>(
+    role: RoleHandle,
+    trigger: Trigger<Item>,
+    callback?: (reply: Message, input: Item) => unknown,
+    options?: SubscribeOptions,
+  ): SubscriptionHandle;
+  /** Ends all of the role's subscriptions, if it has any. */
+  unsubscribe(role: RoleHandle): Promise<void>;
+  /** Resolves when no subscription is left. */
+  join(options?: JoinOptions): Promise<void>;
   /** Never throws for a bad input or budget: `result` and `ready` reject. */
   start<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
@@ -59,6 +80,7 @@ export class RoleSystem implements System {
   readonly runtime: Runtime;
   readonly supervisor: Supervisor;
   readonly runs: Runs;
+  readonly #subscriptions: Subscriptions;
   readonly #hubs = new Set<RoleHub>();
   /** For the roles that a spawned role asks by definition, which it cannot replace if they are given up on. */
   readonly #helperPolicy: Policy;
@@ -77,6 +99,7 @@ export class RoleSystem implements System {
       strategy: runtime.policy.strategy,
     });
     this.runs = new Runs(runtime, this.supervisor, options);
+    this.#subscriptions = new Subscriptions(runtime);
     this.#helperPolicy = overriding(runtime.policy, { maxRestarts: Number.POSITIVE_INFINITY });
   }
 
@@ -121,6 +144,17 @@ export class RoleSystem implements System {
     return hub;
   }
 
+  readonly subscribe = ((...given: Parameters<Subscriptions['subscribe']>): SubscriptionHandle =>
+    this.#subscriptions.subscribe(...given)) as System['subscribe'];
+
+  unsubscribe(role: RoleHandle): Promise<void> {
+    return this.#subscriptions.unsubscribe(role);
+  }
+
+  join(options?: JoinOptions): Promise<void> {
+    return this.#subscriptions.join(options);
+  }
+
   readonly start = ((workflow: AnyWorkflow, input: unknown, options: StartOptions = {}): Run<unknown, EventObject> => {
     if (workflow?.kind !== 'workflow') {
       throw new UsageError(
@@ -161,7 +195,7 @@ export class RoleSystem implements System {
     }
     this.#halt();
     await this.supervisor.stopped;
-    await this.runs.close();
+    await Promise.all([this.runs.close(), this.#subscriptions.ended()]);
     for (const hub of this.#hubs) hub.close();
     this.runtime.events.complete();
   }

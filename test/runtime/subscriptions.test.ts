@@ -1,0 +1,245 @@
+import { PassThrough } from 'node:stream';
+import { cron, RolechartError } from 'rolechart';
+import { bufferCount, concat, from, map, Observable, of, Subject, take, throwError } from 'rxjs';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { z } from 'zod';
+import { actor, deferred, echo, manualClock, never, settle, testSystem } from '../support.ts';
+
+const drops = (system) =>
+  system.eventsOf('subscription.dropped').map(({ message, reason }) => `${message.content} ${reason}`);
+
+test('an async iterable is pulled one item at a time, and its end is an event', async () => {
+  const system = testSystem();
+  const log = [];
+  async function* items() {
+    for (const item of ['a', 'b']) yield log.push(`pull ${item}`) && item;
+  }
+  system.subscribe(system.spawn(echo('Alice')), items(), async (reply, input) => {
+    await settle();
+    log.push(`${input} → ${reply.content}`);
+  });
+  await system.join();
+  expect(log).toEqual(['pull a', 'a → Alice: a', 'pull b', 'b → Alice: b']);
+  expect(system.eventsOf('subscription.ended')).toMatchObject([{ role: 'Alice', reason: 'completed' }]);
+});
+
+test('RxJS operators, a schema and a context all apply', async () => {
+  const system = testSystem();
+  const sums = [];
+  const adder = actor('Adder', ({ message, context }) =>
+    JSON.stringify({ sum: message.data[0] + message.data[1] + context }),
+  );
+  const pairs = of(1, 2, 3, 4).pipe(
+    bufferCount(2),
+    map((data) => ({ content: 'add', data })),
+  );
+  system.subscribe(system.spawn(adder), pairs, ({ data }) => sums.push(data.sum), {
+    output: z.object({ sum: z.number() }),
+    context: 100,
+  });
+  await system.join();
+  expect(sums).toEqual([103, 107]);
+});
+
+test('a trigger is not pulled while the mailbox is full', async () => {
+  const system = testSystem();
+  const [gate, pulled] = [deferred(), vi.fn(() => 'item')];
+  const alice = system.spawn(actor('Alice', () => gate, { mailbox: { limit: 1 } }));
+  await alice.tell('under way');
+  await alice.tell('waiting');
+  system.subscribe(alice, async function* () {
+    yield pulled();
+  });
+  await settle();
+  expect(pulled).not.toHaveBeenCalled();
+  gate.resolve();
+  await system.join();
+  expect(system.eventsOf('turn.ended')).toHaveLength(3);
+});
+
+test.each([
+  ['drop-oldest', ['1', '4', '5'], ['2 overflow', '3 overflow'], 'completed'],
+  ['drop-newest', ['1', '2', '3'], ['4 overflow', '5 overflow'], 'completed'],
+  ['fail', ['1', '2', '3'], ['4 overflow'], 'failed'],
+])(
+  "an Observable's buffer is bounded by %s, and every drop is an event",
+  async (overflow, handled, dropped, reason) => {
+    const system = testSystem();
+    const [burst, gate, inputs] = [new Subject(), deferred(), []];
+    system.subscribe(system.spawn(actor('Alice', () => gate)), burst, (_, input) => inputs.push(input), {
+      buffer: { limit: 2, overflow },
+    });
+    burst.next('1');
+    await settle();
+    for (const item of '2345') burst.next(item);
+    burst.complete();
+    gate.resolve();
+    await system.join({ onError: 'log' });
+    expect([inputs, drops(system)]).toEqual([handled, dropped]);
+    expect(system.eventsOf('subscription.ended')).toMatchObject([{ reason }]);
+  },
+);
+
+describe('unsubscribe', () => {
+  test('cancels the turn under way, releases every trigger of the role, and resolves when that is done', async () => {
+    const system = testSystem();
+    const [alice, bob] = [system.spawn(actor('Alice', never)), system.spawn(echo('Bob'))];
+    const [released, callback, quiet, others] = [[], vi.fn(), new PassThrough(), new Subject()];
+    system.subscribe(
+      alice,
+      async function* () {
+        try {
+          yield 'a';
+        } finally {
+          await settle();
+          released.push('generator');
+        }
+      },
+      callback,
+    );
+    system.subscribe(
+      alice,
+      new Observable((subscriber) => {
+        subscriber.next('b');
+        subscriber.next('c');
+        return () => released.push('observable');
+      }),
+      callback,
+    );
+    system.subscribe(alice, quiet);
+    system.subscribe(bob, others);
+    await settle();
+    await system.unsubscribe(alice);
+    expect([released.sort(), quiet.destroyed, others.observed]).toEqual([['generator', 'observable'], true, true]);
+    expect(system.eventsOf('turn.ended')).toMatchObject([{ status: 'cancelled' }, { status: 'cancelled' }]);
+    expect(drops(system)).toEqual(['c ended']);
+    expect(callback).not.toHaveBeenCalled();
+    await system.unsubscribe(alice);
+  });
+
+  test('does not wait for ever for a generator that is stuck, and aborts its signal', async () => {
+    const clock = manualClock();
+    const system = testSystem({ clock });
+    const signals = [];
+    const handle = system.subscribe(system.spawn(echo('Alice')), async function* ({ signal }) {
+      signals.push(signal);
+      yield await never();
+    });
+    await settle();
+    await Promise.all([handle.unsubscribe(), clock.advance(1000)]);
+    expect(signals[0].aborted).toBe(true);
+  });
+
+  test('works from the callback, by a signal, and when the role stops', async () => {
+    const system = testSystem();
+    const [alice, bob, carol] = ['Alice', 'Bob', 'Carol'].map((name) => system.spawn(echo(name)));
+    const controller = new AbortController();
+    system.subscribe(alice, of('a', 'b'), () => system.unsubscribe(alice));
+    system.subscribe(bob, new Subject(), undefined, { signal: controller.signal });
+    system.subscribe(carol, new Subject());
+    controller.abort();
+    await carol.stop();
+    await system.join();
+    expect(system.eventsOf('turn.ended')).toHaveLength(1);
+  });
+});
+
+describe('a failure', () => {
+  const subscribeFaulty = (system, seen) => {
+    const picky = actor('Alice', ({ message }) =>
+      message.content === 'refuse' ? Promise.reject(new RolechartError('failed', 'No.')) : 'ok',
+    );
+    system.subscribe(system.spawn(picky), from(['refuse', 7, 'throw', 'fine']), (_, input) => {
+      if (input === 'throw') throw new Error('callback');
+      seen.push(input);
+    });
+  };
+
+  test('of a turn or a callback does not end the subscription', async () => {
+    const [system, seen] = [testSystem(), []];
+    subscribeFaulty(system, seen);
+    await system.join({ onError: 'log' });
+    expect(seen).toEqual(['fine']);
+    expect(
+      system.eventsOf('subscription.failed').map(({ stage, error }) => `${stage} ${error.code ?? error.message}`),
+    ).toEqual(['turn failed', 'turn invalid_argument', 'callback callback']);
+  });
+
+  test.each([
+    ['while it waits', () => {}],
+    ['before it was called', settle],
+  ])('rejects join %s', async (_, pause) => {
+    const system = testSystem();
+    subscribeFaulty(system, []);
+    await pause();
+    await expect(system.join()).rejects.toThrow('No.');
+  });
+
+  test('of a trigger function restarts it, after a backoff that doubles until an item comes', async () => {
+    const clock = manualClock();
+    const system = testSystem({ clock });
+    const opened = [];
+    const failure = throwError(() => new Error('down'));
+    system.subscribe(system.spawn(echo('Alice')), () => {
+      if (opened.push(clock.now()) === 1) throw new Error('at once');
+      return [failure, concat(of('item'), failure), of()][opened.length - 2];
+    });
+    await clock.advance(5000);
+    await system.join({ onError: 'log' });
+    expect(opened).toEqual([0, 100, 300, 400]);
+  });
+
+  test('of a role that is given up on ends its subscription', async () => {
+    const system = testSystem();
+    const items = new Subject();
+    const alice = system.spawn(
+      actor('Alice', () => Promise.reject(new Error('oops')), { supervision: { restart: false } }),
+    );
+    system.subscribe(alice, items);
+    await alice.tell('x');
+    await expect(system.join()).rejects.toMatchObject({ code: 'gave_up' });
+    expect(items.observed).toBe(false);
+  });
+});
+
+test('a stop with time to drain finishes the item under way, and pulls no other', async () => {
+  const system = testSystem();
+  const [gate, seen] = [deferred(), []];
+  system.subscribe(system.spawn(actor('Alice', () => gate)), of('a', 'b'), (_, input) => seen.push(input));
+  await settle();
+  const stopped = system.stop({ drainMs: 60_000 });
+  await settle();
+  gate.resolve();
+  await stopped;
+  expect([seen, drops(system)]).toEqual([['a'], ['b ended']]);
+});
+
+test('what is no trigger is refused at once', () => {
+  const system = testSystem();
+  const alice = system.spawn(echo('Alice'));
+  expect(() => system.subscribe(alice, ['a'])).toThrow('For a list, use from()');
+  expect(() => system.subscribe(alice, of(), undefined, { buffer: { overflow: 'block' } })).toThrow('buffer.overflow');
+  expect(() => system.subscribe(echo('Bob'), of())).toThrow('Expected a spawned role');
+});
+
+describe('cron', () => {
+  test('fires on the schedule in its time zone, and leaves no timer', async () => {
+    vi.useFakeTimers({ now: new Date('2027-01-01T07:59:00Z') });
+    onTestFinished(() => void vi.useRealTimers());
+    const fired = [];
+    cron('0 9 * * *', 'Report', { timezone: 'Europe/Oslo' })
+      .pipe(take(1))
+      .subscribe((item) => fired.push([item, new Date().toISOString()]));
+    await vi.advanceTimersByTimeAsync(120_000);
+    expect(fired).toEqual([['Report', '2027-01-01T08:00:00.000Z']]);
+    expect(vi.getTimerCount()).toBe(0);
+  });
+
+  test.each([
+    ['every day', {}],
+    ['0 0 31 2 *', {}],
+    ['* * * * *', { timezone: 'Mars/Olympus' }],
+  ])('refuses %s %j', (pattern, options) => {
+    expect(() => cron(pattern, 'x', options)).toThrow(`The schedule "${pattern}" is not valid`);
+  });
+});
