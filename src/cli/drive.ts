@@ -1,0 +1,45 @@
+import type { Run } from '../runtime/contracts.ts';
+import { CancelledError, RunError } from '../runtime/errors.ts';
+import type { Usage } from '../runtime/model.ts';
+import type { System } from '../runtime/system.ts';
+import { openDisplay } from './display.ts';
+import type { OutputFlags } from './flags.ts';
+import { type Narrator, Progress } from './progress.ts';
+import { onInterrupt } from './signals.ts';
+
+export interface Finished<Output> {
+  readonly output: Output;
+  readonly usage: Usage;
+}
+
+/**
+ * Shows the run that `begin` starts or opens until it ends, and then stops the system. Ctrl-C stops the system too,
+ * which cancels the run or, with a store, suspends it; this then rejects with the code `interrupted`.
+ */
+export async function drive<Output>(
+  system: System,
+  begin: () => Pick<Run<Output>, 'events' | 'result' | 'usage'>,
+  flags: OutputFlags,
+  narrate?: Narrator,
+): Promise<Finished<Output>> {
+  const progress = new Progress(Date.now(), narrate);
+  const display = await openDisplay(progress, flags);
+  let interrupted = false;
+  const stopListening = onInterrupt(() => {
+    interrupted = true;
+    void system.stop();
+  });
+  try {
+    const run = begin();
+    // `result` rejects with the same error.
+    run.events().subscribe({ next: display.show, error: () => {} });
+    return { output: await run.result, usage: await run.usage() };
+  } catch (error) {
+    if (!interrupted || !(error instanceof RunError)) throw error;
+    throw new RunError(new CancelledError('interrupted', 'Interrupted.'), error.usage, error.messages);
+  } finally {
+    await system.stop();
+    display.close();
+    stopListening();
+  }
+}

@@ -1,0 +1,95 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+export interface ModelFlags {
+  model?: string;
+  /** It may hold a password or a key. */
+  baseUrl?: string;
+  maxTokens?: number;
+  temperature?: number;
+  retries?: number;
+  idleTimeout?: number;
+  inputPrice?: number;
+  outputPrice?: number;
+}
+
+export interface BudgetFlags {
+  budgetTurns?: number;
+  budgetTokens?: number;
+  budgetUsd?: number;
+  budgetSeconds?: number;
+}
+
+export interface LogFlags {
+  log?: string;
+  logLevel?: string;
+}
+
+export interface OutputFlags extends LogFlags {
+  json?: boolean;
+}
+
+/** What every command that runs roles takes. Like all flags, they are plain JSON. */
+export type RunFlags = ModelFlags & BudgetFlags & OutputFlags;
+
+export const DEFAULT_MODEL = 'gpt-5';
+
+/** The longest that a timer can wait. */
+const MAX_SECONDS = 2_147_483;
+
+const numberParser =
+  (expected: string, fits: (value: number) => boolean) =>
+  (text: string): number => {
+    const value = text.trim() === '' ? Number.NaN : Number(text);
+    if (Number.isFinite(value) && fits(value)) return value;
+    throw new InvalidArgumentError(`Expected ${expected}.`);
+  };
+
+export const wholeNumber = (least: number): ((text: string) => number) =>
+  numberParser(`a whole number, ${least} or more`, (value) => Number.isSafeInteger(value) && value >= least);
+
+export const amount = numberParser('a number, 0 or more', (value) => value >= 0);
+
+export const seconds = numberParser(
+  `a number of seconds, above 0 and at most ${MAX_SECONDS}`,
+  (value) => value > 0 && value <= MAX_SECONDS,
+);
+
+export const toMs = (given: number | undefined): number | undefined => given && Math.ceil(given * 1000);
+
+export function modelFlags(command: Command): Command {
+  return command
+    .optionsGroup('Model:')
+    .addOption(
+      new Option('-m, --model <name>', `the model; at OpenAI, ${DEFAULT_MODEL} by default`).env('OPENAI_MODEL'),
+    )
+    .addOption(new Option('--base-url <url>', 'an OpenAI-compatible server').env('OPENAI_BASE_URL'))
+    .option('--max-tokens <n>', 'the longest reply', wholeNumber(1))
+    .option('--temperature <t>', "the sampling temperature (default: the server's)", amount)
+    .option('--retries <n>', 'how often a passing fault is tried again (default: 3)', wholeNumber(0))
+    .option('--idle-timeout <seconds>', 'how long the server may be silent (default: 300)', seconds)
+    .option('--input-price <usd>', 'the price of a million prompt tokens', amount)
+    .option('--output-price <usd>', 'the price of a million reply tokens', amount);
+}
+
+export function budgetFlags(command: Command): Command {
+  return command
+    .optionsGroup('Budget, for the whole run:')
+    .option('--budget-turns <n>', 'turns of all roles (default: 200)', wholeNumber(1))
+    .option('--budget-tokens <n>', 'tokens, in and out', wholeNumber(1))
+    .option('--budget-usd <usd>', 'money; needs both prices', amount)
+    .option('--budget-seconds <seconds>', 'time', seconds);
+}
+
+export function logFlags(command: Command): Command {
+  const levels = ['trace', 'debug', 'info', 'warn', 'error'];
+  return command
+    .optionsGroup('Output:')
+    .option('--log <file>', 'append a JSON line for each event; - is standard error')
+    .addOption(new Option('--log-level <level>', 'the least level to log (default: info)').choices(levels));
+}
+
+export const outputFlags = (command: Command): Command =>
+  logFlags(command).option('--json', 'print only the result on standard output, as JSON');
+
+/** Add a command's own flags first: these open groups of their own in the help. */
+export const runFlags = (command: Command): Command => outputFlags(budgetFlags(modelFlags(command)));

@@ -1,0 +1,55 @@
+import { statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
+import { recordError } from '../runtime/errors.ts';
+import { wrongUsage } from './exit.ts';
+
+export interface LoadedModule {
+  /** Absolute. */
+  readonly path: string;
+  /** Each definition once, under whatever names it is exported. */
+  readonly roles: readonly Role[];
+  readonly workflows: readonly AnyWorkflow[];
+  readonly default: unknown;
+  readonly exports: Readonly<Record<string, unknown>>;
+}
+
+/** Node 20 runs no TypeScript, and later versions run only what needs no compiling. */
+const needsLoader = (path: string, error: unknown): boolean =>
+  /\.[cm]?tsx?$/.test(path) &&
+  /^ERR_UNKNOWN_FILE_EXTENSION$|^ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX$/.test(recordError(error).code ?? '');
+
+async function importWithTsx(path: string): Promise<Record<string, unknown>> {
+  let loader: string;
+  try {
+    loader = createRequire(path).resolve('tsx/esm/api');
+  } catch {
+    throw new Error(`Node ${process.version} cannot run it. Run "npm install -D tsx" in its project, or compile it.`);
+  }
+  const { register } = await import(pathToFileURL(loader).href);
+  register();
+  // Node remembers that the plain URL failed.
+  return import(`${pathToFileURL(path).href}?tsx`);
+}
+
+/** Imports a user's module, which runs its code. Every failure is a usage error that names the file. */
+export async function loadModule(given: string): Promise<LoadedModule> {
+  const path = resolve(given);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw wrongUsage(`There is no file ${path}.`);
+  const exports: Record<string, unknown> = await import(pathToFileURL(path).href)
+    .catch((error) => (needsLoader(path, error) ? importWithTsx(path) : Promise.reject(error)))
+    .catch((error) => {
+      throw wrongUsage(`${given} cannot be loaded. ${recordError(error).message}`);
+    });
+  const values = [...new Set(Object.values(exports))];
+  const ofKind = (kind: string): unknown[] => values.filter((value) => Object(value).kind === kind);
+  return {
+    path,
+    roles: ofKind('role') as Role[],
+    workflows: ofKind('workflow') as AnyWorkflow[],
+    default: exports.default,
+    exports,
+  };
+}

@@ -1,0 +1,27 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { build } from './commands/build.ts';
+import { change } from './commands/change.ts';
+import { demo } from './commands/demo.ts';
+import { fix } from './commands/fix.ts';
+import { implement } from './commands/implement.ts';
+import { reportFailure } from './exit.ts';
+import { version } from './version.ts';
+
+const program = new Command('rolechart')
+  .description('Run teams of LLM roles.')
+  .version(version())
+  .exitOverride()
+  // `reportFailure` says it, so that every failure has one form.
+  .configureOutput({ outputError: () => {} });
+
+for (const register of [demo, build, implement, change, fix]) register(program);
+
+// A reader that has left, as `| head` does, is no reason to drop work that is paid for.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = reportFailure(error, { json: process.argv.includes('--json') });
+}

@@ -1,0 +1,23 @@
+import type { AnyWorkflow } from '../runtime/contracts.ts';
+import type { Model } from '../runtime/model.ts';
+import type { SoftwareTeamOptions } from '../software/options.ts';
+import type { Narrator } from './progress.ts';
+
+/** Plain JSON from which a command's workflow can be made again, so that a stored run can go on. */
+export type Recipe =
+  { readonly name: 'software'; readonly options: Omit<SoftwareTeamOptions, 'models'> } | { readonly name: 'demo' };
+
+/** A workflow, and how a command shows it. */
+export interface Prepared {
+  readonly workflow: AnyWorkflow;
+  /** In place of the one that the flags name. */
+  readonly model?: Model;
+  readonly narrate?: Narrator;
+  /** The result for `--json`, and in words that are safe for a terminal. */
+  report(output: unknown, input: unknown): { json: object; text: string };
+}
+
+export async function prepare(recipe: Recipe): Promise<Prepared> {
+  const { prepareDemo, prepareSoftware } = await import('./software.ts');
+  return recipe.name === 'demo' ? prepareDemo() : prepareSoftware(recipe.options);
+}
