@@ -93,6 +93,10 @@ export class Activation implements Child {
     });
   }
 
+  get record(): RunRecord {
+    return this.#options.record;
+  }
+
   /** Whether it only waits for a person, a timer or a caller. */
   get resting(): boolean {
     return (this.#chart?.resting ?? true) && this.#members().every((member) => member.resting);
@@ -100,10 +104,10 @@ export class Activation implements Child {
 
   start(): void {
     const { definition, cursor } = this.#options;
-    const { name } = definition;
+    const { name, kind } = definition;
     if (cursor === 0)
-      this.cast.emit({ type: 'run.started', name }, { origin: this.#origin }, { version: JOURNAL_VERSION });
-    else this.#announce({ type: 'run.resumed', name });
+      this.cast.emit({ type: 'run.started', name, kind }, { origin: this.#origin }, { version: JOURNAL_VERSION });
+    else this.#announce({ type: 'run.resumed', name, kind });
     if (definition.kind === 'role') this.cast.lead = this.cast.member(definition);
     else this.#startWorkflow(definition);
   }

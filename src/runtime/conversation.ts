@@ -1,5 +1,5 @@
 import { filter, lastValueFrom, map, Observable, Subscription, takeWhile } from 'rxjs';
-import type { Message, MessageInput } from '../../machines/message.ts';
+import type { Json, Message, MessageInput } from '../../machines/message.ts';
 import { checkOptions, onAbort, replyIdFor, replyIn } from './asks.ts';
 import { GuardedObservable } from './broadcaster.ts';
 import { requirePrice } from './budget.ts';
@@ -9,42 +9,46 @@ import type { EventOf, SystemEvent } from './events.ts';
 import { handled } from './hooks.ts';
 import { eventOf } from './journal.ts';
 import { toMessage } from './message.ts';
+import { checkMeta, checkRef, matching, type OpenOptions } from './run-ref.ts';
 import type { Runs } from './runs.ts';
 import { jsonSchemaOf } from './schema.ts';
 import type { Command } from './store.ts';
-import { checkId, StoredHandle } from './stored-handle.ts';
+import { StoredHandle } from './stored-handle.ts';
 
 /** What `open` returns for a role. */
 export class ConversationHandle extends StoredHandle implements Conversation {
   readonly name: string;
   readonly #opened: Promise<boolean>;
+  readonly #meta: Json | undefined;
   #ready: Promise<void> | undefined;
 
-  constructor(runs: Runs, role: Role, id: string) {
-    super(runs, { id, definition: role });
+  constructor(runs: Runs, role: Role, id: string, { owner, meta }: OpenOptions = {}) {
+    super(runs, { id, definition: role, owner });
     const { runtime } = runs;
     const model = role.model ?? runtime.model;
     runtime.refuseIfStopping();
-    checkId(id);
+    checkRef(this.ref);
+    this.#meta = checkMeta(meta);
     if (model) requirePrice(runtime.budget, model);
     this.name = role.name;
     this.#opened = handled(
       runs.inLane(id, async () => {
         const found = await runs.store.get(id);
-        if (found) await runs.wake(this.ref, (await runs.record(this.ref, found)).dueAt);
+        if (found) await runs.wake(this.ref, matching(this.ref, found).dueAt);
         return found !== undefined;
       }),
     );
   }
 
   get ready(): Promise<void> {
-    const { runs, id, name } = this;
+    const { runs, ref, id, name } = this;
     this.#ready ??= handled(
       runs.inLane(id, async () => {
         if (await this.#opened) return;
-        await runs.record(
-          this.ref,
-          await runs.store.create({ id, kind: 'role', name, createdAt: runs.runtime.clock.now() }),
+        const createdAt = runs.runtime.clock.now();
+        matching(
+          ref,
+          await runs.store.create({ id, kind: 'role', name, createdAt, owner: ref.owner, meta: this.#meta }),
         );
       }),
     );
@@ -77,7 +81,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
 
   async memory(): Promise<readonly Message[]> {
     await this.runs.inLane(this.id, () => this.opened());
-    const lead = this.runs.local(this.id)?.cast.lead;
+    const lead = this.runs.local(this.ref)?.cast.lead;
     return lead?.memory.copy() ?? Object.freeze((await this.past()).roles.get(this.name)?.memory ?? []);
   }
 

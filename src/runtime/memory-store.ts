@@ -1,7 +1,16 @@
-import { StoreError } from './errors.ts';
 import type { Entry } from './journal.ts';
 import { Queue } from './queue.ts';
-import type { Lease, Letter, RunRecord, Store } from './store.ts';
+import {
+  DEFAULT_PAGE,
+  firstRecord,
+  type Lease,
+  type Letter,
+  leaseLost,
+  noSuchRun,
+  type RunRecord,
+  type Store,
+} from './store.ts';
+import { Watchers } from './watchers.ts';
 
 interface Slot {
   record: RunRecord;
@@ -19,40 +28,60 @@ export interface MemoryStoreOptions {
 /** Outlives a system but not the process. Systems that share one behave like processes that share a database. */
 export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOptions = {}): Store {
   const slots = new Map<string, Slot>();
-  const watchers = new Map<string, Set<() => void>>();
+  const watchers = new Watchers();
   const ended = new Queue<string>();
+  /** Shared by all runs, so that no lease of a deleted run fits a new one of the same id. */
+  let epochs = 0;
 
   const slotOf = (runId: string): Slot => {
     const slot = slots.get(runId);
-    if (!slot) throw new StoreError('store', `The store has no run "${runId}".`);
+    if (!slot) throw noSuchRun(runId);
     return slot;
   };
   const leased = ({ runId, epoch }: Lease): Slot => {
-    const slot = slotOf(runId);
-    if (slot.epoch !== epoch) throw new StoreError('lease_lost', `Another worker has taken over the run "${runId}".`);
+    const slot = slots.get(runId);
+    if (slot?.epoch !== epoch) throw leaseLost(runId);
     return slot;
   };
   const update = (slot: Slot, change: Partial<RunRecord>): void => {
     slot.record = { ...slot.record, ...change };
   };
-  const notify = (topic: string): void => {
-    for (const listener of watchers.get(topic) ?? []) listener();
+  const forgetOldest = (): void => {
+    const runId = ended.shift() as string;
+    if (slots.get(runId)?.record.status !== 'active') slots.delete(runId);
   };
 
   return {
-    async create(run) {
-      const dueAt = run.kind === 'workflow' ? run.createdAt : undefined;
-      const record: RunRecord = { ...run, status: 'active', cursor: 0, dueAt };
-      if (!slots.has(run.id)) slots.set(run.id, { record, epoch: 0, leasedUntil: 0, letters: [], entries: [] });
+    async create(run, entries = []) {
+      const slot = { record: firstRecord(run, entries), epoch: 0, leasedUntil: 0, letters: [], entries: [...entries] };
+      if (!slots.has(run.id)) slots.set(run.id, slot);
       return slotOf(run.id).record;
     },
     get: async (runId) => slots.get(runId)?.record,
+    async list({ limit = DEFAULT_PAGE, offset = 0, updatedBefore = Number.POSITIVE_INFINITY, ...wanted } = {}) {
+      const fields = (['owner', 'kind', 'name', 'status'] as const).filter((field) => wanted[field] !== undefined);
+      const runs = Array.from(slots.values(), ({ record }) => record)
+        .filter((run) => run.updatedAt < updatedBefore && fields.every((field) => run[field] === wanted[field]))
+        .reverse();
+      return { runs: runs.slice(offset, offset + limit), total: runs.length };
+    },
+    due: async ({ kind, name }, by, limit) =>
+      [...slots.values()]
+        .filter(({ record, leasedUntil }) => record.kind === kind && record.name === name && leasedUntil <= Date.now())
+        .flatMap(({ record: { id, dueAt } }) => (dueAt !== undefined && dueAt <= by ? [id] : []))
+        .slice(0, limit),
+    async delete(runId) {
+      const found = slots.delete(runId);
+      watchers.notify(runId, 'entries');
+      return found;
+    },
     async claim(runId, leaseMs) {
       const slot = slotOf(runId);
       if (slot.leasedUntil > Date.now()) return undefined;
       slot.leasedUntil = Date.now() + leaseMs;
-      update(slot, { dueAt: Date.now() });
-      return { runId, epoch: ++slot.epoch };
+      slot.epoch = ++epochs;
+      update(slot, { dueAt: 0 });
+      return { runId, epoch: slot.epoch };
     },
     async renew(lease, leaseMs) {
       leased(lease).leasedUntil = Date.now() + leaseMs;
@@ -61,34 +90,28 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       const slot = leased(lease);
       for (const entry of entries) slot.entries.push(entry);
       if (handled.length > 0) slot.letters = slot.letters.filter(({ id }) => !handled.includes(id));
-      update(slot, { cursor: slot.entries.length, status: status ?? slot.record.status });
-      notify(`entries ${lease.runId}`);
+      const updatedAt = entries.at(-1)?.at ?? slot.record.updatedAt;
+      update(slot, { cursor: slot.entries.length, updatedAt, status: status ?? slot.record.status });
+      watchers.notify(lease.runId, 'entries');
     },
     async release(lease, dueAt) {
       const slot = leased(lease);
       const active = slot.record.status === 'active';
-      slot.leasedUntil = 0;
-      slot.epoch++;
-      update(slot, { dueAt: !active ? undefined : slot.letters.length > 0 ? Date.now() : dueAt });
-      if (!active) ended.push(lease.runId);
-      if (ended.size > keep) slots.delete(ended.shift() as string);
+      slot.leasedUntil = slot.epoch = 0;
+      update(slot, { dueAt: !active ? undefined : slot.letters.length > 0 ? 0 : dueAt });
+      if (!active && Number.isFinite(keep)) ended.push(lease.runId);
+      if (ended.size > keep) forgetOldest();
       return slot.record.dueAt;
     },
     read: async (runId, after) => slotOf(runId).entries.slice(after),
     async post(runId, letter) {
       const slot = slotOf(runId);
       slot.letters.push(letter);
-      if (slot.record.status === 'active') update(slot, { dueAt: Date.now() });
-      notify(`letters ${runId}`);
+      if (slot.record.status === 'active') update(slot, { dueAt: 0 });
+      watchers.notify(runId, 'letters');
     },
-    inbox: async (runId) => [...slotOf(runId).letters],
-    watch(runId, what, listener) {
-      const topic = `${what} ${runId}`;
-      const listeners = watchers.get(topic) ?? new Set();
-      watchers.set(topic, listeners.add(listener));
-      return () => {
-        if (listeners.delete(listener) && listeners.size === 0) watchers.delete(topic);
-      };
-    },
+    inbox: async (runId) => [...(slots.get(runId)?.letters ?? [])],
+    watch: watchers.add,
+    close: async () => {},
   };
 }

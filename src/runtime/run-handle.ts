@@ -9,10 +9,13 @@ import { type RolechartError, RunError, reviveError, typedError, UsageError } fr
 import { handled } from './hooks.ts';
 import { toJson } from './json.ts';
 import { Past } from './past.ts';
+import { checkMeta, checkRef, matching, type OpenOptions } from './run-ref.ts';
 import type { Runs } from './runs.ts';
 import { parse } from './schema.ts';
 import type { NewRun, RunRecord } from './store.ts';
-import { checkId, StoredHandle } from './stored-handle.ts';
+import { StoredHandle } from './stored-handle.ts';
+
+type Start = StartOptions & OpenOptions & { readonly input: unknown };
 
 /** What `start` returns, and `open` for a workflow. */
 export class RunHandle extends StoredHandle implements Run<unknown, EventObject> {
@@ -20,13 +23,14 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
   #released: Promise<Closing> | undefined;
   #result: Promise<unknown> | undefined;
 
-  /** With `start` it makes the run if the store has none of that id. */
-  constructor(runs: Runs, workflow: AnyWorkflow, id: string, start?: StartOptions & { input: unknown }) {
-    super(runs, { id, definition: workflow });
+  /** With an `input`, even one that is undefined, it makes the run if the store has none of that id. */
+  constructor(runs: Runs, workflow: AnyWorkflow, id: string, options: OpenOptions | Start = {}) {
+    super(runs, { id, definition: workflow, owner: options.owner });
+    const start = 'input' in options ? options : undefined;
     let find: () => Promise<RunRecord>;
     try {
       runs.runtime.refuseIfStopping();
-      checkId(id);
+      checkRef(this.ref);
       const wanted = start && this.#describe(workflow, start);
       find = () => (wanted ? this.#create(wanted) : runs.record(this.ref));
     } catch (error) {
@@ -70,7 +74,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     return this.#ready;
   }
 
-  #describe(workflow: AnyWorkflow, { input, signal, ...options }: StartOptions & { input: unknown }): NewRun {
+  #describe(workflow: AnyWorkflow, { input, signal, ...options }: Start): NewRun {
     const { runtime, durable } = this.runs;
     if (signal?.aborted) throw calledOff(signal);
     parse(workflow.input, input, `The input of ${workflow.name}`, 'invalid_input');
@@ -86,11 +90,13 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       input: durable ? toJson(input, 'In a stored run, the input') : input,
       context: toJson(options.context, 'The context'),
       budget,
+      owner: options.owner,
+      meta: checkMeta(options.meta),
     };
   }
 
   async #create(wanted: NewRun): Promise<RunRecord> {
-    const record = await this.runs.record(this.ref, await this.runs.store.create(wanted));
+    const record = matching(this.ref, await this.runs.store.create(wanted));
     if (isDeepStrictEqual(record.input, wanted.input)) return record;
     throw new UsageError('conflict', `The run "${this.id}" was started with another input. Use a new id for new work.`);
   }

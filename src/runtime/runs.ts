@@ -1,24 +1,19 @@
 import { filter, firstValueFrom } from 'rxjs';
 import type { z } from 'zod';
-import { Activation, type Closing, type Definition } from './activation.ts';
+import { Activation, type Closing } from './activation.ts';
 import { obeyWhenEnded } from './commands.ts';
 import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
-import { CancelledError, RolechartError, reviveError, UsageError } from './errors.ts';
+import { CancelledError, RolechartError, reviveError } from './errors.ts';
 import { Feed } from './feed.ts';
 import { handled } from './hooks.ts';
 import { type Entry, storeError } from './journal.ts';
 import { memoryStore } from './memory-store.ts';
 import { Past } from './past.ts';
+import { matching, type RunRef } from './run-ref.ts';
 import type { Runtime, SystemOptions } from './runtime.ts';
 import type { Command, Lease, RunRecord, Store } from './store.ts';
 import type { Supervisor } from './supervisor.ts';
 import { hold, LEASE_MS } from './tenure.ts';
-
-/** Names a run or a conversation, and has the code to drive it. */
-export interface RunRef {
-  readonly id: string;
-  readonly definition: Definition;
-}
 
 export interface CommandOptions {
   /** The command is given only if this resolves. */
@@ -42,6 +37,7 @@ export class Runs {
   readonly #active = new Map<string, { activation: Activation; released: Promise<Closing> }>();
   readonly #lanes = new Map<string, Promise<unknown>>();
   #closed = false;
+  #stopped = false;
 
   constructor(runtime: Runtime, supervisor: Supervisor, { store, dispatcher }: SystemOptions) {
     this.runtime = runtime;
@@ -53,9 +49,11 @@ export class Runs {
   }
 
   /** Its activation, if this process drives it now. */
-  local(runId: string): Activation | undefined {
-    const activation = this.#active.get(runId)?.activation;
-    return activation?.cast.closed ? undefined : activation;
+  local(ref: RunRef): Activation | undefined {
+    const activation = this.#active.get(ref.id)?.activation;
+    if (!activation || activation.cast.closed) return undefined;
+    matching(ref, activation.record);
+    return activation;
   }
 
   /** Resolves when this process has stopped driving it and let go of its lease. */
@@ -68,7 +66,11 @@ export class Runs {
     const done = (this.#lanes.get(runId) ?? Promise.resolve()).then(work).catch((error) => {
       throw error instanceof RolechartError ? error : storeError(error);
     });
-    const leave = (): void => void (this.#lanes.get(runId) === lane && this.#lanes.delete(runId));
+    const leave = async (): Promise<void> => {
+      // A handle may be read after its system has stopped, which opens the store again.
+      if (this.#stopped) await this.store.close().catch(() => {});
+      if (this.#lanes.get(runId) === lane) this.#lanes.delete(runId);
+    };
     const lane = done.then(leave, leave);
     this.#lanes.set(runId, lane);
     return done;
@@ -94,7 +96,7 @@ export class Runs {
   async command(ref: RunRef, command: Command, { ready, output, before }: CommandOptions = {}): Promise<void> {
     const [taken] = await this.inLane(ref.id, async (): Promise<[Promise<void>?]> => {
       await ready;
-      const activation = this.#dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref.id);
+      const activation = this.#dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
       if (activation && !activation.cast.closed) {
         before?.(activation.journal.cursor);
         activation.obey(command, output);
@@ -108,12 +110,8 @@ export class Runs {
     await taken;
   }
 
-  async record({ id, definition }: RunRef, found?: RunRecord): Promise<RunRecord> {
-    const record = found ?? (await this.store.get(id));
-    if (!record) throw new UsageError('not_found', `There is no run with the id "${id}".`);
-    if (record.kind === definition.kind && record.name === definition.name) return record;
-    const [is, wanted] = [`${record.kind} ${record.name}`, `${definition.kind} ${definition.name}`];
-    throw new UsageError('conflict', `The id "${id}" belongs to the ${is}, not to the ${wanted}.`);
+  async record(ref: RunRef): Promise<RunRecord> {
+    return matching(ref, await this.store.get(ref.id));
   }
 
   /** Resolves when all that callers have asked for so far has reached its run. */
@@ -132,6 +130,8 @@ export class Runs {
     await Promise.all([...this.#active.values()].map(({ released }) => released));
     this.feed.close(this.stoppedError());
     await this.#dispatcher.close();
+    this.#stopped = true;
+    await this.store.close();
   }
 
   stoppedError(): CancelledError {
@@ -175,7 +175,7 @@ export class Runs {
 
   /** Its activation here, made if need be. Nothing if it has ended or another process has it. */
   async #obtain(ref: RunRef): Promise<Activation | undefined> {
-    const known = this.local(ref.id);
+    const known = this.local(ref);
     if (known) return known;
     await this.released(ref.id);
     if (this.#closed) throw this.stoppedError();

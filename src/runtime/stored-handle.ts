@@ -8,18 +8,9 @@ import { toJson } from './json.ts';
 import type { Usage } from './model.ts';
 import { Past } from './past.ts';
 import { interruptOptions } from './role-handle.ts';
-import type { CommandOptions, RunRef, Runs } from './runs.ts';
+import { matching, type RunRef } from './run-ref.ts';
+import type { CommandOptions, Runs } from './runs.ts';
 import type { Command } from './store.ts';
-
-const MAX_ID_LENGTH = 256;
-
-export function checkId(id: unknown): void {
-  if (typeof id === 'string' && id !== '' && id.length <= MAX_ID_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(id)) return;
-  throw new UsageError(
-    'invalid_argument',
-    `An id is a string of 1 to ${MAX_ID_LENGTH} characters, with no line break.`,
-  );
-}
 
 /** What runs and conversations share. It holds none of their state, which may be in another process or only stored. */
 export abstract class StoredHandle implements Attended, Stored {
@@ -67,12 +58,12 @@ export abstract class StoredHandle implements Attended, Stored {
 
   async waiting(): Promise<readonly Wait[]> {
     await this.opened();
-    return this.runs.local(this.id)?.cast.waits.list() ?? [...(await this.past()).waits.values()];
+    return this.runs.local(this.ref)?.cast.waits.list() ?? [...(await this.past()).waits.values()];
   }
 
   async usage(): Promise<Usage> {
     await this.opened();
-    return (this.runs.local(this.id)?.cast ?? (await this.past())).ledger.usage();
+    return (this.runs.local(this.ref)?.cast ?? (await this.past())).ledger.usage();
   }
 
   protected command(command: Command, options?: CommandOptions): Promise<void> {
@@ -81,10 +72,11 @@ export abstract class StoredHandle implements Attended, Stored {
   }
 
   protected past(): Promise<Past> {
-    const { runs, id } = this;
+    const { runs, ref, id } = this;
     return runs.inLane(id, async () => {
-      if (!runs.local(id)) await runs.released(id);
-      return new Past((await runs.store.get(id)) ? await runs.store.read(id, 0) : []);
+      if (!runs.local(ref)) await runs.released(id);
+      const found = await runs.store.get(id);
+      return new Past(found && matching(ref, found) ? await runs.store.read(id, 0) : []);
     });
   }
 }

@@ -365,7 +365,7 @@ test('a run that only waits is put away, and is taken up again by the answer', a
     'go',
   );
   await vi.waitFor(() => expect(system.eventsOf('run.suspended')).toHaveLength(1), { timeout: 60_000 });
-  expect(system.runs.local(run.id)).toBeUndefined();
+  expect(system.runs.local(run.ref)).toBeUndefined();
   expect(system.eventsOf('turn.ended')).toEqual([]);
   await run.answer((await run.waiting())[0].id, 'Ada');
   expect((await run.result).last.content).toBe('Ada');

@@ -1,0 +1,191 @@
+import { randomInt } from 'node:crypto';
+import { resolve } from 'node:path';
+import { deflateSync, inflateSync } from 'node:zlib';
+import { z } from 'zod';
+import type { Entry } from '../runtime/journal.ts';
+import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/rows.ts';
+import { parse } from '../runtime/schema.ts';
+import {
+  DEFAULT_PAGE,
+  firstRecord,
+  type Lease,
+  leaseLost,
+  noSuchRun,
+  type RunRecord,
+  type Store,
+} from '../runtime/store.ts';
+import { Watchers } from '../runtime/watchers.ts';
+import { StoreFile } from './file.ts';
+import { hasDied, THIS_PROCESS } from './holder.ts';
+
+export interface SqliteOptions {
+  /**
+   * With `full`, the default, every commit waits for the disk. `normal` is faster and survives any crash of the process,
+   * but a power cut may take back the last commits, so that their effects run again.
+   */
+  readonly sync?: 'full' | 'normal';
+}
+
+/** The columns by which a run is driven. */
+interface Slot extends Pick<RunRow, 'status' | 'cursor'> {
+  readonly key: number;
+  readonly epoch: number;
+  readonly leased_until: number;
+  readonly holder: string | null;
+  readonly packed: number;
+  readonly loose: number;
+}
+
+const POLL_MS = 100;
+/** Commits are deflated together, since what repeats is mostly between them: at this size, or when a lease ends. */
+const PACK_CHARS = 256 * 1024;
+
+const optionsSchema = z.strictObject({ path: z.string().min(1), sync: z.enum(['full', 'normal']).default('full') });
+
+/** Keeps runs in one file, which is made on first use. The processes of one machine may share it. */
+export function sqlite(path: string, options: SqliteOptions = {}): Store {
+  const { sync } = parse(optionsSchema, { ...options, path }, 'The call of sqlite()');
+  const file = new StoreFile(resolve(path), sync);
+  const watchers = new Watchers(() => poll(file, () => watchers.notifyAll()));
+
+  const find = (runId: string): Slot | undefined =>
+    file.all<Slot>(
+      'SELECT key, status, cursor, epoch, leased_until, holder, packed, loose FROM runs WHERE id = ?',
+      runId,
+    )[0];
+  const slotOf = (runId: string): Slot => {
+    const slot = find(runId);
+    if (!slot) throw noSuchRun(runId);
+    return slot;
+  };
+  const leased = ({ runId, epoch }: Lease): Slot => {
+    const slot = find(runId);
+    if (slot?.epoch !== epoch) throw leaseLost(runId);
+    return slot;
+  };
+  const records = (rest: string, ...values: (string | number)[]): RunRecord[] =>
+    file.all<RunRow>(`SELECT * FROM runs JOIN details USING (key) WHERE ${rest}`, ...values).map(toRecord);
+  const texts = (key: number, after: number): string[] =>
+    file
+      .all<{ entries: string | ArrayBuffer }>(
+        'SELECT entries FROM journal WHERE run = ? AND cursor > ? ORDER BY cursor',
+        key,
+        after,
+      )
+      .map(({ entries }) =>
+        typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString(),
+      );
+  const pack = ({ key, packed }: Slot, cursor: number): void => {
+    const deflated = deflateSync(texts(key, packed).join(), { level: 3 });
+    file.run('DELETE FROM journal WHERE run = ? AND cursor > ?', key, packed);
+    file.run('INSERT INTO journal VALUES (?, ?, ?)', key, cursor, deflated);
+    file.run('UPDATE runs SET packed = ?, loose = 0 WHERE key = ?', cursor, key);
+  };
+  const add = (slot: Slot, entries: readonly Entry[], at = entries.at(-1)?.at): void => {
+    const cursor = entries.at(-1)?.cursor;
+    if (cursor === undefined || at === undefined) return;
+    const text = toText(entries);
+    const loose = slot.loose + text.length;
+    file.run('INSERT INTO journal VALUES (?, ?, ?)', slot.key, cursor, text);
+    file.run('UPDATE runs SET cursor = ?, updated_at = ?, loose = ? WHERE key = ?', cursor, at, loose, slot.key);
+    if (loose >= PACK_CHARS) pack(slot, cursor);
+  };
+
+  return {
+    create: async (run, entries = []) =>
+      file.writing(() => {
+        if (!find(run.id)) {
+          const { details, ...row } = toRow(firstRecord(run, entries));
+          // Epochs start anywhere, so that no lease of a deleted run fits a new one of the same id.
+          const values = [...Object.values(row), randomInt(2 ** 40)];
+          file.run(`INSERT INTO runs (${Object.keys(row)}, epoch) VALUES (${values.map(() => '?')})`, ...values);
+          const slot = slotOf(run.id);
+          file.run('INSERT INTO details VALUES (?, ?)', slot.key, details);
+          add(slot, entries, run.createdAt);
+        }
+        return records('id = ?', run.id)[0] as RunRecord;
+      }),
+    get: async (runId) => file.reading(() => records('id = ?', runId)[0]),
+    async list({ limit = DEFAULT_PAGE, offset = 0, ...filter } = {}) {
+      const [condition, values] = conditionOf(filter, () => '?');
+      return file.reading(() => ({
+        runs: records(`${condition} ORDER BY key DESC LIMIT ? OFFSET ?`, ...values, limit, offset),
+        total:
+          file.all<{ total: number }>(`SELECT count(*) AS total FROM runs WHERE ${condition}`, ...values)[0]?.total ??
+          0,
+      }));
+    },
+    async due({ kind, name }, by, limit) {
+      const sql = 'SELECT id FROM runs WHERE kind = ? AND name = ? AND due_at <= ? AND leased_until <= ? LIMIT ?';
+      return file.reading(() => file.all<{ id: string }>(sql, kind, name, by, Date.now(), limit).map(({ id }) => id));
+    },
+    async delete(runId) {
+      const found = file.writing(() => file.run('DELETE FROM runs WHERE id = ?', runId) > 0);
+      watchers.notify(runId, 'entries');
+      return found;
+    },
+    claim: async (runId, leaseMs) =>
+      file.writing(() => {
+        const { key, epoch, leased_until, holder } = slotOf(runId);
+        if (leased_until > Date.now() && !hasDied(holder)) return undefined;
+        const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = ?, holder = ?, due_at = 0 WHERE key = ?';
+        file.run(sql, Date.now() + leaseMs, THIS_PROCESS, key);
+        return { runId, epoch: epoch + 1 };
+      }),
+    async renew(lease, leaseMs) {
+      file.writing(() =>
+        file.run('UPDATE runs SET leased_until = ? WHERE key = ?', Date.now() + leaseMs, leased(lease).key),
+      );
+    },
+    async append(lease, { entries, handled, status }) {
+      file.writing(() => {
+        const slot = leased(lease);
+        add(slot, entries);
+        for (const id of handled) file.run('DELETE FROM inbox WHERE run = ? AND id = ?', slot.key, id);
+        if (status) file.run('UPDATE runs SET status = ? WHERE key = ?', status, slot.key);
+      });
+      watchers.notify(lease.runId, 'entries');
+    },
+    release: async (lease, wanted) =>
+      file.writing(() => {
+        const slot = leased(lease);
+        const hasLetters = file.all('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key).length > 0;
+        const dueAt = slot.status !== 'active' ? undefined : hasLetters ? 0 : wanted;
+        const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = 0, holder = NULL, due_at = ? WHERE key = ?';
+        file.run(sql, dueAt ?? null, slot.key);
+        if (slot.loose > 0) pack(slot, slot.cursor);
+        return dueAt;
+      }),
+    read: async (runId, after) => file.reading(() => entriesAfter(after, texts(slotOf(runId).key, after))),
+    async post(runId, { id, command }) {
+      file.writing(() => {
+        const { key } = slotOf(runId);
+        file.run('INSERT INTO inbox (run, id, command) VALUES (?, ?, ?)', key, id, JSON.stringify(command));
+        file.run("UPDATE runs SET due_at = 0 WHERE key = ? AND status = 'active'", key);
+      });
+      watchers.notify(runId, 'letters');
+    },
+    async inbox(runId) {
+      const sql = 'SELECT id, command FROM inbox WHERE run = (SELECT key FROM runs WHERE id = ?) ORDER BY position';
+      return file.reading(() =>
+        file
+          .all<{ id: string; command: string }>(sql, runId)
+          .map(({ id, command }) => ({ id, command: JSON.parse(command) })),
+      );
+    },
+    watch: watchers.add,
+    close: async () => file.close(),
+  };
+}
+
+/** SQLite tells nobody of another process's commit, but counts them. Returns how to stop. */
+function poll(file: StoreFile, changed: () => void): () => void {
+  let seen: string | undefined;
+  const timer = setInterval(() => {
+    const version = file.version();
+    // With no version the file has a fault, which the listeners meet when they read.
+    if (version === undefined || version !== seen) changed();
+    seen = version;
+  }, POLL_MS);
+  return () => clearInterval(timer);
+}

@@ -1,0 +1,7 @@
+import { memoryStore } from 'rolechart';
+import { storeContract } from './store-contract.ts';
+
+storeContract(() => {
+  const store = memoryStore();
+  return () => store;
+});
