@@ -2,40 +2,53 @@ import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xst
 import { isMachine } from '../runtime/xstate.ts';
 import { machinesIn, nodesOf } from './machines.ts';
 
+const sourcesIn = (node: AnyStateNode): string[] => node.invoke.map(({ src }) => src as string);
+
+/** A machine that is named in `setup` and that no state invokes is there to be spawned. */
+function spawnedBy({ root, implementations }: AnyStateMachine): AnyStateMachine[] {
+  const invoked = new Set(nodesOf(root).flatMap(sourcesIn));
+  return Object.entries(implementations.actors).flatMap(([name, logic]) =>
+    isMachine(logic) && !invoked.has(name) ? [logic] : [],
+  );
+}
+
 /** The actions that a role's chart can reach from the success of `action` with no other between, whatever its guards say. */
 export function nextActions(machine: AnyStateMachine, action: string, actions: ReadonlySet<string>): string[] {
-  const nodes = machinesIn(machine).flatMap(({ root }) => nodesOf(root));
+  const machines = machinesIn(machine);
+  const nodes = machines.flatMap(({ root }) => nodesOf(root));
   const found = new Set<string>();
   const entered = new Set<AnyStateNode>();
 
   const follow = (transitions: readonly AnyTransitionDefinition[] | undefined): void => {
     for (const target of transitions?.flatMap((transition) => transition.target ?? []) ?? []) enter(target);
   };
-  const afterDone = (isSource: (node: AnyStateNode, src: string) => boolean): void => {
-    for (const node of nodes) {
-      for (const { id, src } of node.invoke) {
-        if (isSource(node, src as string)) follow(node.transitions.get(`xstate.done.actor.${id}`));
-      }
+  const afterDone = (node: AnyStateNode, isSource: (src: string) => boolean): void => {
+    for (const { id, src } of node.invoke)
+      if (isSource(src as string)) follow(node.transitions.get(`xstate.done.actor.${id}`));
+  };
+  const finish = ({ parent, machine: ended }: AnyStateNode): void => {
+    if (parent?.parent) follow(parent.transitions.get(`xstate.done.state.${parent.id}`));
+    else {
+      for (const node of nodes) afterDone(node, (src) => node.machine.implementations.actors[src] === ended);
+      for (const spawner of machines) if (spawnedBy(spawner).includes(ended)) enter(spawner.root);
     }
   };
   const enter = (node: AnyStateNode): void => {
     if (entered.has(node) || node.tags.includes('idle')) return;
     entered.add(node);
+    if (!node.parent) for (const spawned of spawnedBy(node.machine)) enter(spawned.root);
     follow(node.always);
     if (node.type === 'compound') for (const initial of node.initial.target) enter(initial);
     if (node.type === 'parallel') for (const region of Object.values(node.states)) enter(region);
-    if (node.type === 'final' && node.parent?.parent)
-      follow(node.parent.transitions.get(`xstate.done.state.${node.parent.id}`));
-    else if (node.type === 'final')
-      afterDone((outer, src) => outer.machine.implementations.actors[src] === node.machine);
-    for (const { id, src } of node.invoke) {
-      const logic = node.machine.implementations.actors[src as string];
-      if (actions.has(src as string)) found.add(src as string);
+    if (node.type === 'final') finish(node);
+    for (const src of sourcesIn(node)) {
+      const logic = node.machine.implementations.actors[src];
+      if (actions.has(src)) found.add(src);
       else if (isMachine(logic)) enter(logic.root);
-      else follow(node.transitions.get(`xstate.done.actor.${id}`));
+      else afterDone(node, (other) => other === src);
     }
   };
 
-  afterDone((_, src) => src === action);
+  for (const node of nodes) afterDone(node, (src) => src === action);
   return [...found];
 }

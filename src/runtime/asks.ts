@@ -118,7 +118,11 @@ export async function askFrom(
   const past = replyId === undefined ? undefined : member.mailbox.recall(replyId);
   if (past && !(past instanceof Turn)) return usable(replyIn(past, options.output), options);
   if (sender && !past) refuseCycle(sender, member);
-  const turn = past ?? submit(member, input, options, { asked: true, replyId, sender, context: asker.context });
+  const askedBy = { key: asker.key, role: sender?.name, replyId: asker.turn?.replyId };
+  const turn =
+    past ?? submit(member, input, options, { asked: true, replyId, sender, askedBy, context: asker.context });
+  const { inspection } = member.cast.runtime;
+  if (inspection) turn.onSettled((end) => 'reply' in end && inspection.passed('REPLY', end.reply, member, sender));
   if (past) {
     past.output = options.output;
     past.onSettled(onAbort(options.signal, (error) => past.abort(error)));

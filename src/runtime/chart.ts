@@ -152,6 +152,7 @@ export class Chart implements xstate.Interpreter, Resting {
   protected record(event: EventObject, { value }: AnyMachineSnapshot): void {
     const hidden = this.cast.durable ? this.toStore(event) : undefined;
     const body = { type: 'state', chart: this.path, trigger: event.type, state: value } as const;
+    for (const watcher of this.cast.runtime.chartWatchers) watcher(this);
     this.cast.emit(body, this.member?.turn ?? this, hidden);
   }
 

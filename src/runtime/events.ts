@@ -37,13 +37,21 @@ interface OfSubscription {
   readonly subscriptionId: string;
 }
 
+/** The action, tool or step that waits for a turn's reply. With no `role`, it is in the workflow's chart. */
+export interface Asker extends OfEffect {
+  readonly role?: string;
+  readonly replyId?: string;
+}
+
 export type EventBody =
-  | { readonly type: 'run.started' | 'run.resumed' | 'run.suspended'; readonly name: string }
+  /** `kind` is `role` for a conversation. */
+  | { readonly type: 'run.started' | 'run.resumed'; readonly name: string; readonly kind: 'workflow' | 'role' }
+  | { readonly type: 'run.suspended'; readonly name: string }
   | ({ readonly type: 'run.ended'; readonly name: string; readonly usage: Usage } & RunOutcome)
   | { readonly type: 'role.started' | 'role.restarted' }
   | { readonly type: 'role.crashed'; readonly error: ErrorRecord }
   | { readonly type: 'role.stopped'; readonly error?: ErrorRecord }
-  | { readonly type: 'turn.queued'; readonly message: Message }
+  | { readonly type: 'turn.queued'; readonly message: Message; readonly askedBy?: Asker }
   | { readonly type: 'turn.started'; readonly messageId: string; readonly cause: string }
   | ({ readonly type: 'turn.ended' } & TurnOutcome)
   /** A chart took the event `trigger` and is now in `state`. `chart` is its path, which for a role is its `roleId`. */

@@ -142,8 +142,9 @@ export function publish(
 
     for (const member of recipients) {
       const heard = member.observe(message);
-      if (!heard || !wakes || member.stopped || !member.role.on.includes(heard.cause)) continue;
-      member.enqueue({ replyId: runtime.newId(), message: heard, asked: false, sender });
+      if (!heard || member.stopped) continue;
+      if (!wakes || !member.role.on.includes(heard.cause)) runtime.inspection?.passed('HEARD', heard, sender, member);
+      else member.enqueue({ replyId: runtime.newId(), message: heard, asked: false, sender });
     }
   });
 }

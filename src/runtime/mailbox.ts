@@ -54,12 +54,12 @@ export class Mailbox {
 
   add(request: TurnRequest): Turn {
     const { cast } = this.#member;
-    const { message, asked, context, output, hubs } = request;
+    const { message, asked, askedBy, context, output, hubs } = request;
     const turn = new Turn(this.#member, request);
     const hidden = cast.durable
       ? { asked, context, output: output && jsonSchemaOf(output), hubs: hubs?.map(nameOf) }
       : undefined;
-    cast.emit({ type: 'turn.queued', message }, turn, hidden);
+    cast.emit({ type: 'turn.queued', message, ...(askedBy && { askedBy }) }, turn, hidden);
     this.#push(turn);
     return turn;
   }

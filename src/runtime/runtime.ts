@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers';
-import type { InspectionEvent, Observer } from 'xstate';
 import { Broadcaster } from './broadcaster.ts';
 import { type Budget, checkBudget } from './budget.ts';
+import type { Chart } from './chart.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { CancelledError, recordError } from './errors.ts';
 import type { Origin, SystemEvent } from './events.ts';
 import { type Hooks, type HooksOption, listHooks } from './hooks.ts';
+import { type Inspect, Inspection } from './inspection.ts';
 import { type Logger, logEvent } from './log.ts';
 import type { Model } from './model.ts';
 import { Queue } from './queue.ts';
@@ -23,8 +24,10 @@ export interface SystemOptions {
   readonly dispatcher?: Dispatcher;
   /** A pino logger. Without it the system is silent. */
   readonly logger?: Logger;
-  /** The `inspect` of an inspector from `@statelyai/inspect`. */
-  readonly inspect?: Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+  /** The `inspect` of an inspector from `@statelyai/inspect`. It gets names, ids and states, and never a context. */
+  readonly inspect?: Inspect;
+  /** Also shows the inspector the `content` of messages. Default false. */
+  readonly inspectText?: boolean;
   /** For each run, each conversation and each spawned role on its own. */
   readonly budget?: Budget;
   readonly hooks?: HooksOption;
@@ -62,6 +65,9 @@ export class Runtime {
   readonly gate: Controls['gate'];
   readonly soon: (callback: () => void) => void;
   readonly events: Broadcaster<SystemEvent>;
+  readonly inspection: Inspection | undefined;
+  /** Called in the middle of each step of each chart, so they may only take note of it. */
+  readonly chartWatchers = new Set<(chart: Chart) => void>();
   /** Callers can start nothing new. Work that was taken on may still drain. */
   stopping = false;
   readonly #deliveries = new Queue<() => void>();
@@ -85,7 +91,9 @@ export class Runtime {
       if (!this.#eventListenerFailed) this.listenerFailed(error);
       this.#eventListenerFailed = true;
     });
-    const { logger } = options;
+    const { logger, inspect, inspectText = false } = options;
+    this.inspection =
+      inspect && new Inspection(inspect, inspectText, (error) => this.warn('The inspector failed.', error));
     if (logger) this.events.values$.subscribe((event) => logEvent(logger, event));
   }
 

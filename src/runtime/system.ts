@@ -1,8 +1,7 @@
 import type { Observable } from 'rxjs';
-import { type EventObject, toObserver } from 'xstate';
+import type { EventObject } from 'xstate';
 import type { z } from 'zod';
 import type { Message, MessageInput, TypedMessage } from '../../machines/message.ts';
-import { guardObserver } from './broadcaster.ts';
 import { requirePrice } from './budget.ts';
 import { Cast } from './cast.ts';
 import { checkName, checkRole } from './children.ts';
@@ -89,12 +88,10 @@ export class RoleSystem implements System {
 
   constructor(options: SystemOptions, controls: Controls = {}) {
     const runtime = new Runtime(options, controls);
-    const inspectorFailed = (error: unknown): void => runtime.warn('The inspector failed.', error);
-    const inspect = options.inspect && guardObserver(toObserver(options.inspect), inspectorFailed);
     this.runtime = runtime;
     this.supervisor = new Supervisor({
       id: 'system',
-      inspect,
+      inspect: runtime.inspection?.observer,
       clock: runtime.clock,
       strategy: runtime.policy.strategy,
     });

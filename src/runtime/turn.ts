@@ -4,7 +4,7 @@ import type { Reply } from '../../machines/protocol.ts';
 import type { Broadcaster } from './broadcaster.ts';
 import type { Hub } from './contracts.ts';
 import { CancelledError, RolechartError, recordError, UsageError } from './errors.ts';
-import type { Origin, SystemEvent, TurnOutcome } from './events.ts';
+import type { Asker, Origin, SystemEvent, TurnOutcome } from './events.ts';
 import { handled, through } from './hooks.ts';
 import { publish } from './hub.ts';
 import { Invocation } from './invocation.ts';
@@ -22,6 +22,7 @@ export interface TurnRequest {
   readonly output?: z.ZodType;
   readonly hubs?: readonly (Hub | string)[];
   readonly sender?: Member;
+  readonly askedBy?: Asker;
   /** Gets the events of this turn alone. */
   readonly events?: Broadcaster<SystemEvent>;
 }
