@@ -45,8 +45,6 @@ export interface EngineerTurn {
   /** Until it has been routed. */
   cause: string | undefined;
   work: Work;
-  /** The run's files as they were when the turn began. */
-  before: Written;
   focus: Focus;
   looks: number;
   proposals: number;
@@ -65,7 +63,6 @@ const LOOKS = 4;
 const newTurn = (cause: string, work: Work): EngineerTurn => ({
   cause,
   work,
-  before: work.written,
   focus: { search: [], read: [] },
   looks: 0,
   proposals: 0,
@@ -79,8 +76,8 @@ const newTurn = (cause: string, work: Work): EngineerTurn => ({
 
 const unique = <Item>(items: readonly Item[]): Item[] => [...new Set(items)];
 
-const changedFiles = ({ tasks, before, work }: EngineerTurn): string[] =>
-  tasks.map(({ path }) => path).filter((path) => versionIn(work.written, path) !== versionIn(before, path));
+const changedFiles = ({ tasks, work }: EngineerTurn): string[] =>
+  tasks.filter(({ path, base }) => ![undefined, base].includes(versionIn(work.written, path))).map(({ path }) => path);
 
 /** QA listens for this cause, whichever action ran last. */
 function handOver(turn: EngineerTurn): Reply {

@@ -108,6 +108,8 @@ export interface Task {
   /** What to change in it, and why. */
   note?: string;
   remove?: true;
+  /** The version that a plan found. A file that ends with it has not changed. */
+  base?: Version;
   /** Of what its documents say of it. */
   fingerprint?: string;
 }

@@ -76,7 +76,7 @@ export async function openDisplay(progress: Progress, flags: OutputFlags): Promi
     show: display.show,
     close() {
       display.close();
-      if (progress.roles.size > 0) screen.write(`${progress.totals(Date.now())}\n`);
+      if (progress.tokens > 0) screen.write(`${progress.totals(Date.now())}\n`);
     },
   };
 }

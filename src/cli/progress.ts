@@ -23,12 +23,13 @@ const titleOf = ({ action, file }: Label): string => safeLine(file ? `${action} 
 /** What a run's events add up to. All its text is safe for a terminal. */
 export class Progress {
   readonly roles = new Map<string, RoleProgress>();
+  /** Of the calls that have ended. */
+  tokens = 0;
   readonly #since: number;
   readonly #narrate: Narrator | undefined;
   /** The model calls under way, with how much each has said. */
   readonly #calls = new Map<string, { roleId: string | undefined; label: Label; chars: number }>();
   #files: { done: number; total: number } | undefined;
-  #tokens = 0;
   #usd = 0;
 
   /** Events from before `since` are those of a resumed run: they count, but are not told again. */
@@ -61,7 +62,7 @@ export class Progress {
     const arriving = [...this.#calls.values()].reduce((sum, { chars }) => sum + estimateTokens(chars), 0);
     const files = this.#files && `${this.#files.done}/${counted(this.#files.total, 'file')}`;
     const usd = this.#usd > 0 && `$${this.#usd.toFixed(this.#usd < 1 ? 4 : 2)}`;
-    return [files, counted(this.#tokens + arriving, 'token'), usd, clockTime(now - this.#since)]
+    return [files, counted(this.tokens + arriving, 'token'), usd, clockTime(now - this.#since)]
       .filter(Boolean)
       .join(' · ');
   }
@@ -97,7 +98,7 @@ export class Progress {
     if (call && event.type === 'model.retry') call.chars = 0;
     if (event.type === 'model.ended') {
       this.#calls.delete(event.key);
-      this.#tokens += event.usage.inputTokens + event.usage.outputTokens;
+      this.tokens += event.usage.inputTokens + event.usage.outputTokens;
       this.#usd += event.usage.usd;
     }
   }

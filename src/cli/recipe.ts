@@ -13,6 +13,8 @@ export interface Prepared {
   /** In place of the one that the flags name. */
   readonly model?: Model;
   readonly narrate?: Narrator;
+  /** What a run leaves behind if it stops once the model has answered. */
+  remains?(input: unknown): string;
   /** The result for `--json`, and in words that are safe for a terminal. */
   report(output: unknown, input: unknown): { json: object; text: string };
 }

@@ -33,6 +33,15 @@ test("a fix builds on the user's uncommitted edits, commits one file and adds no
 test.each([
   ['an empty plan', { WriteCodePlanAndChange: plan() }],
   ['the same text', { ...mending(), WriteCode: code(SUM) }],
+  [
+    'a change that its review takes back',
+    {
+      ...mending(),
+      WriteCode: [MEND, code(SUM)],
+      WriteCodeReview: { analysis: '', passed: false, problems: ['Undo it'] },
+    },
+  ],
+  ['deleting what is not there', { WriteCodePlanAndChange: plan({ path: 'absent.py', action: 'delete' }) }],
 ])('a fix that changes nothing fails: %s', async (_, answers) => {
   await expect(fix(repository({ 'sum.py': SUM }), answers).result).rejects.toMatchObject({ code: 'no_change' });
 });

@@ -172,6 +172,12 @@ test('a listed file behind a symbolic link fails the run before a model is calle
   expect(calls).toEqual([]);
 });
 
+test("ignored documents stay out of the commit, but a model's .gitignore keeps no code out", async () => {
+  const dir = folder({ ...documents({ '.gitignore': [], 'lib/a.js': [] }), '.gitignore': '.*.json' });
+  const WriteCode = ({ file }) => code(file === '.gitignore' ? 'lib/' : 'export {};');
+  expect((await implement(dir, { WriteCode }, BARE).result).changed).toEqual(['app/.gitignore', 'app/lib/a.js']);
+});
+
 test('listed files that are secret, ignored or not text are neither read nor written', async () => {
   const imports = { '.env': [], 'keys.py': [], 'logo.png': [], 'a.py': ['.env', 'keys.py'] };
   const dir = folder({ ...documents(imports), '.gitignore': 'keys.py', 'app/.env': 'hush', 'app/keys.py': 'hush' });

@@ -79,6 +79,12 @@ test('a test file that the command would not find is asked for again', async () 
   expect(files('WriteTest')).toEqual(['answer.test.js']);
 });
 
+test('QA may add no test only where there are tests already', async () => {
+  const PlanTests = { tests: [] };
+  expect(await fix({ PlanTests }, {}, { 'mine.test.js': check(42) }).result).toMatchObject({ tests: 'passed' });
+  await expect(fix({ PlanTests }).result).rejects.toMatchObject({ code: 'invalid_output' });
+});
+
 test('with no command for the language, QA calls no model and the result says not-run', async () => {
   const { result, calls } = fix({ WriteCodePlanAndChange: plan('answer.lua') });
   expect((await result).tests).toBe('not-run');

@@ -41,18 +41,18 @@ async function tasksOf(work: Work, request: string, plan: Plan, list: TaskList):
   for (const { path: given, action, change, needs } of plan.files) {
     const path = located(safePath(given));
     const listed = list.files.get(path);
-    const base = tasks.get(path) ?? (listed ? asTask(listed) : { path, name: path, id: project.id, needs: [] });
+    const task = tasks.get(path) ?? (listed ? asTask(listed) : { path, name: path, id: project.id, needs: [] });
     tasks.set(path, {
-      ...base,
-      needs: [...new Set([...needs.map(spelled).map(located), ...base.needs])],
-      note: paragraphs(base.note ?? '', change),
+      ...task,
+      needs: [...new Set([...needs.map(spelled).map(located), ...task.needs])],
+      note: paragraphs(task.note ?? '', change),
       remove: action === 'delete' || undefined,
     });
   }
 
-  const existing = await assertWritable(project, [...tasks.keys()]);
+  const versions = await assertWritable(project, [...tasks.keys()]);
   for (const task of tasks.values()) {
-    const reason = whyProtected(work, request, task, existing.has(task.path));
+    const reason = whyProtected(work, request, task, versions.get(task.path) !== null);
     if (reason) throw new RolechartError('protected_file', `${task.path} may not be changed: ${reason}.`);
   }
   if (project.job === 'change' && work.tests === 'not-run') {
@@ -61,6 +61,7 @@ async function tasksOf(work: Work, request: string, plan: Plan, list: TaskList):
   }
   return [...tasks.values()].map((task) => ({
     ...task,
+    base: versions.get(task.path),
     needs: task.needs.filter((need) => known.has(need) || tasks.has(need)),
     // A fix does not bring a file in line with documents that changed before it.
     fingerprint: project.job === 'fix' ? undefined : task.fingerprint,

@@ -5,7 +5,6 @@ import type { ActionScope } from '../../runtime/scope.ts';
 import { readTexts } from '../project/files.ts';
 import { refusal, safePath, spelled } from '../project/paths.ts';
 import { assertWritable, isNamedLikeTest } from '../project/protection.ts';
-import { addPackageMarkers } from '../project/python.ts';
 import { runTests } from '../project/run-tests.ts';
 import { listFiles } from '../project/search.ts';
 import { chooseTestCommand, languageRunBy } from '../project/test-command.ts';
@@ -38,8 +37,8 @@ async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<str
     briefing(scope, project, await documentsOf(project)),
     sections({
       'How the tests are run': paragraphs(
-        `${command}\n\nIt runs in ${cwd === '.' ? "the project's root" : cwd}. Paths are relative to the project's root.`,
-        languageRunBy(command)?.advice ?? '',
+        languageRunBy(command)?.advice ?? command,
+        `They run in ${cwd === '.' ? "the project's root" : cwd}. Paths are relative to the project's root.`,
       ),
       'Test files that exist': clip(existing.join('\n'), room / 24),
       'One of them': showFiles(example.filter(({ text }) => text.trim()).slice(0, 1), room / 16),
@@ -48,17 +47,12 @@ async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<str
   );
 }
 
-const TestPlan = z.object({
-  tests: z
-    .array(z.object({ path: prose, covers: z.array(z.string()).max(8), checks: prose }))
-    .min(1)
-    .max(4),
-});
+const NewTest = z.object({ path: prose, covers: z.array(z.string()).max(8), checks: prose });
 
-async function checkPlan({ work, command, files }: Testing, plan: z.output<typeof TestPlan>): Promise<TestFile[]> {
+async function checkPlan({ work, command, files }: Testing, plan: readonly TestFile[]): Promise<TestFile[]> {
   const language = languageRunBy(command?.command ?? '');
   const tests = new Map<string, TestFile>();
-  for (const { path: given, covers, checks } of plan.tests) {
+  for (const { path: given, covers, checks } of plan) {
     const path = safePath(given);
     // A test that the command does not find would let any code pass.
     if (!(language ? language.testName.test(path) : isNamedLikeTest(path))) {
@@ -72,17 +66,28 @@ async function checkPlan({ work, command, files }: Testing, plan: z.output<typeo
       checks: paragraphs(earlier?.checks ?? '', checks),
     });
   }
-  const [taken] = await assertWritable(work.project, [...tests.keys()]);
-  if (taken) throw refusal(taken, 'it exists already. Choose a new name');
+  for (const [path, version] of await assertWritable(work.project, [...tests.keys()])) {
+    if (version !== null) throw refusal(path, 'it exists already. Choose a new name');
+  }
   return [...tests.values()];
 }
 
 export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFile[] }>> {
-  const { files, refused } = scope.input;
-  const view = await io(scope, 'read', () => testPrompt(scope, files));
+  const { work, files, refused } = scope.input;
+  const { view, hasTests } = await io(scope, 'read', async () => ({
+    view: await testPrompt(scope, files),
+    hasTests: (await listFiles(work.project)).some(isNamedLikeTest),
+  }));
+  // With no test at all, most commands would pass.
+  const Plan = z.object({
+    tests: z
+      .array(NewTest)
+      .min(hasTests ? 0 : 1)
+      .max(4),
+  });
   const prompt = paragraphs(view, sections({ 'Your last plan was refused': refused }));
-  const plan = await scope.model.object(TestPlan, prompt, { system: PLAN_TESTS });
-  return io(scope, 'check', () => checked(checkPlan(scope.input, plan).then((tests) => ({ tests }))));
+  const plan = await scope.model.object(Plan, prompt, { system: PLAN_TESTS });
+  return io(scope, 'check', () => checked(checkPlan(scope.input, plan.tests).then((tests) => ({ tests }))));
 }
 
 async function saveTest(scope: QaScope, { path, covers }: TestFile, action: string, task: string): Promise<Written> {
@@ -99,16 +104,9 @@ async function saveTest(scope: QaScope, { path, covers }: TestFile, action: stri
   return version === undefined ? {} : { [path]: version };
 }
 
-export async function writeTest(scope: QaScope): Promise<Written> {
-  const { work, tests, testsWritten, command } = scope.input;
-  const test = tests[testsWritten] as TestFile;
-  const written = await saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
-  if (!languageRunBy(command?.command ?? '')) return written;
-  // unittest looks for tests only in packages.
-  const markers = await io(scope, 'mark', () =>
-    addPackageMarkers({ ...work.project, sourceDir: '.' }, test.path, new Set()),
-  );
-  return { ...markers, ...written };
+export function writeTest(scope: QaScope): Promise<Written> {
+  const test = scope.input.tests[scope.input.testsWritten] as TestFile;
+  return saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
 }
 
 export const runCode =

@@ -135,7 +135,7 @@ export async function recordFile(scope: ActionScope<FinishedFile>): Promise<Writ
     if (task.remove) return recordSources(project, path, null);
     const listed = documents.task?.value['Task list'].map((name) => pathIn(project.sourceDir, name));
     return {
-      ...addPackageMarkers(project, path, new Set(listed)),
+      ...(fingerprint && addPackageMarkers(project, path, new Set(listed))),
       ...recordSources(project, path, sources),
       ...(fingerprint && recordFingerprints(project, [[path, fingerprint]])),
     };

@@ -123,8 +123,10 @@ const diagram = (text: string): string => text.replace(/^```\w*\n|\n```$/g, '');
 
 export async function writeDesign(scope: ActionScope): Promise<Reply> {
   const documents = await currentDocuments(scope);
-  const { id, prd, design } = documents;
-  const oldFiles = design?.value['File list'] ?? [];
+  const { id, prd, design, task } = documents;
+  // A task whose file the revision leaves out is dropped, so the model must see them all.
+  const oldFiles = [...new Set([design?.value['File list'] ?? [], task?.value['Task list'] ?? []].flat().map(spelled))];
+  const current = { fields: { ...design?.fields, 'File list': oldFiles } };
   const Design = z.object({
     approach: prose,
     files: z
@@ -136,7 +138,7 @@ export async function writeDesign(scope: ActionScope): Promise<Reply> {
     callFlow: z.string().trim(),
     unclear: z.string(),
   });
-  const prompt = promptOf(scope, documents, { Requirements: shown(prd), 'Current design': shown(design) });
+  const prompt = promptOf(scope, documents, { Requirements: shown(prd), 'Current design': shown(current) });
   const answer = await scope.model.object(Design, prompt, { system: WRITE_DESIGN });
   return publish(scope, documents, {
     kind: 'design',

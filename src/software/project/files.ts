@@ -38,6 +38,9 @@ export function readText(dir: string, path: string): string | null {
   return stored === null ? null : plain(stored);
 }
 
+/** Throws for a file that cannot be changed safely. */
+export const currentVersion = (dir: string, path: string): Version => versionOf(readStored(dir, path));
+
 /** Those of the files that exist and are text. */
 export function readTexts(dir: string, paths: readonly string[]): TextFile[] {
   return paths.flatMap((path) => {

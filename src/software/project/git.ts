@@ -79,8 +79,9 @@ export async function commitFiles(
   paths: readonly string[],
   message: string,
   base: string | null,
+  mayBeIgnored: (path: string) => boolean,
 ): Promise<Commit> {
-  const [ignored, identity] = await Promise.all([ignoredAmong(dir, paths), missingIdentity(dir)]);
+  const [ignored, identity] = await Promise.all([ignoredAmong(dir, paths.filter(mayBeIgnored)), missingIdentity(dir)]);
   const ours = paths.filter((path) => !ignored.has(path));
   if (ours.length === 0) return { changed: [], commit: null };
   const head = async (): Promise<string | null> => (await findRepository(dir))?.head ?? null;

@@ -9,7 +9,6 @@ import { brokenDocument } from './format.ts';
 import { findRepository, git } from './git.ts';
 import { safePath, spelled } from './paths.ts';
 import { readSources } from './records.ts';
-import { filesOf } from './task-list.ts';
 import { hasNpmTest } from './test-command.ts';
 
 export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'>;
@@ -35,7 +34,9 @@ function findSourceDir(dir: string, documents: readonly Documents[]): string {
     }
   }
 
-  const listed = documents.flatMap((each) => filesOf(each, '.')).map(({ path }) => path);
+  const listed = documents
+    .flatMap(({ design, task }) => [design?.value['File list'] ?? [], task?.value['Task list'] ?? []].flat())
+    .map(spelled);
   const recorded = new Set(readSources(dir).keys());
   const folders = [...recorded].filter((path) => path.includes('/')).map((path) => path.split('/')[0] ?? '');
   const candidates = [...new Set([...folders, ...readdirSync(dir).sort(), '.'])].filter(
@@ -70,7 +71,9 @@ async function openExisting(dir: string, job: string): Promise<Layout> {
   const planned = documents.findLast(({ task }) => task?.value['Task list'].length);
   if (job === 'implement' && !planned) {
     const expected = `docs/task/${[...ids].at(-1) ?? '<id>'}.json`;
-    throw unfit(`${dir} has nothing to implement: expected files in the "Task list" of ${expected}.`);
+    throw unfit(
+      `${dir} has nothing to implement: expected files in the "Task list" of ${expected}. The job change writes one from a design.`,
+    );
   }
   const latest = planned ?? documents.findLast(({ design }) => design);
   return latest ? { id: latest.id, sourceDir: findSourceDir(dir, documents) } : { id: null, sourceDir: '.' };

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import type { Project, Task, Work } from '../../../machines/software.ts';
+import type { Project, Task, Version, Work } from '../../../machines/software.ts';
 import { OutputError } from '../../runtime/errors.ts';
 import { isTeamFile } from './documents.ts';
-import { readText } from './files.ts';
+import { currentVersion } from './files.ts';
 import { ignoredAmong } from './git.ts';
 import { assertDistinct, existsSafely, refusal, spelled } from './paths.ts';
 import { whyNotOurs } from './task-list.ts';
@@ -43,19 +43,18 @@ export function whyProtected(
   return exists && posix.basename(path) === '.gitignore' ? 'it keeps files from being read' : undefined;
 }
 
-/** Refuses paths that a model may not write, and returns those of the others that exist. */
-export async function assertWritable(project: Project, paths: readonly string[]): Promise<Set<string>> {
+/** Refuses paths that a model may not write. Returns the version of each file. */
+export async function assertWritable(project: Project, paths: readonly string[]): Promise<Map<string, Version>> {
   assertDistinct(paths);
-  const existing = new Set<string>();
-  for (const path of paths) if (existsSafely(project.dir, path)) existing.add(path);
+  // First, because git fails on a path behind a symbolic link.
+  for (const path of paths) existsSafely(project.dir, path);
   const ignored = await ignoredAmong(project.dir, paths);
   for (const path of paths) {
-    const reason =
-      project.id !== null && isTeamFile(path) ? 'the team keeps its documents there' : whyNotOurs(path, ignored);
+    const isDocument = project.id !== null && isTeamFile(path);
+    const reason = isDocument ? 'the team keeps its documents there' : whyNotOurs(path, ignored);
     if (reason) throw refusal(path, reason);
-    readText(project.dir, path);
   }
-  return existing;
+  return new Map(paths.map((path) => [path, currentVersion(project.dir, path)]));
 }
 
 /** Some tests live in files that are not tests. Throws if the new text of such a file takes from them. */

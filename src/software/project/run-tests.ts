@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import type { TestCommand, TestRun } from '../../../machines/qa.ts';
 import type { Project } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
+import { languageRunBy } from './test-command.ts';
 
 const HEAD_CHARS = 3000;
 const TAIL_CHARS = 3000;
@@ -93,5 +94,6 @@ export async function runTests(
     : `exited with ${exitCode ?? child.signalCode}`;
   // Without the folder's own path, a model names files as the project does.
   const printed = output.text().replaceAll(`file://${project.dir}/`, '').replaceAll(`${project.dir}/`, '');
-  return { passed: exitCode === 0 && !timeout.signal.aborted, report: `"${command}" ${ending}.\n\n${printed}` };
+  const passed = exitCode === 0 && !timeout.signal.aborted && !languageRunBy(command)?.ranNothing?.test(printed);
+  return { passed, report: `The test command ${ending}.\n\n${printed}` };
 }

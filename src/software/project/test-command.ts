@@ -11,6 +11,8 @@ export interface Language {
   manifest?: string;
   /** The names of test files that the command finds. */
   testName: RegExp;
+  /** What it prints when it found no test, and exits with 0 all the same. */
+  ranNothing?: RegExp;
   /** For the model that writes the tests. */
   advice: string;
 }
@@ -25,8 +27,14 @@ const LANGUAGES: readonly Language[] = [
   },
   {
     source: /\.py$/,
-    command: 'if python3 -c "import pytest" 2>/dev/null; then python3 -m pytest -q; else python3 -m unittest; fi',
+    command: [
+      'if python3 -c "import pytest" 2>/dev/null; then python3 -m pytest -q -p no:cacheprovider',
+      // By itself, unittest looks only in folders that have an __init__.py.
+      `else python3 -m unittest $(git ls-files -co --exclude-standard 'test_*.py' '*/test_*.py')`,
+      'fi',
+    ].join('; '),
     testName: /(?:^|\/)test_\w+\.py$/,
+    ranNothing: /^Ran 0 tests/m,
     advice: 'Name a test file like tests/test_name.py. Write unittest.TestCase classes, as pytest may be absent.',
   },
   {

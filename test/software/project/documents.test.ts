@@ -69,6 +69,11 @@ test.each([
   expect(await open(folder({ [TASK]: clean, ...files }), 'implement')).toMatchObject({ sourceDir });
 });
 
+test('with an empty task document, the design shows the source folder', async () => {
+  const files = { [TASK]: '', [DESIGN]: { 'File list': ['a.py'] }, '.dependencies.json': { 'cloud\\a.py': [] } };
+  expect(await open(folder(files))).toMatchObject({ id: ID, sourceDir: 'cloud' });
+});
+
 test('an empty task document beside a full one is passed over', async () => {
   const files = { ...documents({ 'a.py': [] }), 'docs/task/20250101000000.json': '' };
   expect(await open(folder(files), 'implement')).toMatchObject({ id: ID });

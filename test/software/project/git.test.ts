@@ -1,10 +1,11 @@
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { commitFiles } from '../../../src/software/project/git.ts';
+import * as repo from '../../../src/software/project/git.ts';
 import { listFiles, rankFiles } from '../../../src/software/project/search.ts';
 import { commitAll, git, open, repository, write } from '../folders.ts';
 
+const commitFiles = (...args) => repo.commitFiles(...args, () => true);
 const head = (dir) => git(dir, 'rev-parse', 'HEAD');
 
 test('a commit holds only the given files, and what was staged stays staged', async () => {
