@@ -1,0 +1,134 @@
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import { nodesOf } from '../../roles/machines.ts';
+import { nameOf } from '../../runtime/chart-config.ts';
+
+/** A state as a picture shows it. */
+export interface State {
+  readonly id: string;
+  readonly node: AnyStateNode;
+  readonly name: string;
+  /** What it invokes. */
+  readonly invokes: readonly string[];
+  /** The events that it takes without being left. */
+  readonly handles: readonly string[];
+  /** Its errors that lead where several others do. As arrows, these would hide the way that the work takes. */
+  readonly escapes: string[];
+  readonly children: readonly State[];
+  /** The children that are entered with it. */
+  readonly initial: readonly State[];
+}
+
+/** All the transitions from one state to another, or all those that are taken on an error. */
+export interface Arrow {
+  readonly from: State;
+  readonly to: State;
+  readonly labels: string[];
+  readonly onError: boolean;
+  /** It closes a loop, and so points up the page. */
+  readonly returns: boolean;
+}
+
+export interface Outline {
+  readonly root: State;
+  readonly states: readonly State[];
+  readonly arrows: readonly Arrow[];
+}
+
+/** Each list has the transitions for one event, in the order in which they are tried. */
+export const choicesOf = (node: AnyStateNode): (readonly AnyTransitionDefinition[])[] => [
+  node.always ?? [],
+  ...node.transitions.values(),
+];
+
+function triggerOf(transition: AnyTransitionDefinition): string {
+  const { eventType, source } = transition;
+  if ('delay' in transition) return `after ${transition.delay}${typeof transition.delay === 'number' ? ' ms' : ''}`;
+  if (eventType.startsWith('xstate.done.state.')) return 'done';
+  const [, kind, actor] = /^xstate\.(done|error)\.actor\.(.*)$/s.exec(eventType) ?? [];
+  if (!kind) return eventType;
+  const invoked = source.invoke.find(({ id }) => id === actor);
+  return invoked && source.invoke.length === 1 ? kind : `${actor} ${kind}`;
+}
+
+function labelOf(transition: AnyTransitionDefinition, place: number, rivals: number): string {
+  const { guard, description, target } = transition;
+  const condition = description ?? (guard ? nameOf(guard) : place > 0 ? 'else' : undefined);
+  // On an arrow, only the actions that end a turn: the others are bookkeeping, and would crowd the picture.
+  const actions = transition.actions.map(nameOf).filter((name) => !target || name === 'reply' || name === 'fail');
+  return [
+    rivals > 2 && `${place + 1}.`,
+    triggerOf(transition),
+    condition && `[${condition}]`,
+    actions.length > 0 && `/ ${actions.join(', ')}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+const labelled = (node: AnyStateNode): { transition: AnyTransitionDefinition; label: string }[] =>
+  choicesOf(node).flatMap((choices) =>
+    choices.map((transition, place) => ({ transition, label: labelOf(transition, place, choices.length) })),
+  );
+
+export function outline(machine: AnyStateMachine, title = machine.id): Outline {
+  const nodes = nodesOf(machine.root);
+  const ids = new Map(nodes.map((node, index) => [node, `s${index}`]));
+  const states = new Map<AnyStateNode, State>();
+  const describe = (node: AnyStateNode): State => {
+    const children = Object.values(node.states).map(describe);
+    const state = {
+      id: ids.get(node) as string,
+      node,
+      name: node.parent ? node.key : title,
+      invokes: node.invoke.map(({ src, id }) => (String(src).startsWith('xstate.invoke.') ? id : String(src))),
+      handles: labelled(node).flatMap(({ transition, label }) => (transition.target ? [] : [label])),
+      escapes: [],
+      children,
+      initial: children.filter((child) =>
+        node.type === 'parallel' ? child.node.type !== 'history' : node.initial.target.includes(child.node),
+      ),
+    };
+    states.set(node, state);
+    return state;
+  };
+  const root = describe(machine.root);
+
+  const arrows = new Map<string, Omit<Arrow, 'returns'>>();
+  for (const node of nodes) {
+    for (const { transition, label } of labelled(node)) {
+      for (const target of transition.target ?? []) {
+        const [from, to] = [states.get(node) as State, states.get(target) as State];
+        const onError = transition.eventType.startsWith('xstate.error.');
+        const key = `${from.id} ${to.id} ${onError}`;
+        if (!arrows.has(key)) arrows.set(key, { from, to, labels: [], onError });
+        if (label) arrows.get(key)?.labels.push(label);
+      }
+    }
+  }
+  const all = [...arrows.values()];
+  const drawn = all.filter(({ from, to, labels, onError }) => {
+    const inbound = onError ? all.filter((other) => other.to === to) : [];
+    const errors = inbound.filter((other) => other.onError).length;
+    if (errors < 2 || errors === inbound.length) return true;
+    from.escapes.push(...labels.map((label) => `${label} → ${to.name}`));
+    return false;
+  });
+  return { root, states: nodes.map((node) => states.get(node) as State), arrows: markReturns(root, drawn) };
+}
+
+function markReturns(root: State, arrows: readonly Omit<Arrow, 'returns'>[]): Arrow[] {
+  const [seen, trail, returning] = [new Set<State>(), new Set<State>(), new Set<object>()];
+  const visit = (state: State): void => {
+    if (seen.has(state)) return;
+    seen.add(state);
+    trail.add(state);
+    state.initial.forEach(visit);
+    for (const arrow of arrows.filter(({ from, to }) => from === state && to !== state)) {
+      if (trail.has(arrow.to)) returning.add(arrow);
+      else visit(arrow.to);
+    }
+    trail.delete(state);
+  };
+  visit(root);
+  return arrows.map((arrow) => ({ ...arrow, returns: returning.has(arrow) }));
+}

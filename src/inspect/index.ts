@@ -1,0 +1,1 @@
+export { type ChartFormat, type DrawOptions, drawChart, drawRun, drawTeam } from './charts/draw.ts';
