@@ -1,95 +1,31 @@
 import { assign, setup } from 'xstate';
-import { type Failure, type Reply, type RoleEvent, stub, turnActions } from './protocol.ts';
+import {
+  type Assignment,
+  changedFiles,
+  type EngineerTurn,
+  type Focus,
+  handOver,
+  newTurn,
+  noChange,
+  type Summary,
+  unique,
+} from './engineer-turn.ts';
+import { type RoleEvent, stub, turnActions } from './protocol.ts';
 import {
   CAUSE,
   type Checked,
-  type Finding,
   failureIn,
-  type HandOver,
   isRefused,
+  outputIn,
   PROPOSALS,
   type Refusal,
-  type Task,
-  versionIn,
   type Work,
-  type Written,
   withWritten,
   workOf,
 } from './software.ts';
 import { writeFilesMachine } from './write-files.ts';
 
-/** What the Engineer has asked to see of the repository. */
-export interface Focus {
-  search: readonly string[];
-  read: readonly string[];
-}
-
-export interface Assignment {
-  tasks: readonly Task[];
-  plan?: string;
-  /** Listed files that are left to the user. */
-  findings: readonly Finding[];
-  written: Written;
-}
-
-export interface Summary {
-  check: string;
-  findings: readonly Finding[];
-  /** The files of the findings that may be written again. */
-  tasks: readonly Task[];
-  written: Written;
-}
-
-/** All that the Engineer knows of the turn under way. */
-export interface EngineerTurn {
-  /** Until it has been routed. */
-  cause: string | undefined;
-  work: Work;
-  focus: Focus;
-  looks: number;
-  proposals: number;
-  refused: string | undefined;
-  plan: string | undefined;
-  queue: readonly Task[];
-  /** Every task of this turn, once a file. */
-  tasks: readonly Task[];
-  batches: number;
-  /** The ids of the documents whose code is still to be summarized. */
-  unsummarized: readonly (string | null)[];
-}
-
 const LOOKS = 4;
-
-const newTurn = (cause: string, work: Work): EngineerTurn => ({
-  cause,
-  work,
-  focus: { search: [], read: [] },
-  looks: 0,
-  proposals: 0,
-  refused: undefined,
-  plan: undefined,
-  queue: [],
-  tasks: [],
-  batches: 0,
-  unsummarized: [],
-});
-
-const unique = <Item>(items: readonly Item[]): Item[] => [...new Set(items)];
-
-const changedFiles = ({ tasks, work }: EngineerTurn): string[] =>
-  tasks.filter(({ path, base }) => ![undefined, base].includes(versionIn(work.written, path))).map(({ path }) => path);
-
-/** QA listens for this cause, whichever action ran last. */
-function handOver(turn: EngineerTurn): Reply {
-  const files = changedFiles(turn);
-  const content = files.length > 0 ? `Changed files:\n${files.join('\n')}` : 'No file was changed.';
-  return { cause: CAUSE.code, content, data: { ...turn.work, files } satisfies HandOver };
-}
-
-const noChange = ({ context: { work, plan } }: { context: EngineerTurn }): Failure => ({
-  code: 'no_change',
-  message: `The ${work.project.job} changed no code. The plan was:\n${plan}`,
-});
 
 export const engineerMachine = setup({
   types: { context: {} as EngineerTurn, events: {} as RoleEvent },
@@ -179,14 +115,7 @@ export const engineerMachine = setup({
         { guard: 'hasNewTasks', target: 'acting.ReadTasks' },
         { guard: 'hasCodeToSummarize', target: 'acting.SummarizeCode' },
         { guard: 'hasFilesToWrite', target: 'acting.WriteCode' },
-        {
-          guard: 'changedNothing',
-          target: 'idle',
-          actions: {
-            type: 'fail',
-            params: noChange,
-          },
-        },
+        { guard: 'changedNothing', target: 'idle', actions: { type: 'fail', params: noChange } },
         { target: 'idle', actions: { type: 'reply', params: ({ context }) => handOver(context) } },
       ],
     },
@@ -200,10 +129,7 @@ export const engineerMachine = setup({
             id: 'ReadTasks',
             src: 'ReadTasks',
             input: ({ context }) => context,
-            onDone: {
-              target: '#engineer.thinking',
-              actions: { type: 'takeAssignment', params: ({ event }) => event.output },
-            },
+            onDone: { target: '#engineer.thinking', actions: { type: 'takeAssignment', params: outputIn } },
             onError: { target: '#engineer.idle', actions: 'fail' },
           },
         },
@@ -219,11 +145,11 @@ export const engineerMachine = setup({
                 input: ({ context }) => context,
                 onDone: [
                   {
-                    guard: { type: 'seesWholeRepository', params: ({ event }) => event.output },
+                    guard: { type: 'seesWholeRepository', params: outputIn },
                     target: 'planning',
-                    actions: { type: 'noteFocus', params: ({ event }) => event.output },
+                    actions: { type: 'noteFocus', params: outputIn },
                   },
-                  { target: 'finding', actions: { type: 'noteFocus', params: ({ event }) => event.output } },
+                  { target: 'finding', actions: { type: 'noteFocus', params: outputIn } },
                 ],
                 onError: { target: '#engineer.idle', actions: 'fail' },
               },
@@ -236,12 +162,12 @@ export const engineerMachine = setup({
                 input: ({ context }) => context,
                 onDone: [
                   {
-                    guard: { type: 'wantsAnotherLook', params: ({ event }) => event.output },
+                    guard: { type: 'wantsAnotherLook', params: outputIn },
                     target: 'finding',
                     reenter: true,
-                    actions: [{ type: 'noteFocus', params: ({ event }) => event.output }, 'countLook'],
+                    actions: [{ type: 'noteFocus', params: outputIn }, 'countLook'],
                   },
-                  { target: 'planning', actions: { type: 'noteFocus', params: ({ event }) => event.output } },
+                  { target: 'planning', actions: { type: 'noteFocus', params: outputIn } },
                 ],
                 onError: { target: '#engineer.idle', actions: 'fail' },
               },
@@ -254,7 +180,7 @@ export const engineerMachine = setup({
                 input: ({ context }) => context,
                 onDone: [
                   {
-                    guard: { type: 'planIsAccepted', params: ({ event }) => event.output },
+                    guard: { type: 'planIsAccepted', params: outputIn },
                     target: '#engineer.thinking',
                     actions: { type: 'takeAssignment', params: ({ event }) => event.output as Assignment },
                   },
@@ -264,10 +190,7 @@ export const engineerMachine = setup({
                     reenter: true,
                     actions: { type: 'noteRefusal', params: ({ event }) => event.output as Refusal },
                   },
-                  {
-                    target: '#engineer.idle',
-                    actions: { type: 'fail', params: failureIn },
-                  },
+                  { target: '#engineer.idle', actions: { type: 'fail', params: failureIn } },
                 ],
                 onError: { target: '#engineer.idle', actions: 'fail' },
               },
@@ -282,11 +205,11 @@ export const engineerMachine = setup({
             input: ({ context: { work, queue, plan } }) => ({ work, tasks: queue, plan }),
             onDone: [
               {
-                guard: { type: 'batchFailed', params: ({ event }) => event.output },
+                guard: { type: 'batchFailed', params: outputIn },
                 target: '#engineer.idle',
                 actions: { type: 'fail', params: failureIn },
               },
-              { target: '#engineer.thinking', actions: { type: 'endBatch', params: ({ event }) => event.output } },
+              { target: '#engineer.thinking', actions: { type: 'endBatch', params: outputIn } },
             ],
           },
         },
@@ -298,14 +221,14 @@ export const engineerMachine = setup({
             input: ({ context }) => context,
             onDone: [
               {
-                guard: { type: 'mayRework', params: ({ event }) => event.output },
+                guard: { type: 'mayRework', params: outputIn },
                 target: '#engineer.thinking',
                 actions: [
-                  { type: 'noteSummary', params: ({ event }) => event.output },
-                  { type: 'queueRework', params: ({ event }) => event.output },
+                  { type: 'noteSummary', params: outputIn },
+                  { type: 'queueRework', params: outputIn },
                 ],
               },
-              { target: '#engineer.thinking', actions: { type: 'noteSummary', params: ({ event }) => event.output } },
+              { target: '#engineer.thinking', actions: { type: 'noteSummary', params: outputIn } },
             ],
             onError: { target: '#engineer.idle', actions: 'fail' },
           },

@@ -1,72 +1,28 @@
 import { assign, setup } from 'xstate';
-import { type Failure, type Reply, type RoleEvent, stub, turnActions } from './protocol.ts';
+import { type RoleEvent, stub, turnActions } from './protocol.ts';
 import {
-  CAUSE,
+  bugReport,
+  stillFailing,
+  type TestCommand,
+  type TestFile,
+  type Testing,
+  type TestRun,
+  testsPassed,
+  UNTESTED,
+  type WrongTest,
+} from './qa-testing.ts';
+import {
   type Checked,
   failureIn,
   type HandOver,
   isRefused,
+  outputIn,
   PROPOSALS,
   type Refusal,
-  type Work,
   type Written,
   withWritten,
   workOf,
 } from './software.ts';
-
-export interface TestCommand {
-  command: string;
-  /** The folder that it runs in. */
-  cwd: string;
-}
-
-export interface TestFile {
-  path: string;
-  /** The files that it tests. */
-  covers: readonly string[];
-  checks: string;
-}
-
-export interface TestRun {
-  passed: boolean;
-  /** How the command ended, and the start and the end of what it printed. */
-  report: string;
-}
-
-export interface WrongTest {
-  path: string;
-  reason: string;
-}
-
-/** It outlives a turn: a repair comes back to the same tests, and the rounds add up. */
-export interface Testing {
-  work: Work;
-  files: readonly string[];
-  command: TestCommand | null;
-  proposals: number;
-  refused: string | undefined;
-  /** QA's own tests, the only ones that it may correct. */
-  tests: readonly TestFile[];
-  testsWritten: number;
-  report: string;
-  repairs: number;
-  /** At most one correction follows each hand-over. */
-  wrong: WrongTest | null;
-  corrections: readonly string[];
-}
-
-const verdict = ({ work, corrections }: Testing, tests: Work['tests'], text: string): Reply => ({
-  content: [text, ...corrections].join('\n\n'),
-  data: { project: work.project, written: work.written, findings: work.findings, tests } satisfies Work,
-});
-
-const stillFailing = ({ context: { repairs, report, work } }: { context: Testing }): Failure => ({
-  code: 'tests_failed',
-  message: [
-    `The tests still fail after ${repairs} ${repairs === 1 ? 'repair' : 'repairs'}.`,
-    `The files are in ${work.project.dir}, uncommitted.\n${report}`,
-  ].join(' '),
-});
 
 export const qaMachine = setup({
   types: { context: {} as Testing, events: {} as RoleEvent },
@@ -113,20 +69,7 @@ export const qaMachine = setup({
   },
 }).createMachine({
   id: 'qa',
-  context: {
-    // Nothing reads it before the first turn fills it.
-    work: {} as Work,
-    files: [],
-    command: null,
-    proposals: 0,
-    refused: undefined,
-    tests: [],
-    testsWritten: 0,
-    report: '',
-    repairs: 0,
-    wrong: null,
-    corrections: [],
-  },
+  context: UNTESTED,
   initial: 'idle',
   on: { ABORT: '.idle' },
   states: {
@@ -172,7 +115,7 @@ export const qaMachine = setup({
             input: ({ context }) => context,
             onDone: [
               {
-                guard: { type: 'planIsAccepted', params: ({ event }) => event.output },
+                guard: { type: 'planIsAccepted', params: outputIn },
                 target: 'nextTest',
                 actions: { type: 'noteTests', params: ({ event }) => event.output as { tests: TestFile[] } },
               },
@@ -197,10 +140,7 @@ export const qaMachine = setup({
             id: 'WriteTest',
             src: 'WriteTest',
             input: ({ context }) => context,
-            onDone: {
-              target: 'nextTest',
-              actions: [{ type: 'noteWritten', params: ({ event }) => event.output }, 'countTest'],
-            },
+            onDone: { target: 'nextTest', actions: [{ type: 'noteWritten', params: outputIn }, 'countTest'] },
             onError: { target: '#qa.idle', actions: 'fail' },
           },
         },
@@ -212,23 +152,12 @@ export const qaMachine = setup({
             input: ({ context }) => context,
             onDone: [
               {
-                guard: { type: 'passed', params: ({ event }) => event.output },
+                guard: { type: 'passed', params: outputIn },
                 target: '#qa.idle',
-                actions: {
-                  type: 'reply',
-                  params: ({ context }) => ({
-                    ...verdict(context, 'passed', 'The tests passed.'),
-                    cause: CAUSE.tested,
-                    finish: true,
-                  }),
-                },
+                actions: { type: 'reply', params: testsPassed },
               },
-              {
-                guard: 'mayCorrectOwnTest',
-                target: 'JudgeFailure',
-                actions: { type: 'noteReport', params: ({ event }) => event.output },
-              },
-              { target: '#qa.reporting', actions: { type: 'noteReport', params: ({ event }) => event.output } },
+              { guard: 'mayCorrectOwnTest', target: 'JudgeFailure', actions: { type: 'noteReport', params: outputIn } },
+              { target: '#qa.reporting', actions: { type: 'noteReport', params: outputIn } },
             ],
             onError: { target: '#qa.idle', actions: 'fail' },
           },
@@ -256,7 +185,7 @@ export const qaMachine = setup({
             id: 'CorrectTest',
             src: 'CorrectTest',
             input: ({ context }) => context,
-            onDone: { target: 'RunCode', actions: { type: 'noteWritten', params: ({ event }) => event.output } },
+            onDone: { target: 'RunCode', actions: { type: 'noteWritten', params: outputIn } },
             onError: { target: '#qa.idle', actions: 'fail' },
           },
         },
@@ -265,24 +194,8 @@ export const qaMachine = setup({
     reporting: {
       description: 'A failure goes back as a bug report while rounds are left, and then fails the run.',
       always: [
-        {
-          guard: 'mayAskForRepair',
-          target: 'idle',
-          actions: [
-            'countRepair',
-            {
-              type: 'reply',
-              params: ({ context }) => ({ ...verdict(context, 'failed', context.report), cause: CAUSE.bug }),
-            },
-          ],
-        },
-        {
-          target: 'idle',
-          actions: {
-            type: 'fail',
-            params: stillFailing,
-          },
-        },
+        { guard: 'mayAskForRepair', target: 'idle', actions: ['countRepair', { type: 'reply', params: bugReport }] },
+        { target: 'idle', actions: { type: 'fail', params: stillFailing } },
       ],
     },
   },

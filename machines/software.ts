@@ -126,6 +126,8 @@ export const PROPOSALS = 3;
 
 export const isRefused = (outcome: object): outcome is Refusal => 'failure' in outcome;
 
+export const outputIn = <Output>({ event }: { event: { output: Output } }): Output => event.output;
+
 /** The failure that an actor gave as its output. */
 export const failureIn = ({ event }: { event: { output: object } }): Failure => (event.output as Refusal).failure;
 

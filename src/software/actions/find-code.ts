@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { EngineerTurn, Focus } from '../../../machines/engineer.ts';
+import type { EngineerTurn, Focus } from '../../../machines/engineer-turn.ts';
 import type { Project } from '../../../machines/software.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
 import { readTexts, type TextFile } from '../project/files.ts';

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { Assignment, EngineerTurn } from '../../../machines/engineer.ts';
+import type { Assignment, EngineerTurn } from '../../../machines/engineer-turn.ts';
 import { type Checked, isRefused, type Task, type Work, type Written } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
 import type { ActionScope } from '../../runtime/scope.ts';

@@ -1,4 +1,4 @@
-import type { Assignment, EngineerTurn } from '../../../machines/engineer.ts';
+import type { Assignment, EngineerTurn } from '../../../machines/engineer-turn.ts';
 import type { Finding, Project } from '../../../machines/software.ts';
 import { UsageError } from '../../runtime/errors.ts';
 import type { ActionScope } from '../../runtime/scope.ts';

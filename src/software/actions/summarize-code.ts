@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { EngineerTurn, Summary } from '../../../machines/engineer.ts';
+import type { EngineerTurn, Summary } from '../../../machines/engineer-turn.ts';
 import type { Task, Work, Written } from '../../../machines/software.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
 import { pathsOf, readDocuments, saveDocument } from '../project/documents.ts';

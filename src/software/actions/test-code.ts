@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/qa.ts';
+import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/qa-testing.ts';
 import { type Checked, versionIn, type Written } from '../../../machines/software.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
 import { readTexts } from '../project/files.ts';

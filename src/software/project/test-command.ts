@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { TestCommand } from '../../../machines/qa.ts';
+import type { TestCommand } from '../../../machines/qa-testing.ts';
 import type { Project } from '../../../machines/software.ts';
 import { readTexts } from './files.ts';
 
