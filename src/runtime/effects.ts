@@ -67,7 +67,7 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
 }
 
 async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
-  const { cast, key } = invocation;
+  const { cast } = invocation;
   await cast.committed();
   const begin = async (): Promise<Value> => {
     invocation.throwIfEnded();
@@ -75,7 +75,7 @@ async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promis
   };
   const { gate } = cast.runtime;
   if (!gate || invocation.ended) return begin();
-  return gate({ kind: effect.kind, key, signal: invocation.signal, ...invocation.origin }, begin);
+  return gate({ kind: effect.kind, invocation }, begin);
 }
 
 const doubt = ({ kind, name }: Pick<Effect<unknown>, 'kind' | 'name'>): StoreError =>

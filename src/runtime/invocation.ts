@@ -75,6 +75,11 @@ export class Invocation {
     return (this.#rests > 0 || children.length > 0) && children.every((child) => child.resting);
   }
 
+  /** Whether it waits for something of the runtime's, such as an effect, a role or a person. */
+  get blocked(): boolean {
+    return this.#rests > 0 || (this.#children?.size ?? 0) > 0;
+  }
+
   throwIfEnded(): void {
     if (this.#ended) throw this.#reason ?? outlived();
   }

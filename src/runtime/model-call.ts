@@ -42,7 +42,7 @@ export async function callModel(caller: Invocation, request: ModelRequest, chose
     invocation.throwIfEnded();
     setStreamed('');
     try {
-      const reply = await model.call(sent, {
+      const reply = await (cast.runtime.standIn?.(invocation) ?? model).call(sent, {
         get signal() {
           return invocation.signal;
         },

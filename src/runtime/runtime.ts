@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers';
+import type { StateValue } from 'xstate';
 import { Broadcaster } from './broadcaster.ts';
 import { type Budget, checkBudget } from './budget.ts';
 import type { Chart } from './chart.ts';
@@ -9,6 +10,7 @@ import { CancelledError, recordError } from './errors.ts';
 import type { Origin, SystemEvent } from './events.ts';
 import { type Hooks, type HooksOption, listHooks } from './hooks.ts';
 import { type Inspect, Inspection } from './inspection.ts';
+import type { Invocation } from './invocation.ts';
 import { type Logger, logEvent } from './log.ts';
 import type { Model } from './model.ts';
 import { Queue } from './queue.ts';
@@ -38,16 +40,18 @@ export interface SystemOptions {
 }
 
 /** An effect whose intent is recorded, and which has not begun. */
-export interface PendingEffect extends Origin {
+export interface PendingEffect {
   readonly kind: 'model' | 'tool' | 'step';
-  readonly key: string;
-  readonly signal: AbortSignal;
+  /** The effect's own, which ends if it is abandoned. */
+  readonly invocation: Invocation;
 }
 
 /** How the checker takes control of a system. */
 export interface Controls {
   /** Decides when each effect runs, or what happens in its place. */
   readonly gate?: <Value>(effect: PendingEffect, run: () => Promise<Value>) => Promise<Value>;
+  /** In place of every role's model, given the call's own invocation. */
+  readonly standIn?: (invocation: Invocation) => Model;
   /** In place of `setImmediate`. */
   readonly soon?: (callback: () => void) => void;
 }
@@ -63,11 +67,12 @@ export class Runtime {
   readonly hooks: readonly Hooks[];
   readonly policy: Policy;
   readonly gate: Controls['gate'];
+  readonly standIn: Controls['standIn'];
   readonly soon: (callback: () => void) => void;
   readonly events: Broadcaster<SystemEvent>;
   readonly inspection: Inspection | undefined;
-  /** Called in the middle of each step of each chart, so they may only take note of it. */
-  readonly chartWatchers = new Set<(chart: Chart) => void>();
+  /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
+  readonly chartWatchers = new Set<(chart: Chart, resumedIn?: StateValue) => void>();
   /** Callers can start nothing new. Work that was taken on may still drain. */
   stopping = false;
   readonly #deliveries = new Queue<() => void>();
@@ -85,6 +90,7 @@ export class Runtime {
     this.hooks = listHooks(options.hooks);
     this.policy = overriding(DEFAULT_POLICY, options.supervision);
     this.gate = controls.gate;
+    this.standIn = controls.standIn;
     this.soon = controls.soon ?? setImmediate;
     this.events = new Broadcaster((error) => {
       // Only once: a listener that throws at every event would throw at the warning too, without end.

@@ -6,8 +6,11 @@ import {
   type AnyMachineSnapshot,
   type AnyStateMachine,
   type AnyStateNode,
+  type AnyTransitionDefinition,
   createActor,
   type EventObject,
+  fromPromise,
+  type InspectionEvent,
   type Observer,
   StateMachine,
   toObserver,
@@ -136,3 +139,55 @@ const withoutGaps = (observer: Observer<unknown>): Observer<unknown> =>
 export function inlineLogicOf(node: AnyStateNode): unknown[] {
   return [node.config.invoke ?? []].flat().flatMap(({ src }) => (typeof src === 'string' ? [] : [src]));
 }
+
+/** Has `takes` see every event for the actor first. The actor gets those for which it returns false. */
+export function interceptEvents(actor: AnyActorRef, takes: (event: EventObject) => boolean): void {
+  const send = actor._send.bind(actor);
+  actor._send = (event) => {
+    if (!takes(event)) send(event);
+  };
+}
+
+/** What a child was made from. `src` is its name in `setup`, if it has one. */
+export function makingOf(actor: AnyActorRef): { logic: AnyActorLogic; src: unknown; input: unknown } {
+  const { logic, src, options } = actor as unknown as {
+    logic: AnyActorLogic;
+    src: unknown;
+    options: { input?: unknown };
+  };
+  return { logic, src, input: options.input };
+}
+
+/** Only its source tells a `fromPromise` from a `fromCallback`. */
+export const isPromiseLogic = (logic: AnyActorLogic): boolean =>
+  String(logic.transition) === String(fromPromise(async () => {}).transition);
+
+/** The machine and those that it names, which now throw after so many eventless transitions in a row. */
+export function bounded(machine: AnyStateMachine, maxIterations: number): AnyStateMachine {
+  const { config, implementations } = machine;
+  const actors = Object.entries(implementations.actors).map(([name, logic]) => [
+    name,
+    isMachine(logic) ? bounded(logic, maxIterations) : logic,
+  ]);
+  return new StateMachine(
+    { ...config, options: { maxIterations, ...config.options } },
+    { ...implementations, actors: Object.fromEntries(actors) },
+  );
+}
+
+/** A scope that belongs to no live actor, for taking steps on paper. `inspect` sees the transitions that are taken. */
+export function paperScope(
+  observe: (action: ChartAction) => void,
+  inspect: (event: InspectionEvent) => void,
+): AnyActorScope {
+  const self = createActor(
+    fromPromise(async () => {}),
+    { inspect },
+  );
+  const nothing = (): void => {};
+  const muted = { logger: nothing, defer: nothing, emit: nothing, stopChild: nothing };
+  return { ...muted, self, id: self.id, sessionId: self.sessionId, system: self.system, actionExecutor: observe };
+}
+
+export const transitionsIn = (event: InspectionEvent, actor: AnyActorRef): readonly AnyTransitionDefinition[] =>
+  event.type === '@xstate.microstep' && event.actorRef === actor ? event._transitions : [];

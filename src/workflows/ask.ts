@@ -11,9 +11,11 @@ export interface AskActorOptions {
   readonly hubs?: readonly string[];
 }
 
-const askedRoles = new WeakMap<object, Role>();
+const asks = new WeakMap<object, { role: Role; output: z.ZodType | undefined }>();
 
-export const roleAskedBy = (logic: unknown): Role | undefined => askedRoles.get(logic as object);
+export const roleAskedBy = (logic: unknown): Role | undefined => asks.get(logic as object)?.role;
+
+export const outputAskedBy = (logic: unknown): z.ZodType | undefined => asks.get(logic as object)?.output;
 
 /** An actor for a workflow's chart. Its input is a message and its output the reply. Leaving the state cancels the turn. */
 export function ask<Schema extends z.ZodType>(
@@ -24,6 +26,6 @@ export function ask(role: Role, options?: AskActorOptions): PromiseActorLogic<Me
 export function ask(role: Role, options: AskActorOptions & { readonly output?: z.ZodType } = {}): unknown {
   checkRole(role);
   const logic = task((invocation, message: MessageInput) => askRole(invocation, role, message, options));
-  askedRoles.set(logic, role);
+  asks.set(logic, { role, output: options.output });
   return logic;
 }
