@@ -60,7 +60,8 @@ export type EventBody =
   | (OfEffect & { readonly type: 'action.started'; readonly action: string; readonly next: readonly string[] })
   | (OfEffect & { readonly type: 'action.ended'; readonly action: string; readonly error?: ErrorRecord })
   | (OfEffect & { readonly type: 'model.started'; readonly model: string; readonly label: Label })
-  | (OfEffect & { readonly type: 'model.text'; readonly text: string })
+  /** `offset` is the length of the call's text before this piece. */
+  | (OfEffect & { readonly type: 'model.text'; readonly text: string; readonly offset: number })
   /** The text of this call so far is void. */
   | (OfEffect & { readonly type: 'model.retry' } & ModelRetry)
   | (OfEffect & {

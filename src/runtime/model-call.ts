@@ -49,8 +49,9 @@ export async function callModel(caller: Invocation, request: ModelRequest, chose
         clock: cast.runtime.clock,
         onText(text) {
           if (invocation.ended) return;
+          const offset = streamed?.length ?? 0;
           setStreamed(streamed + text);
-          invocation.emit({ type: 'model.text', key, text });
+          invocation.emit({ type: 'model.text', key, text, offset });
         },
         onRetry(retry) {
           if (invocation.ended) return;
