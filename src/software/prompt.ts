@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { posix } from 'node:path';
 import type { Project } from '../../machines/software.ts';
 import type { Documents } from './project/documents.ts';
 import type { TextFile } from './project/files.ts';
 import { asText, fenced } from './project/format.ts';
+import { spelled } from './project/paths.ts';
 
 export const instructions = (name: string): string =>
   readFileSync(new URL(`./prompts/${name}.md`, import.meta.url), 'utf8').trim();
@@ -23,8 +25,8 @@ export function clip(text: string, limit: number): string {
 }
 
 /** The length to cut texts at so that they fit in `room` together. Short ones stay whole. */
-function fairShare(texts: readonly string[], room: number): number {
-  const lengths = texts.map(({ length }) => length).sort((a, b) => a - b);
+function fairShare(texts: readonly (string | undefined)[], room: number): number {
+  const lengths = texts.map((text) => text?.length ?? 0).sort((a, b) => a - b);
   let left = room;
   for (const [index, length] of lengths.entries()) {
     const share = Math.floor(left / (lengths.length - index));
@@ -35,10 +37,7 @@ function fairShare(texts: readonly string[], room: number): number {
 }
 
 export function sectionsWithin(room: number, texts: Record<string, string | undefined>): string {
-  const share = fairShare(
-    Object.values(texts).map((text) => text ?? ''),
-    room,
-  );
+  const share = fairShare(Object.values(texts), room);
   return sections(Object.fromEntries(Object.entries(texts).map(([title, text]) => [title, clip(text ?? '', share)])));
 }
 
@@ -62,20 +61,61 @@ export function showFiles(files: readonly TextFile[], room: number): string {
 
 const FILE_LIST_CHARS = 600;
 
-/** What every file's prompt starts with. It is the same for all, so that a provider can cache it. */
-export function sharedDocuments({ limits, sourceDir }: Project, { prd, design, task }: Documents): string {
-  return sectionsWithin(Math.max(3000, limits.promptChars / 6), {
-    Request: prd?.value['Original Requirements'],
-    'Programming language': prd?.value['Programming Language'],
-    Approach: design?.value['Implementation approach'],
-    Interfaces: design?.value['Data structures and interfaces'],
-    'Call flow': design?.value['Program call flow'],
-    API: task?.value['Full API spec'],
-    'Shared knowledge': task?.value['Shared Knowledge'],
-    Packages: task?.value['Required packages'],
-    [sourceDir === '.' ? 'Files' : `Files, all in the folder ${sourceDir}`]: clip(
-      asText(task?.value['Task list']),
-      FILE_LIST_CHARS,
-    ),
-  });
+const roomForDocuments = ({ limits }: Project): number => Math.max(3000, limits.promptChars / 6);
+
+const sharedTexts = ({ sourceDir }: Project, { prd, design, task }: Documents) => ({
+  Request: prd?.value['Original Requirements'],
+  'Programming language': prd?.value['Programming Language'],
+  Approach: design?.value['Implementation approach'],
+  Interfaces: design?.value['Data structures and interfaces'],
+  'Call flow': design?.value['Program call flow'],
+  API: task?.value['Full API spec'],
+  'Shared knowledge': task?.value['Shared Knowledge'],
+  Packages: task?.value['Required packages'],
+  [sourceDir === '.' ? 'Files' : `Files, all in the folder ${sourceDir}`]: clip(
+    asText(task?.value['Task list']),
+    FILE_LIST_CHARS,
+  ),
+});
+
+/** What a prompt about the whole project starts with. */
+export const sharedDocuments = (project: Project, documents: Documents): string =>
+  sectionsWithin(roomForDocuments(project), sharedTexts(project, documents));
+
+const letters = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+
+/** The classes of a Mermaid diagram that are named like the file, and then those that its task names. */
+function classesFor(diagram: string, name: string, description: string): string {
+  const path = spelled(name);
+  const own = [path, posix.basename(path)].flatMap((each) => [each, each.replace(/\.\w+$/, '')]).map(letters);
+  const named = new Set(description.split(/[^\p{L}\p{N}_]+/u));
+  const classes = diagram.split(/^(?=[ \t]*class[ \t])/m).map((text) => ({
+    title: /^\s*class[ \t]+([\p{L}\p{N}_]+)/u.exec(text)?.[1],
+    text: text.split(/(?<=\})\n/, 1)[0],
+  }));
+  const wanted = [
+    ...classes.filter(({ title }) => title && own.includes(letters(title))),
+    ...classes.filter(({ title }) => title && named.has(title)),
+  ];
+  return [...new Set(wanted)].map(({ text }) => text).join('\n');
+}
+
+/**
+ * The documents for one file's prompt. `shared` is the same for every file, so that a provider can cache it. Cutting a
+ * long diagram there would hide the later files' classes from them, so each file then gets its own `interfaces`.
+ */
+export function documentsForFile(
+  project: Project,
+  documents: Documents,
+  name: string,
+  description = '',
+): { shared: string; interfaces?: string } {
+  const room = roomForDocuments(project);
+  const texts = sharedTexts(project, documents);
+  const { Interfaces: diagram = '', ...others } = texts;
+  if (diagram.length <= fairShare(Object.values(texts), room)) return { shared: sectionsWithin(room, texts) };
+  return {
+    shared: sectionsWithin(room, others),
+    interfaces: clip(classesFor(diagram, name, description) || diagram, room / 2),
+  };
 }

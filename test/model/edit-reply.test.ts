@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { readChange } from '../../src/model/edit-reply.ts';
+import { instructions } from '../../src/software/prompt.ts';
 
 const edit = (search, replacement) => `<<<<<<< SEARCH\n${search}=======\n${replacement}>>>>>>> REPLACE\n`;
 const change = (current, text, file = 'a.js') => readChange(file, current, { text, finish: 'stop' });
@@ -64,4 +65,10 @@ test('one function of a file is not taken for the whole file', () => {
 test('a file that documents edits can be written whole', () => {
   const current = `# Edits\n\n${edit('old\n', 'new\n')}`;
   expect(change(current, `\`\`\`md\n${current}More.\n\`\`\``, 'a.md')).toBe(`${current}More.\n`);
+});
+
+test('the edit that the prompt shows as its example is one that can be read', () => {
+  const example = instructions('reply-change');
+  const old = /SEARCH\n(.*)\n/.exec(example)[1];
+  expect(change(`before\n${old}\nafter\n`, example)).toBe('before\nthe lines that take their place\nafter\n');
 });

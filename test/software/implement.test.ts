@@ -186,3 +186,21 @@ test('listed files that are secret, ignored or not text are neither read nor wri
   expect(files('WriteCode')).toEqual(['a.py']);
   expect(JSON.stringify(calls)).not.toContain('hush');
 });
+
+test('of a diagram that is too long to share, each file is shown its own class and those that its task names', async () => {
+  const classes = Array.from({ length: 400 }, (_, at) => `  class Part${at} {\n    +method${at}() int\n  }`);
+  const dir = folder({
+    ...documents(
+      { 'part_7.py': [], 'ui/part_399.py': [] },
+      { 'Logic Analysis': [['ui/part_399.py', 'Has a Part300.']] },
+    ),
+    [`docs/system_design/${ID}.json`]: { 'Data structures and interfaces': `classDiagram\n${classes.join('\n')}` },
+  });
+  const { result, of } = implement(dir, {}, BARE);
+  await result;
+  const methods = of('WriteCode').map(({ file, prompt }) => [file, prompt.match(/method\d+/g)]);
+  expect(Object.fromEntries(methods)).toEqual({
+    'part_7.py': ['method7'],
+    'ui/part_399.py': ['method399', 'method300'],
+  });
+});

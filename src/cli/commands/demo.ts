@@ -2,7 +2,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { type OutputFlags, outputFlags } from '../flags.ts';
+import { type OutputFlags, outputFlags, type WatchFlags, watchFlags } from '../flags.ts';
 import { screenFor } from '../terminal.ts';
 
 const NOTICE =
@@ -13,7 +13,7 @@ export function demo(program: Command): void {
     .command('demo')
     .description('watch the software team build a small project, with a scripted model and no key')
     .option('-d, --dir <folder>', 'where to build (default: a new temporary folder)');
-  outputFlags(command).action(async (flags: OutputFlags & { dir?: string }) => {
+  outputFlags(watchFlags(command)).action(async (flags: OutputFlags & WatchFlags & { dir?: string }) => {
     const [{ launch }, { demoRequest }] = await Promise.all([import('../launch.ts'), import('../../software/demo.ts')]);
     screenFor(flags).write(`${NOTICE}\nRequest: ${demoRequest}\n\n`);
     const dir = flags.dir ? resolve(flags.dir) : await mkdtemp(join(tmpdir(), 'rolechart-demo-'));

@@ -14,7 +14,7 @@ import { assertKeepsTests } from '../project/protection.ts';
 import { addPackageMarkers } from '../project/python.ts';
 import { recordFingerprints, recordSources } from '../project/records.ts';
 import { descriptionsOf, pathIn } from '../project/task-list.ts';
-import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
+import { clip, documentsForFile, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
 import { briefing, documentsOf, io, prose, saysWhy, testFailureOf } from './common.ts';
 
 const WRITE_CODE = instructions('write-code');
@@ -66,12 +66,16 @@ async function taskPrompt(scope: ActionScope<FileDraft>): Promise<string> {
   const { project, task, plan } = scope.input;
   const { dir, sourceDir, limits } = project;
   const documents = await documentsOf(project, task.id);
+  const description = documents ? descriptionsOf(documents, sourceDir).get(task.path) : undefined;
+  const { shared = '', interfaces } = documents ? documentsForFile(project, documents, task.name, description) : {};
   return paragraphs(
-    briefing(scope, project, documents),
+    shared,
+    briefing(scope, project, null),
     sections({
       'The tests failed': testFailureOf(scope),
       Plan: plan && clip(plan, limits.promptChars / 8),
-      [`Task for ${task.path}`]: documents && descriptionsOf(documents, sourceDir).get(task.path),
+      [`Task for ${task.path}`]: description,
+      'Its interfaces': interfaces,
       'Files that it uses': showFiles(readTexts(dir, task.needs), limits.promptChars / 2),
       [`What must change in ${task.path}`]: task.note,
     }),
