@@ -28,8 +28,16 @@ export interface OutputFlags extends LogFlags {
   json?: boolean;
 }
 
+export interface WatchFlags {
+  view?: boolean;
+  viewPort?: number;
+  inspect?: boolean;
+  inspectPort?: number;
+  inspectText?: boolean;
+}
+
 /** What every command that runs roles takes. Like all flags, they are plain JSON. */
-export type RunFlags = ModelFlags & BudgetFlags & OutputFlags;
+export type RunFlags = ModelFlags & BudgetFlags & WatchFlags & OutputFlags;
 
 export const DEFAULT_MODEL = 'gpt-5';
 
@@ -52,6 +60,11 @@ export const amount = numberParser('a number, 0 or more', (value) => value >= 0)
 export const seconds = numberParser(
   `a number of seconds, above 0 and at most ${MAX_SECONDS}`,
   (value) => value > 0 && value <= MAX_SECONDS,
+);
+
+export const portNumber = numberParser(
+  'a port, from 0 to 65535',
+  (value) => Number.isInteger(value) && value >= 0 && value <= 65_535,
 );
 
 export const toMs = (given: number | undefined): number | undefined => given && Math.ceil(given * 1000);
@@ -80,6 +93,18 @@ export function budgetFlags(command: Command): Command {
     .option('--budget-seconds <seconds>', 'time', seconds);
 }
 
+export function watchFlags(command: Command): Command {
+  const port = (flag: string): Option =>
+    new Option(`--${flag}-port <port>`, `--${flag}, on this port`).argParser(portNumber).implies({ [flag]: true });
+  return command
+    .optionsGroup('Watching, on loopback:')
+    .option('--view', 'serve the local viewer, which makes no outside request')
+    .addOption(port('view'))
+    .option('--inspect', "serve a page that opens Stately's hosted inspector")
+    .addOption(port('inspect'))
+    .addOption(new Option('--inspect-text', '--inspect, with the text of messages').implies({ inspect: true }));
+}
+
 export function logFlags(command: Command): Command {
   const levels = ['trace', 'debug', 'info', 'warn', 'error'];
   return command
@@ -92,4 +117,4 @@ export const outputFlags = (command: Command): Command =>
   logFlags(command).option('--json', 'print only the result on standard output, as JSON');
 
 /** Add a command's own flags first: these open groups of their own in the help. */
-export const runFlags = (command: Command): Command => outputFlags(budgetFlags(modelFlags(command)));
+export const runFlags = (command: Command): Command => outputFlags(watchFlags(budgetFlags(modelFlags(command))));

@@ -6,7 +6,8 @@ import type { Model } from '../runtime/model.ts';
 import type { SystemOptions } from '../runtime/runtime.ts';
 import { createSystem, type System } from '../runtime/system.ts';
 import { wrongUsage } from './exit.ts';
-import { type BudgetFlags, DEFAULT_MODEL, type LogFlags, type ModelFlags, toMs } from './flags.ts';
+import { type BudgetFlags, DEFAULT_MODEL, type LogFlags, type ModelFlags, toMs, type WatchFlags } from './flags.ts';
+import { watched } from './watch.ts';
 
 export function modelOf({ model, baseUrl, inputPrice, outputPrice, idleTimeout, ...flags }: ModelFlags): Model {
   if (baseUrl && !model?.trim()) {
@@ -45,6 +46,10 @@ async function loggerOf({ log, logLevel }: LogFlags): Promise<Logger | undefined
 }
 
 /** `options` win over the flags. Whoever makes the system stops it, as `drive` does. */
-export async function systemOf(flags: ModelFlags & LogFlags, options: SystemOptions = {}): Promise<System> {
-  return createSystem({ ...options, model: options.model ?? modelOf(flags), logger: await loggerOf(flags) });
+export async function systemOf(
+  flags: ModelFlags & LogFlags & WatchFlags,
+  options: SystemOptions = {},
+): Promise<System> {
+  const [model, logger] = [options.model ?? modelOf(flags), await loggerOf(flags)];
+  return watched(flags, (inspection) => createSystem({ ...inspection, ...options, model, logger }));
 }

@@ -89,6 +89,7 @@ export class Chart implements xstate.Interpreter, Resting {
     };
     scope.self.subscribe({ error: dispose, complete: dispose });
     if (!this.#resumed) this.record({ type: xstate.INIT_EVENT }, snapshot);
+    else for (const watcher of this.cast.runtime.chartWatchers) watcher(this, snapshot.value);
     this.#live = true;
     this.#timers?.arm();
     for (const child of this.#activeChildren()) child.start();

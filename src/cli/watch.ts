@@ -1,0 +1,49 @@
+import type { LocalPage } from '../inspect/loopback.ts';
+import type { SystemOptions } from '../runtime/runtime.ts';
+import type { System } from '../runtime/system.ts';
+import type { WatchFlags } from './flags.ts';
+import { onInterrupt } from './signals.ts';
+
+/**
+ * Makes a system with the pages that the flags ask for, and prints their URLs. Ctrl-C closes them. Once a role has
+ * worked they outlast the system, since a short run would be over before anybody had looked.
+ */
+export async function watched(
+  { view, viewPort, inspect, inspectPort, inspectText }: WatchFlags,
+  make: (options: Pick<SystemOptions, 'inspect' | 'inspectText'>) => System,
+): Promise<System> {
+  if (!view && !inspect) return make({});
+  const { startInspector, startViewer } = await import('../inspect/index.ts');
+  const pages = new Map<string, LocalPage>();
+  const close = (): void => {
+    for (const page of pages.values()) void page.close();
+    pages.clear();
+    stopListening();
+  };
+  const stopListening = onInterrupt(close);
+  let system: System | undefined;
+  try {
+    const inspector = inspect ? await startInspector({ port: inspectPort }) : undefined;
+    if (inspector) pages.set('Stately inspector', inspector);
+    system = make(inspector ? { inspect: inspector.inspect, inspectText } : {});
+    if (view) pages.set('Viewer', await startViewer(system, { port: viewPort }));
+  } catch (error) {
+    close();
+    await system?.stop();
+    throw error;
+  }
+  const listing = (): string => [...pages].map(([name, { url }]) => `${name}: ${url}\n`).join('');
+  process.stderr.write(listing());
+  let worked = false;
+  system.events$.subscribe({
+    next({ type }) {
+      worked ||= type.startsWith('turn.');
+    },
+    complete() {
+      if (!worked) close();
+      // Below the result, which the command prints next.
+      else setImmediate(() => pages.size > 0 && process.stderr.write(`\n${listing()}Open until Ctrl-C.\n`));
+    },
+  });
+  return system;
+}

@@ -1,0 +1,126 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readdir, readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { extname } from 'node:path';
+import { type WebSocket, WebSocketServer } from 'ws';
+import { recordError, UsageError } from '../runtime/errors.ts';
+
+/** A page on this machine. Whoever starts it closes it. */
+export interface LocalPage extends AsyncDisposable {
+  /** It has a secret in it, without which nothing is served. */
+  readonly url: string;
+  close(): Promise<void>;
+}
+
+export interface PageOptions {
+  /** On 127.0.0.1. By default, any that is free. */
+  readonly port?: number;
+}
+
+interface Site extends PageOptions {
+  /** Its files are served by their names, and `index.html` at the root. */
+  readonly folder: URL;
+  /** A file that is made on demand. */
+  made(name: string): string | Promise<string> | undefined;
+  /** The one other origin that the page may frame. */
+  readonly frames?: string;
+  /** What a page is sent first. */
+  greeting(): Iterable<string>;
+  onMessage?(text: string): void;
+}
+
+const TYPES: Record<string, string> = {
+  '.html': 'text/html',
+  '.js': 'text/javascript',
+  '.css': 'text/css',
+  '.svg': 'image/svg+xml',
+  '.json': 'application/json',
+};
+
+const MAX_MESSAGE_BYTES = 16_384;
+const MAX_UNSENT_BYTES = 256 * 2 ** 20;
+const GOODBYE_MS = 500;
+
+/** Any port will do, for a tunnel's sake. Any other name is somebody's DNS record that points here. */
+function isOurs({ headers }: IncomingMessage): boolean {
+  const { host = '', origin, 'sec-fetch-site': site = 'none', 'sec-fetch-dest': destination } = headers;
+  if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host)) return false;
+  if (origin !== undefined && origin !== `http://${host}`) return false;
+  // A link that is followed shows the other site nothing.
+  return site === 'none' || site === 'same-origin' || destination === 'document';
+}
+
+/** Serves a folder and a WebSocket on loopback, under a secret path, to its own origin alone. */
+export async function servePage(site: Site): Promise<{ page: LocalPage; broadcast(text: string): void }> {
+  const { folder, port = 0, frames = "'none'" } = site;
+  const base = `/${randomBytes(16).toString('hex')}/`;
+  const files = new Set(await readdir(folder));
+  const nameOf = (request: IncomingMessage): string | undefined =>
+    isOurs(request) && request.url?.startsWith(base) ? request.url.slice(base.length).split('?')[0] : undefined;
+  const headers = {
+    'content-security-policy': `default-src 'self'; frame-src ${frames}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'`,
+    'cross-origin-resource-policy': 'same-origin',
+    'referrer-policy': 'no-referrer',
+    'x-content-type-options': 'nosniff',
+    'cache-control': 'no-store',
+  };
+
+  async function answer(request: IncomingMessage): Promise<[status: number, body: string, type?: string]> {
+    const given = nameOf(request);
+    if (given === undefined) return [403, 'Open the whole URL that Rolechart printed.'];
+    if (request.method !== 'GET') return [405, 'Only GET is served.'];
+    const name = given || 'index.html';
+    const body = await (files.has(name) ? readFile(new URL(name, folder), 'utf8') : site.made(name));
+    return body === undefined ? [404, 'There is no such file.'] : [200, body, TYPES[extname(name)]];
+  }
+
+  const server = createServer(async (request, response) => {
+    const [status, body, type = 'text/plain'] = await answer(request).catch((error): [number, string] => [
+      500,
+      recordError(error).message,
+    ]);
+    response.writeHead(status, { ...headers, 'content-type': `${type}; charset=utf-8` }).end(body);
+  });
+  try {
+    await once(server.listen(port, '127.0.0.1'), 'listening');
+  } catch (cause) {
+    throw new UsageError('invalid_argument', `Port ${port} cannot be used: ${recordError(cause).message}`, { cause });
+  }
+  const sockets = new WebSocketServer({
+    server,
+    maxPayload: MAX_MESSAGE_BYTES,
+    verifyClient: ({ req }, done) => done(nameOf(req) === 'events', 403),
+  });
+  sockets.on('connection', (socket: WebSocket) => {
+    socket.on('error', () => socket.terminate());
+    socket.on('message', (data) => site.onMessage?.(String(data)));
+    for (const text of site.greeting()) socket.send(text);
+  });
+
+  let closed: Promise<void> | undefined;
+  async function shut(): Promise<void> {
+    const ended = once(server.close(), 'close');
+    server.closeAllConnections();
+    sockets.close();
+    for (const socket of sockets.clients) socket.close();
+    const timer = setTimeout(() => {
+      for (const socket of sockets.clients) socket.terminate();
+    }, GOODBYE_MS);
+    await ended;
+    clearTimeout(timer);
+  }
+  const close = (): Promise<void> => (closed ??= shut());
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${base}`;
+  return {
+    page: { url, close, [Symbol.asyncDispose]: close },
+    broadcast(text) {
+      // A page that has stopped reading must not fill the memory of the process that does the work.
+      for (const socket of sockets.clients) {
+        if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.terminate();
+        else socket.send(text);
+      }
+    },
+  };
+}
