@@ -61,6 +61,7 @@ export async function layOut(graph: Graph): Promise<string> {
   const svg = (await loaded).renderString(styled, { format: 'svg_inline' });
   // Its comments name the version of Graphviz, and its titles are our own ids.
   return svg
+    .replace('<svg ', '<svg xmlns="http://www.w3.org/2000/svg" ')
     .replace(/<!--.*?-->\n|<title>.*?<\/title>\n?/gs, '')
     .replace(/font-family="[^"]*"/g, `font-family="${FONT}"`);
 }

@@ -55,6 +55,8 @@ export function statechartSvg({ root, states, arrows }: Outline, { descriptions 
       name: `cluster_${id}`,
       graphAttributes: {
         id,
+        // Arrows come in from above, and would run through a title there.
+        labelloc: depth === 0 ? 't' : 'b',
         ...{ label: label(linesOf(state, descriptions), 'left'), labeljust: 'l', margin: 12, style: 'rounded,filled' },
         ...{ color: depth === 0 ? 'none' : COLOR.faint, fillcolor: depth % 2 === 1 ? COLOR.group : COLOR.paper },
       },
