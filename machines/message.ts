@@ -13,6 +13,8 @@ export interface Message<Data = Json | undefined> {
   /** The turn that made it. */
   readonly replyId?: string;
   readonly interrupted?: true;
+  /** An agent's reply that a limit shaped: it ran out of rounds of tool calls, or its text was cut. */
+  readonly capped?: 'rounds' | 'tokens';
 }
 
 /** A reply whose `data` has passed the schema that the asker gave. */

@@ -16,6 +16,7 @@ export interface Reply {
   finish?: boolean;
   /** By default, the action that ran last. */
   cause?: string;
+  capped?: Message['capped'];
 }
 
 /** An action that returns nothing publishes nothing. */

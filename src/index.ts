@@ -2,7 +2,10 @@ export type { Json, Message, MessageInput, TypedMessage } from '../machines/mess
 export { type ActionResult, type Reply, type RoleEvent, stub, turnActions } from '../machines/protocol.ts';
 export type { Meeting, TeamOutput } from '../machines/team.ts';
 export { type OpenAIOptions, openai } from './model/openai.ts';
+export type { ToolUse } from './roles/agent/notes.ts';
+export { type AgentOptions, agent } from './roles/agent.ts';
 export { type Action, type ChartRoleOptions, type ListedRoleOptions, role } from './roles/role.ts';
+export { type Tool, type ToolOptions, tool } from './roles/tool.ts';
 export type { Budget } from './runtime/budget.ts';
 export type { Clock } from './runtime/clock.ts';
 export type {

@@ -12,7 +12,7 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
   if (typeof parts?.content !== 'string') {
     throw new UsageError('invalid_argument', 'A message is a string, or an object whose `content` is a string.');
   }
-  const { id = newId(), from = CALLER, cause = REQUEST, content, replyId, interrupted } = parts;
+  const { id = newId(), from = CALLER, cause = REQUEST, content, replyId, interrupted, capped } = parts;
   const to = parts.to === undefined ? undefined : Object.freeze([parts.to].flat());
   if (![id, from, cause, ...(to ?? [])].every(isText)) {
     throw new UsageError(
@@ -30,6 +30,7 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
     ...(data !== undefined && { data }),
     ...(isText(replyId) && { replyId }),
     ...(interrupted === true && { interrupted }),
+    ...((capped === 'rounds' || capped === 'tokens') && { capped }),
   });
 }
 

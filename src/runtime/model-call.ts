@@ -1,7 +1,7 @@
 import { estimatePrompt, estimateTokens, priceOf } from './budget.ts';
 import { perform } from './effects.ts';
 import { UsageError } from './errors.ts';
-import { type HookInfo, through } from './hooks.ts';
+import { type HookInfo, type Hooks, through } from './hooks.ts';
 import type { Invocation } from './invocation.ts';
 import { digest } from './json.ts';
 import type { Model, ModelReply, ModelRequest, TokenCounts } from './model.ts';
@@ -17,11 +17,23 @@ export function hookInfo(invocation: Invocation): HookInfo {
   };
 }
 
-/** One call through the effect port, within the budget and the hooks. `chosen` is in place of the role's model. */
-export async function callModel(caller: Invocation, request: ModelRequest, chosen?: Model): Promise<ModelReply> {
+export interface CallOptions {
+  /** In place of the role's. */
+  readonly model?: Model;
+  readonly hooks?: readonly Hooks[];
+  /** Its text is no part of a reply, so it is not streamed. */
+  readonly quiet?: boolean;
+}
+
+/** One call through the effect port, within the budget and the hooks. */
+export async function callModel(
+  caller: Invocation,
+  request: ModelRequest,
+  options: CallOptions = {},
+): Promise<ModelReply> {
   const { cast, turn } = caller;
   const { label } = request;
-  const model = chosen ?? turn?.member.role.model ?? cast.runtime.model;
+  const model = options.model ?? turn?.member.role.model ?? cast.runtime.model;
   if (!model)
     throw new UsageError('no_model', `${label.role} has no model. Give \`model\` to it or to createSystem().`);
   const used = { inputTokens: 0, outputTokens: 0 };
@@ -37,7 +49,7 @@ export async function callModel(caller: Invocation, request: ModelRequest, chose
     const { key } = invocation;
     const setStreamed = (text: string): void => {
       streamed = text;
-      if (turn) turn.partial = text;
+      if (turn && !options.quiet) turn.partial = text;
     };
     invocation.throwIfEnded();
     setStreamed('');
@@ -51,7 +63,7 @@ export async function callModel(caller: Invocation, request: ModelRequest, chose
           if (invocation.ended) return;
           const offset = streamed?.length ?? 0;
           setStreamed(streamed + text);
-          invocation.emit({ type: 'model.text', key, text, offset });
+          if (!options.quiet) invocation.emit({ type: 'model.text', key, text, offset });
         },
         onRetry(retry) {
           if (invocation.ended) return;
@@ -77,7 +89,7 @@ export async function callModel(caller: Invocation, request: ModelRequest, chose
       return { type: 'model.started', key, model: model.name, label };
     },
     run(invocation) {
-      const hooks = (turn?.member.hooks ?? cast.runtime.hooks).flatMap((set) => set.model ?? []);
+      const hooks = (options.hooks ?? turn?.member.hooks ?? cast.runtime.hooks).flatMap((set) => set.model ?? []);
       if (hooks.length === 0) return send(invocation, request);
       return through(hooks, request, hookInfo(invocation), (changed) => send(invocation, changed));
     },

@@ -1,5 +1,5 @@
 import type { Failure, Reply } from '../../machines/protocol.ts';
-import { RolechartError } from './errors.ts';
+import { OutputError, RolechartError } from './errors.ts';
 
 /** What an action, a chart or a hook gave as its reply. Anything else is a fault in that code, and so a crash. */
 export function toReply(result: unknown): Reply | undefined {
@@ -13,7 +13,7 @@ export function toReply(result: unknown): Reply | undefined {
 export function toFailure(given: unknown, fallback = 'It failed, and gave no reason.'): Error {
   if (given instanceof Error) return given;
   const { code, message }: Partial<Failure> = typeof given === 'string' ? { message: given } : Object(given);
-  return new RolechartError(
+  return new (code === 'invalid_output' ? OutputError : RolechartError)(
     typeof code === 'string' ? code : 'failed',
     typeof message === 'string' ? message : fallback,
   );

@@ -192,10 +192,10 @@ export class Turn {
     else if (!this.#ending) this.member.crash(error);
   }
 
-  #toMessage({ content, data, to, cause }: Reply, interrupted: boolean): Message {
+  #toMessage({ content, data, to, cause, capped }: Reply, interrupted: boolean): Message {
     const { member, replyId } = this;
     const from = this.speaker ?? member.name;
-    const parts = { from, to, cause: cause ?? this.action ?? 'Reply', content, data, replyId };
+    const parts = { from, to, cause: cause ?? this.action ?? 'Reply', content, data, replyId, capped };
     return toMessage(interrupted ? { ...parts, interrupted } : parts, member.cast.runtime.newId);
   }
 

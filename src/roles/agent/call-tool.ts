@@ -1,0 +1,114 @@
+import { inspect } from 'node:util';
+import { z } from 'zod';
+import { RolechartError } from '../../runtime/errors.ts';
+import { handled, through } from '../../runtime/hooks.ts';
+import { Invocation } from '../../runtime/invocation.ts';
+import type { ToolCall } from '../../runtime/model.ts';
+import { describeIssues } from '../../runtime/schema.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Turn } from '../../runtime/turn.ts';
+import { scopeOf } from '../scope.ts';
+import type { Tool } from '../tool.ts';
+import type { Outcome } from './notes.ts';
+import type { Persona } from './persona.ts';
+import * as wording from './wording.ts';
+
+const Approval = z.union([z.boolean(), z.object({ approved: z.boolean(), reason: z.string().optional() })], {
+  error: 'expected true, false or { approved, reason }',
+});
+
+/** One call, in this order: the hooks, the check of its arguments, the approval, and the tool within its time. */
+export async function callTool(invocation: Invocation, speaker: Persona, call: ToolCall): Promise<Outcome> {
+  const { member, speaker: role = member.name } = invocation.turn as Turn;
+  const { tools, handoffs } = speaker.kit;
+  const hooks = speaker.hooksFor(member).flatMap((set) => set.tool ?? []);
+  let handoff = false;
+
+  const core = async ({ name, arguments: given }: ToolCall): Promise<string> => {
+    const tool = tools.get(name);
+    if (!tool) throw unknownTool(name, [...tools.keys()]);
+    const { data: input, error } = await tool.input.safeParseAsync(given);
+    if (error) throw new RolechartError('bad_arguments', `The arguments are not valid. ${describeIssues(error)}`);
+    const scope = scopeOf(invocation, name);
+    const { needsApproval } = tool;
+    if (typeof needsApproval === 'function' ? await needsApproval(input, scope) : needsApproval) {
+      await approval(scope, name, given);
+    }
+    invocation.throwIfEnded();
+    const result = await (tool.timeoutMs ? runInTime(invocation, tool, input, tool.timeoutMs) : tool.run(input, scope));
+    handoff = name === call.name && handoffs.has(name);
+    return textOf(result);
+  };
+
+  const result =
+    hooks.length === 0
+      ? await core(call)
+      : textOf(await through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), core));
+  return handoff ? { result, handoff } : { result };
+}
+
+async function approval(scope: Scope, tool: string, given: unknown): Promise<void> {
+  const answer = await scope.wait('approval', { schema: Approval, data: { tool, arguments: given } });
+  const { approved, reason } = typeof answer === 'boolean' ? { approved: answer, reason: undefined } : answer;
+  if (approved) return;
+  throw new RolechartError(
+    'refused',
+    `A person refused this call, so it was not run.${reason ? ` They said: ${reason}` : ''}`,
+  );
+}
+
+/** In an invocation of its own, so that the timeout is the call's result, which is journaled and which hooks see. */
+function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: number): Promise<unknown> {
+  const { clock } = outer.cast.runtime;
+  const inner = new Invocation(outer.cast, outer.turn, outer.nextKey('timed'), outer);
+  const scope = scopeOf(inner, tool.name);
+  const late = `The tool was given up after ${timeoutMs} ms, so its outcome is unknown.`;
+  let timer: ReturnType<typeof clock.setTimeout>;
+  let left = timeoutMs;
+  let since = 0;
+  let waits = 0;
+  const go = (): void => {
+    since = clock.now();
+    timer = clock.setTimeout(() => inner.abort(new RolechartError('timeout', late)), left);
+  };
+  const pause = (): void => {
+    clock.clearTimeout(timer);
+    left -= clock.now() - since;
+  };
+  const { wait } = scope;
+  scope.wait = (name, options) => {
+    if (waits++ === 0) pause();
+    return handled(wait(name, options).finally(() => --waits === 0 && !inner.ended && go()));
+  };
+
+  return new Promise((resolve, reject) => {
+    inner.onEnd((reason) => {
+      clock.clearTimeout(timer);
+      reject(reason);
+    });
+    go();
+    void new Promise((ran) => ran(tool.run(input, scope))).then(resolve, reject).then(() => inner.close());
+  });
+}
+
+const unknownTool = (name: string, known: readonly string[]): RolechartError =>
+  new RolechartError(
+    'unknown_tool',
+    `There is no tool named "${name}". ${known.length > 0 ? `The tools are: ${known.join(', ')}.` : 'There are no tools.'}`,
+  );
+
+function textOf(result: unknown): string {
+  if (typeof result === 'string') return result || wording.NO_TEXT;
+  try {
+    return JSON.stringify(result, asData) ?? wording.NO_RESULT;
+  } catch {
+    // The tool has done its work, so a cycle in its result must not read as a failure.
+    return inspect(result, { depth: 4, breakLength: Number.POSITIVE_INFINITY });
+  }
+}
+
+/** JSON would show these as `{}`, or not at all. */
+function asData(_key: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set) return [...value];
+  return typeof value === 'bigint' || value instanceof Error ? String(value) : value;
+}

@@ -1,0 +1,68 @@
+import type { FitInput, Recap } from '../../../machines/agent.ts';
+import { estimateTokens } from '../../runtime/budget.ts';
+import type { Invocation } from '../../runtime/invocation.ts';
+import type { PromptMessage } from '../../runtime/model.ts';
+import { callModel } from '../../runtime/model-call.ts';
+import type { Line } from './history.ts';
+import { clipped, defused, isFromCaller, spoken } from './lines.ts';
+import { Persona } from './persona.ts';
+import { View } from './view.ts';
+import * as wording from './wording.ts';
+
+/** Of the window. Room for the next turns keeps the start of the prompt the same for a while, so servers can cache it. */
+const FILLED = 3 / 4;
+const SUMMARY = 1 / 4;
+const WORDS_PER_TOKEN = 1 / 2;
+const MAX_SUMMARY_WORDS = 1000;
+
+/** Leaves out the oldest lines. A summary takes in at most a window of them, and the chart comes back for the rest. */
+export async function fit(invocation: Invocation, input: FitInput): Promise<{ recap?: Recap }> {
+  const before = new View(invocation, input.recap);
+  const { seen } = before;
+  const known: Recap = { before: 0, summary: '', ...before.history.recap, seen };
+  const halved = Math.ceil(Math.min(before.tokens, before.history.window) / 2 ** input.halvings);
+  const smaller = input.halvings > 0 && { ...known, summary: clipped(known.summary, halved * SUMMARY), tokens: halved };
+  const recap = smaller || known;
+  const view = smaller ? new View(invocation, smaller) : before;
+
+  const { window } = view.history;
+  const summarize = Persona.of(view.turn.member.role).settings.window?.summarize;
+  const summaryGrowth = summarize ? Math.max(0, window * SUMMARY - estimateTokens(recap.summary.length)) : 0;
+  const excess = view.tokens + summaryGrowth - window * FILLED;
+  const dropped: Line[] = [];
+  let freed = 0;
+  for (const line of view.droppable) {
+    if (freed >= excess || (summarize && freed > 0 && freed + line.tokens > window * FILLED)) break;
+    dropped.push(line);
+    freed += line.tokens;
+  }
+
+  const last = dropped.at(-1);
+  if (!last) return view.tokens < before.tokens ? { recap } : {};
+  const summary = summarize ? await summaryOf(invocation, view, recap.summary, dropped) : recap.summary;
+  return { recap: { ...recap, before: last.index + 1, summary } };
+}
+
+async function summaryOf(invocation: Invocation, view: View, earlier: string, lines: readonly Line[]): Promise<string> {
+  const { name } = view;
+  const tokens = view.history.window * SUMMARY;
+  const words = Math.min(MAX_SUMMARY_WORDS, Math.ceil(tokens * WORDS_PER_TOKEN));
+  const parts = [...(earlier ? [wording.summaryOfStart(defused(earlier))] : []), ...lines.map(transcriptOf)];
+  const messages: PromptMessage[] = [
+    { role: 'system', content: wording.summarize(name, words) },
+    { role: 'user', content: parts.join('\n\n') },
+  ];
+  const request = { messages, label: { role: name, action: 'Summarize' } };
+  const { text } = await callModel(invocation, request, { ...view.callOptions, quiet: true });
+  return clipped(text.trim(), tokens) || earlier;
+}
+
+function transcriptOf({ message, own, prompt }: Line): string {
+  const parts = prompt.map((part) => {
+    if (part.role === 'tool') return `Result: ${part.content}`;
+    const calls = (part.role === 'assistant' && part.toolCalls) || [];
+    const called = calls.map((call) => defused(`Calls ${call.name} with ${JSON.stringify(call.arguments)}`));
+    return [part.content, ...called].filter(Boolean).join('\n');
+  });
+  return own || isFromCaller(message) ? spoken(message.from, parts.join('\n')) : parts.join('\n');
+}

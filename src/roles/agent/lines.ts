@@ -1,0 +1,80 @@
+import type { Message } from '../../../machines/message.ts';
+import { estimateTokens } from '../../runtime/budget.ts';
+import type { PromptMessage } from '../../runtime/model.ts';
+import type { ToolUse } from './notes.ts';
+import * as wording from './wording.ts';
+
+const CHARS_PER_TOKEN = 4;
+const TOKENS_AROUND_A_MESSAGE = 4;
+
+const SPEAKER = [...'speaker'].join('\\p{Cf}*');
+/** The start of our own tag, however it is spaced, and of the tokens with which local servers begin a turn. */
+const FORGERY = new RegExp(`[<＜﹤](?=[\\s\\p{Cf}/]*${SPEAKER}|[|｜][\\w▁]+[|｜]>|(?:start|end)_of_turn>)`, 'giu');
+
+export const defused = (text: string): string => text.replace(FORGERY, '&lt;');
+
+const attribute = (text: string): string => text.replace(/[&"<>\p{Cc}]/gu, (sign) => `&#${sign.codePointAt(0)};`);
+
+export function spoken(name: string, text: string, to?: readonly string[]): string {
+  const audience = to ? ` privately-to="${attribute(to.join(', '))}"` : '';
+  return `<speaker name="${attribute(name)}"${audience}>\n${text}\n</speaker>`;
+}
+
+export const isFromCaller = ({ from, replyId }: Message): boolean => from === 'user' && replyId === undefined;
+
+/** At most about `tokens` long, with its start and its end. */
+export function clipped(text: string, tokens: number): string {
+  const half = Math.max(1, Math.floor((tokens * CHARS_PER_TOKEN) / 2));
+  if (text.length <= half * 2 + wording.CLIPPED.length) return text;
+  // A surrogate pair that was split is no longer text, and servers refuse it.
+  return `${text.slice(0, half)}${wording.CLIPPED}${text.slice(-half)}`.replace(/\p{Surrogate}/gu, '');
+}
+
+/** Its text is clipped to `limit` tokens. */
+export function speech(message: Message, own: boolean, limit: number): PromptMessage[] {
+  const { content, data, interrupted } = message;
+  const said = defused(clipped(content || (data === undefined ? '' : JSON.stringify(data)), limit));
+  const text = interrupted ? `${said} ${wording.INTERRUPTED}`.trimStart() : said || wording.NO_TEXT;
+  if (own) return [{ role: 'assistant', content: text }];
+  return [{ role: 'user', content: isFromCaller(message) ? text : spoken(message.from, text, message.to) }];
+}
+
+/** Its results are clipped to `limit` tokens in all. */
+export function toolTraffic(text: string, { calls, echo }: ToolUse, limit: number): PromptMessage[] {
+  const toolCalls = calls.map(({ id, name, arguments: given, echo }) => ({
+    id,
+    name,
+    arguments: given,
+    ...(echo !== undefined && { echo }),
+  }));
+  const share = fairShare(
+    calls.map(({ result }) => estimateTokens(result.length)),
+    limit,
+  );
+  return [
+    { role: 'assistant', content: defused(text), toolCalls, ...(echo !== undefined && { echo }) },
+    ...calls.map(
+      ({ id, result }) => ({ role: 'tool', toolCallId: id, content: defused(clipped(result, share)) }) as const,
+    ),
+  ];
+}
+
+/** The most that one may have, when what the small ones do not need goes to the large ones. */
+function fairShare(sizes: number[], total: number): number {
+  let left = total;
+  for (const [index, size] of sizes.sort((a, b) => a - b).entries()) {
+    const share = left / (sizes.length - index);
+    if (size > share) return share;
+    left -= size;
+  }
+  return Number.POSITIVE_INFINITY;
+}
+
+export function tokensOf(prompt: readonly PromptMessage[]): number {
+  let tokens = 0;
+  for (const message of prompt) {
+    const calls = message.role === 'assistant' && message.toolCalls ? JSON.stringify(message.toolCalls).length : 0;
+    tokens += TOKENS_AROUND_A_MESSAGE + estimateTokens(message.content.length + calls);
+  }
+  return tokens;
+}

@@ -1,0 +1,78 @@
+import type { z } from 'zod';
+import type { ThinkInput, Thought } from '../../../machines/agent.ts';
+import { readJson } from '../../model/json-reply.ts';
+import { ModelError, OutputError } from '../../runtime/errors.ts';
+import type { Invocation } from '../../runtime/invocation.ts';
+import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
+import { callModel } from '../../runtime/model-call.ts';
+import { jsonSchemaOf } from '../../runtime/schema.ts';
+import { clipped, defused } from './lines.ts';
+import { note, RECAP } from './notes.ts';
+import { View } from './view.ts';
+import * as wording from './wording.ts';
+
+const QUOTED_TOKENS = 1000;
+
+/** Makes one call of the model, and says what came of it. */
+export async function think(invocation: Invocation, input: ThinkInput): Promise<Thought> {
+  const view = new View(invocation, input.recap);
+  if (view.tokens > view.history.window && view.droppable.length > 0) return { type: 'overflow' };
+  let thought: Thought;
+  try {
+    const reply = await callModel(invocation, requestOf(view, input), view.callOptions);
+    thought = read(reply, view.turn.output, input.capped);
+  } catch (error) {
+    if (!(error instanceof ModelError && error.code === 'bad_tool_arguments')) throw error;
+    thought = mistake('', error.message);
+  }
+  // Only now, so that a message which no window can hold does not cost the agent all that came before it.
+  if (input.recap && !invocation.ended) {
+    const { summary, ...cut } = input.recap;
+    note(invocation, RECAP, summary, cut);
+  }
+  return thought;
+}
+
+function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
+  const { kit, settings } = view.speaker;
+  const { maxTokens, temperature } = settings;
+  const { output } = view.turn;
+  const messages = view.prompt();
+  if (capped) messages.push({ role: 'user', content: wording.NO_MORE_TOOLS });
+  if (mistake) {
+    messages.push(
+      { role: 'assistant', content: defused(mistake.text) || wording.NO_TEXT },
+      { role: 'user', content: wording.correction(defused(mistake.problem)) },
+    );
+  }
+  return {
+    messages,
+    label: { role: view.name, action: settings.cause },
+    ...(kit.specs && { tools: kit.specs }),
+    ...(kit.specs && capped && { toolChoice: 'none' }),
+    ...(output && { schema: jsonSchemaOf(output) }),
+    ...(maxTokens !== undefined && { maxTokens }),
+    ...(temperature !== undefined && { temperature }),
+  };
+}
+
+function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean): Thought {
+  const { text, toolCalls: calls, echo, finish } = reply;
+  if (calls.length > 0 && !capped) return { type: 'calls', round: { text, calls, echo } };
+  // Some servers ignore `tool_choice`.
+  if (calls.length > 0 && !text.trim()) return mistake(text, 'It calls a tool, and no more tools can be called.');
+  if (finish === 'length' && !text.trim()) return mistake(text, 'The token limit was reached before any answer.');
+  try {
+    const data = output && readJson(output, reply).raw;
+    const limit = finish === 'length' ? 'tokens' : capped ? 'rounds' : undefined;
+    return { type: 'reply', reply: { content: text, data, capped: limit } };
+  } catch (error) {
+    if (error instanceof OutputError) return mistake(text, error.message);
+    throw error;
+  }
+}
+
+const mistake = (text: string, problem: string): Thought => ({
+  type: 'mistake',
+  mistake: { text: clipped(text.trim(), QUOTED_TOKENS), problem: clipped(problem, QUOTED_TOKENS) },
+});
