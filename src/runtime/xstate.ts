@@ -142,8 +142,9 @@ export function inlineLogicOf(node: AnyStateNode): unknown[] {
 
 /** Has `takes` see every event for the actor first. The actor gets those for which it returns false. */
 export function interceptEvents(actor: AnyActorRef, takes: (event: EventObject) => boolean): void {
-  const send = actor._send.bind(actor);
-  actor._send = (event) => {
+  const insides = actor as unknown as { _send(event: EventObject): void };
+  const send = insides._send.bind(actor);
+  insides._send = (event) => {
     if (!takes(event)) send(event);
   };
 }

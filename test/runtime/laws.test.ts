@@ -400,7 +400,7 @@ test('11. All I/O of a turn goes through one effect port', async () => {
   );
   const asked = alice.ask('go');
   await settle();
-  expect(held.map(({ effect }) => [effect.kind, effect.role])).toEqual([
+  expect(held.map(({ effect }) => [effect.kind, effect.invocation.origin.role])).toEqual([
     ['step', 'Alice'],
     ['model', 'Alice'],
   ]);
