@@ -34,7 +34,8 @@ export interface Tool<Input = unknown> extends ToolOptions<Input> {
 }
 
 const MAX_TOOL_NAME = 64;
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+/** The longest that a timer can wait. */
+export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const NO_INPUT = z.object({});
 
 /** Defines something that an agent's model may call. */

@@ -18,6 +18,8 @@ export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {
   readonly machine: Machine;
   /** Who hears whose replies. */
   readonly hubs?: Readonly<Record<string, readonly Role[]>>;
+  /** Roles that its steps ask or spawn. Those of `hubs` and of `ask()` are found without it. */
+  readonly roles?: readonly Role[];
   /** Overrides the system's, and is overridden by that of `start`. */
   readonly budget?: Budget;
   readonly supervision?: Supervision;
@@ -33,7 +35,7 @@ export function workflow<Machine extends AnyStateMachine, Input = InputFrom<Mach
     throw new UsageError('invalid_argument', `The workflow ${name} needs an XState \`machine\`.`);
   checkSupervision(supervision);
   const asked = logicsIn(machine, name).flatMap((logic) => roleAskedBy(logic) ?? []);
-  const roles = [...new Set([...Object.values(hubs).flat(), ...asked])];
+  const roles = [...new Set([...Object.values(hubs).flat(), ...asked, ...(options.roles ?? [])])];
   const names = new Set<string>();
   for (const role of roles) {
     checkRole(role);

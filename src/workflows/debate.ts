@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { type DebateOutput, debateMachine, type Floor, type Verdict } from '../../machines/debate.ts';
+import type { TypedMessage } from '../../machines/message.ts';
+import { askRole } from '../roles/scope.ts';
+import type { Role, Workflow } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import { task } from '../runtime/task.ts';
+import { convene } from './convene.ts';
+import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
+import { workflow } from './workflow.ts';
+
+export interface DebateOptions extends PatternOptions {
+  /** In each round they speak once, in this order. */
+  readonly debaters: readonly Role[];
+  /** Hears them, and after each round answers `{ finished, answer }`. */
+  readonly moderator: Role;
+  /** Default 3. */
+  readonly maxRounds?: number;
+}
+
+const HUB = 'floor';
+
+const VerdictSchema = z
+  .object({
+    answer: z.string().nullish().describe('The best answer to the topic so far, in a sentence or two.'),
+    finished: z.boolean().describe('Whether another round would leave that answer as it is.'),
+  })
+  .refine(({ finished, answer }) => !finished || answer?.trim(), {
+    path: ['answer'],
+    error: 'a finished debate needs an answer',
+  })
+  // A model is asked for it every time, since the last round may come first.
+  .meta({ required: ['answer', 'finished'] });
+
+const callToSpeak = ({ round, maxRounds, seat }: Floor): string =>
+  `Round ${round} of ${maxRounds}. ${
+    round === 1 && seat === 0
+      ? 'Open the debate: give your answer to the topic, and your reasons.'
+      : 'It is your turn. Answer what the others have said, and give your own answer to the topic.'
+  }`;
+
+const callToJudge = ({ round, maxRounds }: Floor): string =>
+  `Round ${round} of ${maxRounds} is over. Give the best answer to the topic so far, and say whether the debate is finished.`;
+
+/** Debaters speak in a hub, round after round, until the moderator ends it or the rounds run out. */
+export function debate(options: DebateOptions): Workflow<{ topic: string }, DebateOutput, never> {
+  const { name = 'debate', description, moderator, maxRounds = 3, budget, supervision } = options;
+  const debaters = checkRoles(options.debaters, 'debate', 'debaters');
+  checkCount(maxRounds, 'debate', 'maxRounds');
+  if (moderator?.kind !== 'role') throw new UsageError('invalid_argument', 'debate() needs a role as `moderator`.');
+  const everyone = [...debaters, moderator];
+  if (new Set(everyone).size < everyone.length) {
+    throw new UsageError('conflict', 'debate() needs a role of its own for each debater and for the moderator.');
+  }
+
+  const request = (content: string, { topic, round, maxRounds }: Floor) => ({
+    content,
+    data: { topic, round, maxRounds },
+  });
+  const actors = {
+    announce: convene(HUB),
+    speak: task((invocation, floor: Floor) =>
+      askRole(invocation, debaters[floor.seat] as Role, request(callToSpeak(floor), floor), {}),
+    ),
+    judge: task(async (invocation, floor: Floor) => {
+      const asked = { output: VerdictSchema, hubs: [] };
+      return (await askRole(invocation, moderator, request(callToJudge(floor), floor), asked)) as TypedMessage<Verdict>;
+    }),
+  };
+  const input = z
+    .object({ topic: z.string().trim().min(1, 'a debate needs a topic') })
+    .transform(({ topic }) => ({ topic, maxRounds, debaters: debaters.length }));
+  return workflow({
+    name,
+    description,
+    supervision,
+    input,
+    machine: debateMachine.provide({ actors }),
+    hubs: { [HUB]: everyone },
+    budget: covering(maxRounds * everyone.length, budget),
+  }) as Workflow<{ topic: string }, DebateOutput, never>;
+}

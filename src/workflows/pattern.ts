@@ -1,0 +1,28 @@
+import { type Budget, checkBudget, DEFAULT_RUN_TURNS } from '../runtime/budget.ts';
+import { checkRole } from '../runtime/children.ts';
+import type { Role } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import type { WorkflowOptions } from './workflow.ts';
+
+/** What `debate`, `sequence` and `fanOut` all take. `name` is by default the function's. */
+export type PatternOptions = Partial<
+  Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'budget' | 'supervision'>
+>;
+
+/** A copy, so that a later change to the list cannot reach a run. */
+export function checkRoles(roles: readonly Role[], owner: string, option: string): readonly Role[] {
+  if (!Array.isArray(roles) || roles.length === 0) {
+    throw new UsageError('invalid_argument', `${owner}() needs a list of \`${option}\`.`);
+  }
+  for (const role of roles) checkRole(role);
+  return [...roles];
+}
+
+export function checkCount(count: number, owner: string, option: string): void {
+  if (Number.isSafeInteger(count) && count >= 1) return;
+  throw new UsageError('invalid_argument', `${owner}() needs a whole number, 1 or more, as \`${option}\`.`);
+}
+
+/** The default on turns is there for runs that might never end, so it must not cut short one whose length is known. */
+export const covering = (turns: number, budget: Budget | undefined): Budget | undefined =>
+  turns > DEFAULT_RUN_TURNS ? { turns: turns + DEFAULT_RUN_TURNS, ...checkBudget(budget) } : budget;
