@@ -59,6 +59,7 @@ export class Activation implements Child {
     const { runtime, supervisor, store, durable, definition, record, lease, past, cursor, onCommitted } = options;
     const isRun = definition.kind === 'workflow';
     const fail = isRun ? (error: RolechartError): void => this.#end({ error }) : undefined;
+    const halt = isRun && durable ? (error: RolechartError): void => this.#halt(error) : undefined;
     const abandon = (error: RolechartError): void => this.abandon(error);
     // A stored conversation cannot be given up on, since there is nobody above it to take over.
     const always = { strategy: 'one-for-one', maxRestarts: Number.POSITIVE_INFINITY } as const;
@@ -69,17 +70,18 @@ export class Activation implements Child {
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve;
     });
-    this.journal = new Journal({ store, lease, cursor, soon: runtime.soon, onCommitted, onFailed: abandon });
+    this.journal = new Journal({ store, lease, cursor, durable, soon: runtime.soon, onCommitted, onFailed: abandon });
     this.cast = new Cast({
       runtime,
       name: definition.name,
       budget: isRun
-        ? { turns: DEFAULT_RUN_TURNS, ...runtime.budget, ...definition.budget, ...record.budget }
+        ? { turns: DEFAULT_RUN_TURNS, ...runtime.budget, ...definition.budget, ...record.budget, ...past.budget }
         : runtime.budget,
       policy,
       supervise: () => supervisor.nested({ id: this.id, strategy: policy.strategy, escalate: fail }),
       staging: {
         ...this.#origin,
+        seed: record.forkedFrom?.[0] ?? record.id,
         journal: this.journal,
         past,
         durable,
@@ -88,6 +90,7 @@ export class Activation implements Child {
         everyone: new Set(),
         turnListeners: new Set(),
         fail,
+        halt,
         abandon,
       },
     });
@@ -156,7 +159,7 @@ export class Activation implements Child {
 
   #startWorkflow(workflow: AnyWorkflow): void {
     const { cast } = this;
-    const { runtime, record } = this.#options;
+    const { runtime, record, past } = this.#options;
     let input: unknown;
     try {
       input = parse(workflow.input, record.input, `The input of ${workflow.name}`, 'invalid_input');
@@ -173,8 +176,8 @@ export class Activation implements Child {
     }
     const { ms } = cast.budget;
     if (ms !== undefined && ms < Number.MAX_SAFE_INTEGER) {
-      const at = record.createdAt + ms;
-      const expire = (): void => this.#end({ error: spent('ms', ms) });
+      const at = Math.max(record.createdAt, past.timedFrom ?? 0) + ms;
+      const expire = (): void => this.#end({ error: spent('ms', ms) }, true);
       if (at <= runtime.clock.now()) {
         expire();
         return;
@@ -185,7 +188,12 @@ export class Activation implements Child {
     for (const child of [...members.values(), this.#chart.child]) cast.supervisor.spawn(child);
   }
 
-  #end(result: Result): void {
+  /** Ends it once the cascade is whole, as a kill would, so that a larger budget can go on from there. */
+  #halt(error: RolechartError): void {
+    queueMicrotask(() => this.#end({ error }, true));
+  }
+
+  #end(result: Result, betweenCascades = false): void {
     if (this.cast.closed) return;
     const { runtime, definition, past, durable } = this.#options;
     let outcome: RunOutcome;
@@ -206,6 +214,7 @@ export class Activation implements Child {
       }
     }
     const usage = this.cast.ledger.usage();
+    const { committed } = this.journal;
     const event = {
       type: 'run.ended',
       name: definition.name,
@@ -215,7 +224,7 @@ export class Activation implements Child {
       at: runtime.clock.now(),
     } as const;
     // Stored in this very cascade, or a resume could find a failed team idle and call it done. Listeners get it last.
-    const cursor = this.journal.record(event);
+    const cursor = this.journal.record(event, betweenCascades && durable ? { committed } : undefined);
     this.journal.seal();
     this.#close(new CancelledError('cancelled', 'The run has ended.'), () => {
       runtime.events.next({ ...event, cursor });

@@ -102,7 +102,7 @@ export function stableId(invocation: Invocation, name: string, input: MessageInp
   const { staging } = invocation.cast;
   if (!staging?.durable) return undefined;
   const content = typeof input === 'string' ? input : String(input?.content);
-  return digest(`${staging.runId}/${invocation.nextKey(`${name}:${digest(content)}`)}`);
+  return digest(`${staging.seed}/${invocation.nextKey(`${name}:${digest(content)}`)}`);
 }
 
 /** An ask by a role's or a workflow's code. It ends with that code, and after a resume finds the turn that it began. */

@@ -16,6 +16,8 @@ import { Waits } from './waits.ts';
 /** What a cast has when it plays a run or a conversation. */
 export interface Staging {
   readonly runId: string;
+  /** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
+  readonly seed: string;
   readonly journal: Journal;
   readonly past: Past;
   /** Whether the journal must hold all that a resume needs. */
@@ -27,6 +29,8 @@ export interface Staging {
   readonly turnListeners: Set<(turn: Turn) => void>;
   /** Ends a run as failed. A conversation has none: only its turns fail. */
   readonly fail?: (error: RolechartError) => void;
+  /** In a stored run, fails it after this cascade, which must then leave what was refused as it is. */
+  readonly halt?: (error: RolechartError) => void;
   /** Stops driving it here, and leaves what is stored as it is. */
   readonly abandon: (error: RolechartError) => void;
 }
@@ -115,7 +119,7 @@ export class Cast {
     try {
       return admit();
     } catch (error) {
-      if (error instanceof BudgetError) this.staging?.fail?.(error);
+      if (error instanceof BudgetError) (this.staging?.halt ?? this.staging?.fail)?.(error);
       throw error;
     }
   }

@@ -6,6 +6,7 @@ import { requirePrice } from './budget.ts';
 import type { AskOptions, Conversation, Role } from './contracts.ts';
 import { reviveError } from './errors.ts';
 import type { EventOf, SystemEvent } from './events.ts';
+import { type ForkOptions, fork } from './fork.ts';
 import { handled } from './hooks.ts';
 import { eventOf } from './journal.ts';
 import { toMessage } from './message.ts';
@@ -22,7 +23,8 @@ export class ConversationHandle extends StoredHandle implements Conversation {
   readonly #meta: Json | undefined;
   #ready: Promise<void> | undefined;
 
-  constructor(runs: Runs, role: Role, id: string, { owner, meta }: OpenOptions = {}) {
+  constructor(runs: Runs, role: Role, id: string, options: OpenOptions | (ForkOptions & { forkOf: string })) {
+    const { owner, meta } = options;
     super(runs, { id, definition: role, owner });
     const { runtime } = runs;
     const model = role.model ?? runtime.model;
@@ -33,7 +35,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     this.name = role.name;
     this.#opened = handled(
       runs.inLane(id, async () => {
-        const found = await runs.store.get(id);
+        const found = await ('forkOf' in options ? fork(runs, this.ref, options.forkOf, options) : runs.store.get(id));
         if (found) await runs.wake(this.ref, matching(this.ref, found).dueAt);
         return found !== undefined;
       }),

@@ -1,7 +1,9 @@
 import type { Clock } from './clock.ts';
+import type { NewRun } from './store.ts';
 
 export interface Wake {
   readonly runId: string;
+  readonly of: Pick<NewRun, 'kind' | 'name'>;
   /** Not before this time. By default, now. */
   readonly at?: number;
   /** Drives the run in this process until it ends or has to wait. */

@@ -35,7 +35,8 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
       if (typeof past === 'object') return resolve(unwrap(past));
       const inDoubt = past === 'started' && !effect.idempotent;
       // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
-      if (!inDoubt && past !== 'paused') caller.emit(effect.started(key));
+      if (!inDoubt && past !== 'paused')
+        caller.emit(effect.started(key), effect.idempotent ? undefined : { once: true });
 
       const invocation = new Invocation(cast, turn, key, caller);
       invocation.risk = { idempotent: effect.idempotent, paused: past === 'paused' };

@@ -1,12 +1,20 @@
-import { Observable, type Subscriber } from 'rxjs';
+import { filter, map, Observable, type Subscriber } from 'rxjs';
 import type { RolechartError } from './errors.ts';
-import { type Item, storeError } from './journal.ts';
+import type { SystemEvent } from './events.ts';
+import { eventOf, type Item, storeError } from './journal.ts';
 import type { Store } from './store.ts';
 
 interface Reader {
   readonly subscriber: Subscriber<Item>;
   receive(items: readonly Item[]): void;
 }
+
+/** A stored run's events, past and to come, for an onlooker who has no definition of it and wakes nothing. */
+export const followRun = (store: Store, runId: string, after = 0): Observable<SystemEvent> =>
+  new Feed(store, () => undefined).follow(runId, after).pipe(
+    map(eventOf),
+    filter((event) => event !== undefined),
+  );
 
 /** Follows journals: at once for a run that this process drives, and otherwise by reading the store when it changes. */
 export class Feed {
@@ -43,11 +51,13 @@ export class Feed {
       let held: Item[] | undefined;
       let readAgain = false;
 
-      const give = (item: Item): void => {
+      const give = (item: Item, latest = item): void => {
         if (item.cursor !== ('passing' in item ? cursor : cursor + 1)) return;
         cursor = item.cursor;
-        subscriber.next(item);
-        if ('type' in item && item.type === 'run.ended') subscriber.complete();
+        const isEnd = 'type' in item && item.type === 'run.ended';
+        // An end that a resume has taken back is not shown, so that the end is always the last event.
+        if (!isEnd || latest.cursor === cursor) subscriber.next(item);
+        if (isEnd && latest.cursor === cursor) subscriber.complete();
       };
       const read = async (): Promise<void> => {
         readAgain = held !== undefined;
@@ -55,7 +65,7 @@ export class Feed {
         held = [];
         const items = [...(await this.#store.read(runId, cursor)), ...held];
         held = undefined;
-        for (const item of items.sort((a, b) => a.cursor - b.cursor)) give(item);
+        for (const item of items.sort((a, b) => a.cursor - b.cursor)) give(item, items.at(-1));
         if (readAgain && !subscriber.closed) return read();
       };
       const catchUp = (): void => {

@@ -1,5 +1,6 @@
 import type { EventObject } from 'xstate';
 import type { Json, Message } from '../../machines/message.ts';
+import type { Budget } from './budget.ts';
 import { type ErrorRecord, recordError, StoreError } from './errors.ts';
 import type { EventBody, Origin, SystemEvent } from './events.ts';
 import { handled } from './hooks.ts';
@@ -28,6 +29,13 @@ export interface Private {
   readonly output?: JsonSchema;
   readonly hubs?: readonly string[];
   readonly asked?: boolean;
+  /** With the intent of an effect that is not idempotent. */
+  readonly once?: true;
+  /** With a `run.ended` that a budget brought about between two cascades: no intent after this cursor was acted on. */
+  readonly committed?: number;
+  /** With `run.resumed`: the cursors of the entries that it takes back, and the limits that hold from then on. */
+  readonly voids?: readonly number[];
+  readonly budget?: Budget;
 }
 
 /** What only a resume needs. */
@@ -41,14 +49,20 @@ export type NoteBody =
   | { readonly type: 'note.handled'; readonly letterId: string; readonly error?: ErrorRecord };
 
 export type Entry = (EventBody | NoteBody) &
-  Origin & { readonly at: number; readonly cursor: number; readonly private?: Private };
+  Origin & {
+    readonly at: number;
+    readonly cursor: number;
+    /** It begins a cascade, so the journal before it is one that a run can go on from. */
+    readonly first?: 1;
+    readonly private?: Private;
+  };
 
 /** What readers get: an entry once it is committed, or an event that is not kept, with the cursor that it follows. */
 export type Item = Entry | { readonly passing: SystemEvent; readonly cursor: number };
 
 export function eventOf(item: Item): SystemEvent | undefined {
   if ('passing' in item) return item.passing;
-  const { private: _, ...event } = item;
+  const { private: _, first: __, ...event } = item;
   return event.type.startsWith('note.') ? undefined : (event as SystemEvent);
 }
 
@@ -56,6 +70,7 @@ interface JournalOptions {
   readonly store: Store;
   readonly lease: Lease;
   readonly cursor: number;
+  readonly durable: boolean;
   readonly soon: (callback: () => void) => void;
   readonly onCommitted: (items: readonly Item[]) => void;
   readonly onFailed: (error: StoreError) => void;
@@ -69,6 +84,7 @@ export class Journal {
   #lastCommit: Promise<void> = Promise.resolve();
   #nextCommit: Promise<void> | undefined;
   #sealed = false;
+  #inCascade = false;
   /** Of the last entry that was recorded. */
   cursor: number;
   /** Of the last entry that the store has. */
@@ -84,7 +100,8 @@ export class Journal {
     if (this.#sealed) return undefined;
     if (body.type === 'turn.queued' || body.type === 'message.published') this.#keep(body.message);
     if ('reply' in body && !body.silent) this.#keep(body.reply);
-    this.#push({ ...body, cursor: ++this.cursor, ...(hidden && { private: hidden }) });
+    const first = this.#options.durable && this.#beginsCascade() && { first: 1 as const };
+    this.#push({ ...body, cursor: ++this.cursor, ...first, ...(hidden && { private: hidden }) });
     return this.cursor;
   }
 
@@ -113,6 +130,15 @@ export class Journal {
   /** Records nothing more, so that tearing a run down does not read as cancelling its work. */
   seal(): void {
     this.#sealed = true;
+  }
+
+  #beginsCascade(): boolean {
+    if (this.#inCascade) return false;
+    this.#inCascade = true;
+    void Promise.resolve().then(() => {
+      this.#inCascade = false;
+    });
+    return true;
   }
 
   #keep(message: Message): Message {

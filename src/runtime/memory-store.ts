@@ -103,7 +103,7 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       if (ended.size > keep) forgetOldest();
       return slot.record.dueAt;
     },
-    read: async (runId, after) => slotOf(runId).entries.slice(after),
+    read: async (runId, after, limit = Number.POSITIVE_INFINITY) => slotOf(runId).entries.slice(after, after + limit),
     async post(runId, letter) {
       const slot = slotOf(runId);
       slot.letters.push(letter);

@@ -1,9 +1,10 @@
 import type { EventObject, StateValue } from 'xstate';
 import type { Message } from '../../machines/message.ts';
-import { Ledger } from './budget.ts';
+import { type Budget, Ledger } from './budget.ts';
 import { reviveError, StoreError } from './errors.ts';
 import type { EventOf, TurnOutcome, Wait } from './events.ts';
 import { type Entry, JOURNAL_VERSION, type MessageRef, type Private, type Settled } from './journal.ts';
+import { standing } from './reopening.ts';
 import { Transcript } from './transcript.ts';
 
 export type ChartStep =
@@ -46,9 +47,12 @@ export class Past {
   readonly #effects = new Map<string | undefined, Map<string, PastEffect>>();
   readonly #messages = new Map<string, Message>();
   ended: EventOf<'run.ended'> | undefined;
+  /** The limits that resumes have set, and when `ms` was. */
+  budget: Budget = {};
+  timedFrom: number | undefined;
 
   constructor(entries: readonly Entry[]) {
-    for (const entry of entries) this.#apply(entry);
+    for (const entry of standing(entries)) this.#apply(entry);
     this.#messages.clear();
   }
 
@@ -62,6 +66,10 @@ export class Past {
       case 'run.started':
         if ((hidden?.version ?? JOURNAL_VERSION) <= JOURNAL_VERSION) return;
         throw new StoreError('store', `A newer Rolechart stored the run "${entry.runId}". Upgrade to open it.`);
+      case 'run.resumed':
+        this.budget = { ...this.budget, ...hidden?.budget };
+        if (hidden?.budget?.ms !== undefined) this.timedFrom = entry.at;
+        return;
       case 'run.ended':
         this.ended = entry;
         this.waits.clear();

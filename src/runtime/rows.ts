@@ -49,5 +49,8 @@ export function conditionOf(filter: RunFilter, mark: (position: number) => strin
 /** JSON with no brackets around it, so that commits join with a comma. */
 export const toText = (entries: readonly Entry[]): string => JSON.stringify(entries).slice(1, -1);
 
-export const entriesAfter = (cursor: number, texts: readonly string[]): Entry[] =>
-  texts.flatMap((text): Entry[] => JSON.parse(`[${text}]`)).filter((entry) => entry.cursor > cursor);
+export const entriesAfter = (cursor: number, texts: readonly string[], limit?: number): Entry[] =>
+  texts
+    .flatMap((text): Entry[] => JSON.parse(`[${text}]`))
+    .filter((entry) => entry.cursor > cursor)
+    .slice(0, limit);

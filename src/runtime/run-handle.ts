@@ -3,12 +3,15 @@ import { lastValueFrom } from 'rxjs';
 import type { EventObject } from 'xstate';
 import type { Closing } from './activation.ts';
 import { calledOff, onAbort } from './asks.ts';
-import { checkBudget, requirePrice } from './budget.ts';
+import { type Budget, checkBudget, requirePrice } from './budget.ts';
 import type { AnyWorkflow, Run, StartOptions } from './contracts.ts';
 import { type RolechartError, RunError, reviveError, typedError, UsageError } from './errors.ts';
+import type { RunOutcome } from './events.ts';
+import { type ForkOptions, fork } from './fork.ts';
 import { handled } from './hooks.ts';
 import { toJson } from './json.ts';
 import { Past } from './past.ts';
+import { reopen } from './reopening.ts';
 import { checkMeta, checkRef, matching, type OpenOptions } from './run-ref.ts';
 import type { Runs } from './runs.ts';
 import { parse } from './schema.ts';
@@ -17,22 +20,28 @@ import { StoredHandle } from './stored-handle.ts';
 
 type Start = StartOptions & OpenOptions & { readonly input: unknown };
 
+export interface ResumeOptions extends Pick<OpenOptions, 'owner'> {
+  /** New limits for the whole run, what it has spent included. `ms` counts from now. */
+  readonly budget?: Budget;
+}
+
+/** How a handle comes by its run. With an `input`, even one that is undefined, it makes it if the store has none. */
+type Opening = OpenOptions | Start | (ResumeOptions & { resume: true }) | (ForkOptions & { forkOf: string });
+
 /** What `start` returns, and `open` for a workflow. */
 export class RunHandle extends StoredHandle implements Run<unknown, EventObject> {
   readonly #ready: Promise<void>;
   #released: Promise<Closing> | undefined;
   #result: Promise<unknown> | undefined;
 
-  /** With an `input`, even one that is undefined, it makes the run if the store has none of that id. */
-  constructor(runs: Runs, workflow: AnyWorkflow, id: string, options: OpenOptions | Start = {}) {
+  constructor(runs: Runs, workflow: AnyWorkflow, id: string, options: Opening) {
     super(runs, { id, definition: workflow, owner: options.owner });
     const start = 'input' in options ? options : undefined;
     let find: () => Promise<RunRecord>;
     try {
       runs.runtime.refuseIfStopping();
       checkRef(this.ref);
-      const wanted = start && this.#describe(workflow, start);
-      find = () => (wanted ? this.#create(wanted) : runs.record(this.ref));
+      find = this.#finder(workflow, options);
     } catch (error) {
       find = () => Promise.reject(typedError(error, `The workflow ${workflow.name}`));
     }
@@ -74,14 +83,32 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     return this.#ready;
   }
 
+  /** Checks and copies the options at once, and returns the part that needs the store. */
+  #finder(workflow: AnyWorkflow, options: Opening): () => Promise<RunRecord> {
+    const { runs, ref } = this;
+    if ('forkOf' in options) return () => fork(runs, ref, options.forkOf, options);
+    if ('input' in options) return this.#create.bind(this, this.#describe(workflow, options));
+    if (!('resume' in options)) return () => runs.record(ref);
+    const budget = this.#checkBudget(workflow, options.budget);
+    return async () => {
+      if (runs.durable) await reopen(runs, await runs.record(ref), budget);
+      return runs.record(ref);
+    };
+  }
+
+  #checkBudget(workflow: AnyWorkflow, given: Budget | undefined): Budget {
+    const { runtime } = this.runs;
+    const budget = checkBudget(given);
+    for (const model of workflow.roles.flatMap((role) => role.model ?? runtime.model ?? [])) {
+      requirePrice({ ...runtime.budget, ...workflow.budget, ...budget }, model);
+    }
+    return budget;
+  }
+
   #describe(workflow: AnyWorkflow, { input, signal, ...options }: Start): NewRun {
     const { runtime, durable } = this.runs;
     if (signal?.aborted) throw calledOff(signal);
     parse(workflow.input, input, `The input of ${workflow.name}`, 'invalid_input');
-    const budget = checkBudget(options.budget);
-    for (const model of workflow.roles.flatMap((role) => role.model ?? runtime.model ?? [])) {
-      requirePrice({ ...runtime.budget, ...workflow.budget, ...budget }, model);
-    }
     return {
       id: this.id,
       kind: 'workflow',
@@ -89,7 +116,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       createdAt: runtime.clock.now(),
       input: durable ? toJson(input, 'In a stored run, the input') : input,
       context: toJson(options.context, 'The context'),
-      budget,
+      budget: this.#checkBudget(workflow, options.budget),
       owner: options.owner,
       meta: checkMeta(options.meta),
     };
@@ -110,11 +137,13 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       if ('error' in closing.result) throw closing.result.error;
       return closing.result.output;
     }
-    const { status, cursor } = await runs.record(ref);
-    if (status === 'active') await lastValueFrom(runs.feed.follow(ref.id, cursor));
-    const { ended } = await this.past();
-    if (ended?.status === 'done') return ended.output;
-    throw ended ? reviveError(ended.error) : runs.stoppedError();
+    const { status, cursor } = await runs.inLane(ref.id, () => runs.record(ref));
+    const ended = await (status === 'active'
+      ? lastValueFrom(runs.feed.follow(ref.id, cursor))
+      : runs.inLane(ref.id, async () => (await runs.store.read(ref.id, cursor - 1, 1))[0]));
+    const outcome = ended as RunOutcome;
+    if (outcome.status === 'done') return outcome.output;
+    throw reviveError(outcome.error);
   }
 
   async #reject(error: RolechartError): Promise<never> {

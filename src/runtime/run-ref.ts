@@ -1,8 +1,10 @@
+import { z } from 'zod';
 import type { Json } from '../../machines/message.ts';
 import type { Definition } from './activation.ts';
 import { UsageError } from './errors.ts';
 import { toJson } from './json.ts';
-import type { RunRecord } from './store.ts';
+import { parse } from './schema.ts';
+import type { RunFilter, RunRecord } from './store.ts';
 
 const MAX_ID_LENGTH = 256;
 const MAX_META_LENGTH = 65_536;
@@ -22,7 +24,7 @@ export interface OpenOptions {
   readonly meta?: unknown;
 }
 
-export function checkRef({ id, owner }: RunRef): void {
+export function checkRef({ id, owner }: Omit<RunRef, 'definition'>): void {
   checkText(id, 'An id');
   if (owner !== undefined) checkText(owner, 'An owner');
 }
@@ -31,6 +33,24 @@ function checkText(text: unknown, what: string): void {
   if (typeof text === 'string' && text !== '' && text.length <= MAX_ID_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(text)) return;
   const rule = `a string of 1 to ${MAX_ID_LENGTH} characters, with no line break`;
   throw new UsageError('invalid_argument', `${what} is ${rule}.`);
+}
+
+const count = z.int().min(0);
+const filterSchema = z
+  .strictObject({
+    owner: z.string(),
+    kind: z.enum(['workflow', 'role']),
+    name: z.string().refine((name) => !name.includes('\0'), 'expected a name'),
+    status: z.enum(['active', 'done', 'failed', 'cancelled']),
+    updatedBefore: z.number(),
+    limit: count,
+    offset: count,
+  })
+  .partial();
+
+export function checkFilter(filter: RunFilter): RunFilter {
+  if (filter?.owner !== undefined) checkText(filter.owner, 'An owner');
+  return parse(filterSchema, filter, 'The filter');
 }
 
 export function checkMeta(meta: unknown): Json | undefined {

@@ -9,6 +9,7 @@ import { handled } from './hooks.ts';
 import { type Entry, storeError } from './journal.ts';
 import { memoryStore } from './memory-store.ts';
 import { Past } from './past.ts';
+import { Recovery } from './recovery.ts';
 import { matching, type RunRef } from './run-ref.ts';
 import type { Runtime, SystemOptions } from './runtime.ts';
 import type { Command, Lease, RunRecord, Store } from './store.ts';
@@ -32,6 +33,7 @@ export class Runs {
   readonly store: Store;
   readonly durable: boolean;
   readonly feed: Feed;
+  readonly recovery = new Recovery(this);
   readonly #supervisor: Supervisor;
   readonly #dispatcher: Dispatcher;
   readonly #active = new Map<string, { activation: Activation; released: Promise<Closing> }>();
@@ -110,6 +112,16 @@ export class Runs {
     await taken;
   }
 
+  delete(runId: string): Promise<boolean> {
+    return this.inLane(runId, async () => {
+      const error = new CancelledError('cancelled', `The run "${runId}" was deleted.`);
+      this.#active.get(runId)?.activation.abandon(error);
+      await this.released(runId);
+      this.feed.fail(runId, error);
+      return this.store.delete(runId);
+    });
+  }
+
   async record(ref: RunRef): Promise<RunRecord> {
     return matching(ref, await this.store.get(ref.id));
   }
@@ -126,6 +138,7 @@ export class Runs {
 
   /** Call it after the supervisor has stopped. */
   async close(): Promise<void> {
+    await this.recovery.close();
     await this.settled();
     await Promise.all([...this.#active.values()].map(({ released }) => released));
     this.feed.close(this.stoppedError());
@@ -170,7 +183,7 @@ export class Runs {
         () => {},
         (error) => this.#report(ref.id, error),
       );
-    return this.#dispatcher.wake({ runId: ref.id, at, activate });
+    return this.#dispatcher.wake({ runId: ref.id, of: ref.definition, at, activate });
   }
 
   /** Its activation here, made if need be. Nothing if it has ended or another process has it. */
@@ -247,7 +260,13 @@ export class Runs {
 
   #report(runId: string, error: RolechartError): void {
     if (error instanceof CancelledError) return;
+    // A wake may outlive its run.
+    if (error.code === 'not_found') {
+      this.feed.fail(runId, error);
+      return;
+    }
     this.runtime.warn('This process cannot go on with the run.', error, { runId });
+    if (error.code !== 'store') this.recovery.shun(runId);
     this.feed.fail(runId, error);
   }
 }

@@ -96,7 +96,7 @@ export interface Letter {
 
 /** Keeps runs. Every fault is a `StoreError`: `lease_lost` for a stale lease, otherwise `store`. */
 export interface Store {
-  /** Returns the run that has this id, old or new. A new one is due at once if it is a workflow or has `entries`. */
+  /** Returns the run that has this id, old or new. A new one is due at once if it is a workflow or has `entries`, unless they end it. */
   create(run: NewRun, entries?: readonly Entry[]): Promise<RunRecord>;
   get(runId: string): Promise<RunRecord | undefined>;
   list(filter?: RunFilter): Promise<RunPage>;
@@ -110,8 +110,8 @@ export interface Store {
   append(lease: Lease, commit: Commit): Promise<void>;
   /** Resolves with when the run is due: `dueAt`, or 0 if there are letters. */
   release(lease: Lease, dueAt: number | undefined): Promise<number | undefined>;
-  /** The entries whose cursor is above `after`, in order. */
-  read(runId: string, after: number): Promise<readonly Entry[]>;
+  /** The entries whose cursor is above `after`, in order: all, or the first `limit`. */
+  read(runId: string, after: number, limit?: number): Promise<readonly Entry[]>;
   /** Makes the run due. */
   post(runId: string, letter: Letter): Promise<void>;
   /** In the order of posting. */
@@ -123,8 +123,10 @@ export interface Store {
 }
 
 export function firstRecord(run: NewRun, entries: readonly Entry[]): RunRecord {
-  const dueAt = run.kind === 'workflow' || entries.length > 0 ? 0 : undefined;
-  return { ...run, status: 'active', cursor: entries.length, updatedAt: run.createdAt, dueAt };
+  const last = entries.at(-1);
+  const status = last?.type === 'run.ended' ? last.status : 'active';
+  const dueAt = status === 'active' && (run.kind === 'workflow' || last) ? 0 : undefined;
+  return { ...run, status, cursor: entries.length, updatedAt: run.createdAt, dueAt };
 }
 
 export const noSuchRun = (runId: string): StoreError => new StoreError('store', `The store has no run "${runId}".`);

@@ -20,12 +20,15 @@ import type {
 import { ConversationHandle } from './conversation.ts';
 import { UsageError } from './errors.ts';
 import type { SystemEvent } from './events.ts';
+import type { ForkOptions } from './fork.ts';
 import { RoleHub } from './hub.ts';
 import { Member } from './member.ts';
 import { SpawnedRole } from './role-handle.ts';
-import { RunHandle } from './run-handle.ts';
+import { type ResumeOptions, RunHandle } from './run-handle.ts';
+import { checkFilter, checkRef, type OpenOptions } from './run-ref.ts';
 import { Runs } from './runs.ts';
 import { type Controls, Runtime, type SystemOptions } from './runtime.ts';
+import type { RunFilter, RunPage, RunRecord } from './store.ts';
 import { type JoinOptions, type SubscribeOptions, type SubscriptionHandle, Subscriptions } from './subscriptions.ts';
 import { overriding, type Policy } from './supervision.ts';
 import { Supervisor } from './supervisor.ts';
@@ -58,15 +61,39 @@ export interface System extends AsyncDisposable {
   start<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     input: NoInfer<Input>,
-    options?: StartOptions,
+    options?: StartOptions & OpenOptions,
   ): Run<Output, Event>;
   /** Attaches to a run, which goes on if it is unfinished. */
   open<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     id: string,
+    options?: OpenOptions,
   ): Run<Output, Event>;
   /** A conversation with one role, made on first use. */
-  open(role: Role, id: string): Conversation;
+  open(role: Role, id: string, options?: OpenOptions): Conversation;
+  /** Like `open`, but a run that its budget or a model's fault has ended goes on too, and keeps what it had finished. */
+  resume<Input, Output, Event extends EventObject>(
+    workflow: Workflow<Input, Output, Event>,
+    id: string,
+    options?: ResumeOptions,
+  ): Run<Output, Event>;
+  /** A new run that has the past of a stored one up to a turn, and goes on from there. The original is untouched. */
+  fork<Input, Output, Event extends EventObject>(
+    workflow: Workflow<Input, Output, Event>,
+    id: string,
+    options?: ForkOptions,
+  ): Run<Output, Event>;
+  fork(role: Role, id: string, options?: ForkOptions): Conversation;
+  /**
+   * Takes up the unfinished runs and conversations of these definitions: those that are due now, whose ids it resolves
+   * with, and until `stop()` any that fall due or lose their driver.
+   */
+  recover(definitions: readonly (AnyWorkflow | Role)[]): Promise<string[]>;
+  /** Runs and conversations, the newest first. Like `get`, it wakes none. */
+  list(filter?: RunFilter): Promise<RunPage>;
+  get(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<RunRecord | undefined>;
+  /** Removes it with its journal, and stops it if it is under way. Resolves with whether it was there. */
+  delete(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<boolean>;
   /** Stops everything, the youngest first. What is in a store is suspended, and the rest is cancelled. */
   stop(options?: StopOptions): Promise<void>;
 }
@@ -152,7 +179,11 @@ export class RoleSystem implements System {
     return this.#subscriptions.join(options);
   }
 
-  readonly start = ((workflow: AnyWorkflow, input: unknown, options: StartOptions = {}): Run<unknown, EventObject> => {
+  readonly start = ((
+    workflow: AnyWorkflow,
+    input: unknown,
+    options: StartOptions & OpenOptions = {},
+  ): Run<unknown, EventObject> => {
     if (workflow?.kind !== 'workflow') {
       throw new UsageError(
         'invalid_argument',
@@ -162,11 +193,37 @@ export class RoleSystem implements System {
     return new RunHandle(this.runs, workflow, options.id ?? this.runtime.newId(), { ...options, input });
   }) as System['start'];
 
-  readonly open = ((definition: AnyWorkflow | Role, id: string): Run<unknown, EventObject> | Conversation => {
-    if (definition?.kind === 'workflow') return new RunHandle(this.runs, definition, id);
-    checkRole(definition);
-    return new ConversationHandle(this.runs, definition, id);
-  }) as System['open'];
+  readonly open = ((definition: AnyWorkflow | Role, id: string, { owner, meta }: OpenOptions = {}) =>
+    this.#handle(definition, id, { owner, meta })) as System['open'];
+
+  readonly resume = ((workflow: AnyWorkflow, id: string, { owner, budget }: ResumeOptions = {}) => {
+    if (workflow?.kind !== 'workflow') {
+      throw new UsageError('invalid_argument', 'resume() takes a workflow. A conversation goes on when it is opened.');
+    }
+    return new RunHandle(this.runs, workflow, id, { owner, budget, resume: true }) as Run<unknown, EventObject>;
+  }) as System['resume'];
+
+  readonly fork = ((definition: AnyWorkflow | Role, forkOf: string, options: ForkOptions = {}) =>
+    this.#handle(definition, options.id ?? this.runtime.newId(), { ...options, forkOf })) as System['fork'];
+
+  recover(definitions: readonly (AnyWorkflow | Role)[]): Promise<string[]> {
+    return this.runs.recovery.add(definitions);
+  }
+
+  async list(filter: RunFilter = {}): Promise<RunPage> {
+    const checked = checkFilter(filter);
+    return this.runs.inLane('', () => this.runs.store.list(checked));
+  }
+
+  async get(id: string, { owner }: Pick<OpenOptions, 'owner'> = {}): Promise<RunRecord | undefined> {
+    checkRef({ id, owner });
+    const record = await this.runs.inLane(id, () => this.runs.store.get(id));
+    return owner === undefined || record?.owner === owner ? record : undefined;
+  }
+
+  async delete(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<boolean> {
+    return (await this.get(id, options)) !== undefined && this.runs.delete(id);
+  }
 
   stop({ drainMs = 0 }: StopOptions = {}): Promise<void> {
     // A second call with no time to drain cuts the first one short.
@@ -177,6 +234,16 @@ export class RoleSystem implements System {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.stop();
+  }
+
+  #handle(
+    definition: AnyWorkflow | Role,
+    id: string,
+    options: OpenOptions | (ForkOptions & { forkOf: string }),
+  ): Run<unknown, EventObject> | Conversation {
+    if (definition?.kind === 'workflow') return new RunHandle(this.runs, definition, id, options);
+    checkRole(definition);
+    return new ConversationHandle(this.runs, definition, id, options);
   }
 
   #halt(): void {

@@ -85,7 +85,7 @@ export class Turn {
       try {
         cast.withinBudget(() => cast.ledger.admitTurn(cast.budget));
       } catch (error) {
-        this.abort(error as RolechartError);
+        if (!cast.staging?.halt) this.abort(error as RolechartError);
         return;
       }
       this.started = true;

@@ -36,7 +36,7 @@ export class Waits {
   async wait(invocation: Invocation, name: string, { schema, data }: WaitOptions<z.ZodType>): Promise<unknown> {
     invocation.throwIfEnded();
     const { role, replyId } = invocation.origin;
-    const id = digest(`${this.#cast.staging?.runId}/${invocation.nextKey(`wait:${name}`)}`);
+    const id = digest(`${this.#cast.staging?.seed}/${invocation.nextKey(`wait:${name}`)}`);
     const past = this.#cast.staging?.past.effect(replyId, id);
     let answer: unknown = typeof past === 'object' ? unwrap(past) : this.#early.get(id);
     if (typeof past !== 'object' && !this.#early.delete(id)) {

@@ -37,6 +37,7 @@ interface Slot extends Pick<RunRow, 'status' | 'cursor'> {
 }
 
 const POLL_MS = 100;
+const MAX_CURSOR = 2 ** 50;
 /** Commits are deflated together, since what repeats is mostly between them: at this size, or when a lease ends. */
 const PACK_CHARS = 256 * 1024;
 
@@ -65,12 +66,15 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
   };
   const records = (rest: string, ...values: (string | number)[]): RunRecord[] =>
     file.all<RunRow>(`SELECT * FROM runs JOIN details USING (key) WHERE ${rest}`, ...values).map(toRecord);
-  const texts = (key: number, after: number): string[] =>
+  /** The rows that hold the entries after `after` and up to `until`. */
+  const texts = (key: number, after: number, until = MAX_CURSOR): string[] =>
     file
       .all<{ entries: string | ArrayBuffer }>(
-        'SELECT entries FROM journal WHERE run = ? AND cursor > ? ORDER BY cursor',
+        `SELECT entries FROM journal WHERE run = ?1 AND cursor > ?2
+          AND cursor <= coalesce((SELECT min(cursor) FROM journal WHERE run = ?1 AND cursor >= ?3), ?3) ORDER BY cursor`,
         key,
         after,
+        until,
       )
       .map(({ entries }) =>
         typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString(),
@@ -116,8 +120,13 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       }));
     },
     async due({ kind, name }, by, limit) {
-      const sql = 'SELECT id FROM runs WHERE kind = ? AND name = ? AND due_at <= ? AND leased_until <= ? LIMIT ?';
-      return file.reading(() => file.all<{ id: string }>(sql, kind, name, by, Date.now(), limit).map(({ id }) => id));
+      const isDue = 'FROM runs WHERE kind = ? AND name = ? AND due_at <= ?';
+      return file.reading(() => {
+        const holders = file.all<Pick<Slot, 'holder'>>(`SELECT DISTINCT holder ${isDue}`, kind, name, by);
+        const dead = JSON.stringify(holders.map(({ holder }) => holder).filter(hasDied));
+        const sql = `SELECT id ${isDue} AND (leased_until <= ? OR holder IN (SELECT value FROM json_each(?))) LIMIT ?`;
+        return file.all<{ id: string }>(sql, kind, name, by, Date.now(), dead, limit).map(({ id }) => id);
+      });
     },
     async delete(runId) {
       const found = file.writing(() => file.run('DELETE FROM runs WHERE id = ?', runId) > 0);
@@ -156,7 +165,8 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
         if (slot.loose > 0) pack(slot, slot.cursor);
         return dueAt;
       }),
-    read: async (runId, after) => file.reading(() => entriesAfter(after, texts(slotOf(runId).key, after))),
+    read: async (runId, after, limit = MAX_CURSOR) =>
+      file.reading(() => entriesAfter(after, texts(slotOf(runId).key, after, after + limit), limit)),
     async post(runId, { id, command }) {
       file.writing(() => {
         const { key } = slotOf(runId);

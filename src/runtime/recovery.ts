@@ -1,0 +1,101 @@
+import type { Definition } from './activation.ts';
+import { checkRole } from './children.ts';
+import { CancelledError, UsageError } from './errors.ts';
+import type { Runs } from './runs.ts';
+
+const SWEEP_MS = 500;
+const PAGE = 100;
+/** A run that could not be taken up, say for a changed chart, is left to other processes for this long. */
+const SHUN_MS = 30_000;
+
+/** Wakes the stored runs that are due and that nobody drives. It looks again and again, since drivers die unannounced. */
+export class Recovery {
+  readonly #runs: Runs;
+  readonly #definitions = new Map<string, Definition>();
+  readonly #shunnedUntil = new Map<string, number>();
+  #timer: NodeJS.Timeout | undefined;
+  #sweeping: Promise<unknown> = Promise.resolve();
+  #failing = false;
+
+  constructor(runs: Runs) {
+    this.#runs = runs;
+  }
+
+  /** Resolves with the ids of the runs that were due. */
+  async add(definitions: readonly Definition[]): Promise<string[]> {
+    this.#runs.runtime.refuseIfStopping();
+    if (!Array.isArray(definitions)) {
+      throw new UsageError('invalid_argument', 'recover() takes a list of workflows and roles.');
+    }
+    for (const definition of definitions) {
+      if (definition?.kind !== 'workflow') checkRole(definition);
+      const title = `${definition.kind} ${definition.name}`;
+      if ((this.#definitions.get(title) ?? definition) !== definition) {
+        throw new UsageError('conflict', `Two definitions are the ${title}, and a stored run has only the name.`);
+      }
+      this.#definitions.set(title, definition);
+    }
+    return this.#sweepInTurn();
+  }
+
+  shun(runId: string): void {
+    if (this.#definitions.size > 0) this.#shunnedUntil.set(runId, Date.now() + SHUN_MS);
+  }
+
+  /** Call it once the system is stopping. */
+  async close(): Promise<void> {
+    await this.#sweeping;
+    clearTimeout(this.#timer);
+  }
+
+  #sweepInTurn(): Promise<string[]> {
+    const { runtime } = this.#runs;
+    const swept = this.#sweeping.then(() => this.#sweep());
+    const again = (failing: boolean): void => {
+      this.#failing = failing;
+      clearTimeout(this.#timer);
+      if (!runtime.stopping) this.#timer = setTimeout(() => void this.#sweepInTurn(), SWEEP_MS);
+    };
+    this.#sweeping = swept.then(
+      () => again(false),
+      (error) => {
+        if (!this.#failing) runtime.warn('The store cannot say which runs are due.', error);
+        again(true);
+      },
+    );
+    return swept;
+  }
+
+  async #sweep(): Promise<string[]> {
+    for (const [runId, until] of this.#shunnedUntil) if (until <= Date.now()) this.#shunnedUntil.delete(runId);
+    const woken: string[] = [];
+    for (const definition of this.#definitions.values())
+      for (const id of await this.#wakeDue(definition)) woken.push(id);
+    return woken;
+  }
+
+  async #wakeDue(definition: Definition): Promise<Set<string>> {
+    const runs = this.#runs;
+    const shunned = this.#shunnedUntil;
+    const woken = new Set<string>();
+    const wake = async (id: string): Promise<void> => {
+      try {
+        await runs.inLane(id, () => runs.wake({ id, definition }, 0));
+        woken.add(id);
+      } catch (error) {
+        if (error instanceof CancelledError) return;
+        if (!shunned.has(id)) runs.runtime.warn('The run could not be taken up.', error, { runId: id });
+        this.shun(id);
+      }
+    };
+    while (!runs.runtime.stopping) {
+      const limit = PAGE + shunned.size;
+      const due = await runs.store.due(definition, runs.runtime.clock.now(), limit);
+      const fresh = due.filter((id) => !shunned.has(id) && !woken.has(id));
+      await Promise.all(fresh.map(wake));
+      // Runs that were sent to a queue stay due, so there the same page comes again.
+      if (due.length < limit || fresh.length === 0) break;
+    }
+    return woken;
+  }
+}
