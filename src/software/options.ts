@@ -55,7 +55,7 @@ export const Input: z.ZodType<SoftwareInput, SoftwareInput> = z
     request: z
       .string()
       .max(MAX_REQUEST, `expected at most ${MAX_REQUEST} characters`)
-      .overwrite((request) => plain(request).trim())
+      .overwrite((request) => plain(request).replaceAll('\r', '\n').trim())
       .optional(),
     files: z.array(z.string()).min(1, 'expected at least one file').readonly().optional(),
   })

@@ -61,11 +61,11 @@ test('build refuses a folder that is not empty before it calls a model', async (
 });
 
 test('a request with a BOM and CRLF gives the same prompts as a clean one', async () => {
-  const runs = ['写一个\n游戏', '\uFEFF写一个\r\n游戏\r\n'].map((request) =>
+  const runs = ['写一个\n游戏', '\uFEFF写一个\r\n游戏\r\n', '写一个\r游戏\r'].map((request) =>
     start({ dir: folder(), job: 'build', request }, DOCUMENTS),
   );
   await Promise.all(runs.map(({ result }) => result));
-  expect(runs[1].calls).toEqual(runs[0].calls);
+  for (const { calls } of runs) expect(calls).toEqual(runs[0].calls);
   expect(runs[0].of('WriteCode')[0].prompt).toContain('写一个\n游戏');
 });
 

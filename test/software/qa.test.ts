@@ -90,3 +90,15 @@ test('with no command for the language, QA calls no model and the result says no
   expect((await result).tests).toBe('not-run');
   expect(calls.map(({ role }) => role)).not.toContain('QA');
 });
+
+test('QA is told how to import Python code, and plans no more test files than files were changed', async () => {
+  const path = 'src/shop/cart.py';
+  const tests = ['tests/test_a.py', 'tests/test_b.py'].map((name) => ({ path: name, covers: [path], checks: 'All.' }));
+  const { result, of } = fix({
+    WriteCodePlanAndChange: plan(path),
+    PlanTests: [{ tests }, { tests: tests.slice(1) }],
+    WriteTest: { text: '', finish: 'length' },
+  });
+  await expect(result).rejects.toThrow('tests/test_b.py was not written');
+  expect(of('WriteTest')[0].prompt).toContain('from shop.cart import ...');
+});

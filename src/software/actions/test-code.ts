@@ -1,8 +1,10 @@
+import { posix } from 'node:path';
 import { z } from 'zod';
 import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/qa-testing.ts';
 import { type Checked, versionIn, type Written } from '../../../machines/software.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
 import { readTexts } from '../project/files.ts';
+import { fenced } from '../project/format.ts';
 import { refusal, safePath, spelled } from '../project/paths.ts';
 import { assertWritable, isNamedLikeTest } from '../project/protection.ts';
 import { runTests } from '../project/run-tests.ts';
@@ -15,6 +17,8 @@ import { writeFile } from './write-code.ts';
 const PLAN_TESTS = instructions('plan-tests');
 const WRITE_TEST = instructions('write-test');
 const JUDGE_FAILURE = instructions('judge-failure');
+
+const MAX_TEST_FILES = 4;
 
 type QaScope = ActionScope<Testing>;
 
@@ -83,7 +87,7 @@ export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFi
     tests: z
       .array(NewTest)
       .min(hasTests ? 0 : 1)
-      .max(4),
+      .max(Math.min(files.length, MAX_TEST_FILES)),
   });
   const prompt = paragraphs(view, sections({ 'Your last plan was refused': refused }));
   const plan = await scope.model.object(Plan, prompt, { system: PLAN_TESTS });
@@ -104,9 +108,18 @@ async function saveTest(scope: QaScope, { path, covers }: TestFile, action: stri
   return version === undefined ? {} : { [path]: version };
 }
 
+/** A model cannot see what is on the path of the test command, and so guesses its imports or leaves them out. */
+function importsFor({ work, command }: Testing, { covers }: TestFile): string | undefined {
+  const language = languageRunBy(command?.command ?? '');
+  const inSource = (path: string): string => posix.relative(work.project.sourceDir, path).replace(/^(?:\.\.\/)+/, '');
+  const lines = covers.flatMap((path) => (language?.source.test(path) && language.importOf?.(inSource(path))) || []);
+  return lines.length > 0 ? fenced(lines.join('\n')) : undefined;
+}
+
 export function writeTest(scope: QaScope): Promise<Written> {
   const test = scope.input.tests[scope.input.testsWritten] as TestFile;
-  return saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
+  const task = sections({ 'What to check': test.checks, 'Import the code like this': importsFor(scope.input, test) });
+  return saveTest(scope, test, 'WriteTest', task);
 }
 
 export const runCode =

@@ -190,7 +190,7 @@ export async function writeTasks(scope: ActionScope): Promise<Reply> {
   return publish(scope, documents, {
     kind: 'task',
     fields: {
-      'Required packages': answer.packages,
+      'Required packages': answer.packages.filter((name) => !files.includes(name)),
       'Logic Analysis': [...tasks].map(([file, { task }]) => [file, task]),
       'Task list': [...tasks.keys()],
       'File dependencies': Object.fromEntries(

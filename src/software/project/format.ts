@@ -92,7 +92,7 @@ export function parseObject(path: string, json: string | null): Fields {
   try {
     value = JSON.parse(json?.trim() || '{}');
   } catch (error) {
-    throw brokenDocument(path, `it is not valid JSON (${(error as Error).message}).`);
+    throw brokenDocument(path, `it is not valid JSON (${(error as Error).message.replace(/\s+/g, ' ')}).`);
   }
   if (value?.constructor !== Object) throw brokenDocument(path, 'expected a JSON object.');
   return value as Fields;

@@ -26,7 +26,7 @@ function environment({ dir, sourceDir }: Project): Record<string, string | undef
     NO_COLOR: '1',
     // Python's cache goes by seconds and sizes, so it can hide a quick repair of the same length.
     PYTHONDONTWRITEBYTECODE: '1',
-    PYTHONPATH: [...new Set([dir, join(dir, sourceDir)])].join(delimiter),
+    PYTHONPATH: [...new Set([dir, join(dir, sourceDir), join(dir, sourceDir, 'src')])].join(delimiter),
   };
 }
 

@@ -15,6 +15,8 @@ export interface Language {
   ranNothing?: RegExp;
   /** For the model that writes the tests. */
   advice: string;
+  /** How a test imports the file with this path from the source folder, where that is the same for every test. */
+  importOf?(path: string): string;
 }
 
 /** No command installs or downloads anything. */
@@ -36,6 +38,8 @@ const LANGUAGES: readonly Language[] = [
     testName: /(?:^|\/)test_\w+\.py$/,
     ranNothing: /^Ran 0 tests/m,
     advice: 'Name a test file like tests/test_name.py. Write unittest.TestCase classes, as pytest may be absent.',
+    importOf: (path) =>
+      `from ${path.replace(/^src\/(?=.*\/)|(?:\/__init__)?\.py$/g, '').replaceAll('/', '.')} import ...`,
   },
   {
     source: /\.go$/,
