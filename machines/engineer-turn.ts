@@ -25,8 +25,7 @@ export interface Summary {
 
 /** All that the Engineer knows of the turn under way. */
 export interface EngineerTurn {
-  /** Until it has been routed. */
-  cause: string | undefined;
+  cause: string;
   work: Work;
   focus: Focus;
   looks: number;

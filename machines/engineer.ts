@@ -39,10 +39,9 @@ export const engineerMachine = setup({
   },
   guards: {
     isBugReport: ({ context }) => context.cause === CAUSE.bug,
-    isChange: ({ context }) => context.cause !== undefined && context.work.project.job === 'change',
-    hasNewTasks: ({ context }) => context.cause === CAUSE.tasks,
+    isChange: ({ context }) => context.work.project.job === 'change',
     hasCodeToSummarize: ({ context }) => context.unsummarized.length > 0,
-    hasFilesToWrite: ({ context }) => context.queue.length > 0,
+    mayWriteFiles: ({ context }) => context.queue.length > 0 && context.unsummarized.length === 0,
     // After failed tests it is for QA to judge: the fault may lie in a test.
     changedNothing: ({ context }) =>
       ['change', 'fix'].includes(context.work.project.job) &&
@@ -71,7 +70,6 @@ export const engineerMachine = setup({
       proposals: context.proposals + 1,
     })),
     takeAssignment: assign(({ context }, { tasks, plan, findings, written }: Assignment) => ({
-      cause: undefined,
       queue: tasks,
       plan,
       work: { ...withWritten(context.work, written), findings: [...context.work.findings, ...findings] },
@@ -108,16 +106,27 @@ export const engineerMachine = setup({
       on: { TURN: { target: 'thinking', actions: 'beginTurn' } },
     },
     thinking: {
-      description: 'Routes by the cause of the message, and then by what is left to do.',
-      always: [
-        { guard: 'isBugReport', target: 'acting.WriteCodePlanAndChange' },
-        { guard: 'isChange', target: 'acting.WriteCodePlanAndChange' },
-        { guard: 'hasNewTasks', target: 'acting.ReadTasks' },
-        { guard: 'hasCodeToSummarize', target: 'acting.SummarizeCode' },
-        { guard: 'hasFilesToWrite', target: 'acting.WriteCode' },
-        { guard: 'changedNothing', target: 'idle', actions: { type: 'fail', params: noChange } },
-        { target: 'idle', actions: { type: 'reply', params: ({ context }) => handOver(context) } },
-      ],
+      description: 'Chooses the next action.',
+      initial: 'byCause',
+      states: {
+        byCause: {
+          description: 'A bug report or a change is planned first. New tasks go straight to the code.',
+          always: [
+            { guard: 'isBugReport', target: '#engineer.acting.WriteCodePlanAndChange' },
+            { guard: 'isChange', target: '#engineer.acting.WriteCodePlanAndChange' },
+            { target: '#engineer.acting.ReadTasks' },
+          ],
+        },
+        byWorkLeft: {
+          description: 'Written code is summarized before more is written. With nothing left, it is handed over.',
+          always: [
+            { guard: 'mayWriteFiles', target: '#engineer.acting.WriteCode' },
+            { guard: 'hasCodeToSummarize', target: '#engineer.acting.SummarizeCode' },
+            { guard: 'changedNothing', target: '#engineer.idle', actions: { type: 'fail', params: noChange } },
+            { target: '#engineer.idle', actions: { type: 'reply', params: ({ context }) => handOver(context) } },
+          ],
+        },
+      },
     },
     acting: {
       description: 'One action is under way.',
@@ -129,7 +138,7 @@ export const engineerMachine = setup({
             id: 'ReadTasks',
             src: 'ReadTasks',
             input: ({ context }) => context,
-            onDone: { target: '#engineer.thinking', actions: { type: 'takeAssignment', params: outputIn } },
+            onDone: { target: '#engineer.thinking.byWorkLeft', actions: { type: 'takeAssignment', params: outputIn } },
             onError: { target: '#engineer.idle', actions: 'fail' },
           },
         },
@@ -181,7 +190,7 @@ export const engineerMachine = setup({
                 onDone: [
                   {
                     guard: { type: 'planIsAccepted', params: outputIn },
-                    target: '#engineer.thinking',
+                    target: '#engineer.thinking.byWorkLeft',
                     actions: { type: 'takeAssignment', params: ({ event }) => event.output as Assignment },
                   },
                   {
@@ -209,7 +218,7 @@ export const engineerMachine = setup({
                 target: '#engineer.idle',
                 actions: { type: 'fail', params: failureIn },
               },
-              { target: '#engineer.thinking', actions: { type: 'endBatch', params: outputIn } },
+              { target: '#engineer.thinking.byWorkLeft', actions: { type: 'endBatch', params: outputIn } },
             ],
           },
         },
@@ -222,13 +231,13 @@ export const engineerMachine = setup({
             onDone: [
               {
                 guard: { type: 'mayRework', params: outputIn },
-                target: '#engineer.thinking',
+                target: '#engineer.thinking.byWorkLeft',
                 actions: [
                   { type: 'noteSummary', params: outputIn },
                   { type: 'queueRework', params: outputIn },
                 ],
               },
-              { target: '#engineer.thinking', actions: { type: 'noteSummary', params: outputIn } },
+              { target: '#engineer.thinking.byWorkLeft', actions: { type: 'noteSummary', params: outputIn } },
             ],
             onError: { target: '#engineer.idle', actions: 'fail' },
           },

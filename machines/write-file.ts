@@ -38,7 +38,7 @@ export const writeFileMachine = setup({
     DeleteFile: stub<Saved, FileDraft>(),
   },
   guards: {
-    isToBeDeleted: ({ context }) => context.task.remove === true,
+    isToBeWritten: ({ context }) => !context.task.remove,
     reviewIsOn: ({ context }) => context.project.limits.reviewRounds !== null,
     mayRewrite: ({ context }, { problems }: { problems: string[] }) =>
       problems.length > 0 && context.rewrites < (context.project.limits.reviewRounds ?? 0),
@@ -56,7 +56,7 @@ export const writeFileMachine = setup({
   states: {
     thinking: {
       description: 'A plan may delete a file. Every other task writes one.',
-      always: [{ guard: 'isToBeDeleted', target: 'DeleteFile' }, { target: 'WriteCode' }],
+      always: [{ guard: 'isToBeWritten', target: 'WriteCode' }, { target: 'DeleteFile' }],
     },
     WriteCode: {
       description: 'Asks for the whole file or for exact edits, and saves it.',
