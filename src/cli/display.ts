@@ -10,28 +10,25 @@ export interface Display {
 
 const FRAME_MS = 100;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const CALLS_SHOWN = 3;
+const NEXT_SHOWN = 2;
 
-function fitted(line: string, columns: number): string {
-  const characters = [...line.trimEnd()];
-  return characters.length <= columns ? line.trimEnd() : `${characters.slice(0, columns - 1).join('')}…`;
-}
-
-/** A line for each role, with its next actions below it, and then the totals. */
-export function frame(progress: Progress, now: number, columns: number): string {
+/** A line for each role, with its work below it, and then the totals. The roles give way if there are too few `rows`. */
+function frame(progress: Progress, now: number, rows: number): string[] {
   const nameWidth = Math.max(0, ...[...progress.roles.values()].map(({ name }) => name.length));
   const spinner = SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length];
   const lines = [...progress.roles].flatMap(([id, { name, state, next }]) => {
     const work = progress.work(id);
+    const choices = [...next.slice(0, NEXT_SHOWN), ...(next.length > NEXT_SHOWN ? ['…'] : [])];
     const details = [
-      ...work.slice(0, 3),
-      ...(work.length > 3 ? [`and ${work.length - 3} more`] : []),
-      ...(next.length > 0 ? [`next: ${next.join(', ')}`] : []),
+      ...work.slice(0, CALLS_SHOWN),
+      ...(work.length > CALLS_SHOWN ? [`and ${work.length - CALLS_SHOWN} more`] : []),
+      ...(next.length > 0 ? [`next: ${choices.join(' or ')}`] : []),
     ];
     const mark = state === 'idle' ? '·' : spinner;
     return [`${mark} ${name.padEnd(nameWidth)}  ${state}`, ...details.map((detail) => `    ${detail}`)];
   });
-  // Some terminals wrap as soon as the last column is written.
-  return ['', ...lines, progress.totals(now)].map((line) => fitted(line, columns - 1)).join('\n');
+  return ['', ...lines, progress.totals(now)].slice(-Math.max(1, rows - 1));
 }
 
 function plainDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
@@ -44,34 +41,39 @@ function plainDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
   };
 }
 
-async function liveDisplay(progress: Progress, screen: NodeJS.WriteStream): Promise<Display> {
-  const { createLogUpdate } = await import('log-update');
-  // A hidden cursor would stay hidden after kill -9.
-  const update = createLogUpdate(screen, { showCursor: true });
-  const draw = (): void => update(frame(progress, Date.now(), screen.columns));
+/** With wrapping off the terminal cuts each line itself, so a line takes one row however wide its characters are. */
+const unwrapped = (lines: readonly string[]): string => `\x1b[?7l${lines.map((line) => `${line}\n`).join('')}\x1b[?7h`;
+
+// Row by row: tmux keeps in its history whatever is erased at once from the top of the screen.
+const erased = (rows: number): string => `\r\x1b[2K${'\x1b[A\x1b[2K'.repeat(rows)}`;
+
+function liveDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
+  let drawn = 0;
+  // One write, so that nothing flickers and a kill leaves the terminal as it was.
+  const draw = (above = ''): void => {
+    const lines = frame(progress, Date.now(), screen.rows);
+    screen.write(erased(drawn) + above + unwrapped(lines));
+    drawn = lines.length;
+  };
   const timer = setInterval(draw, FRAME_MS);
   return {
     show(event) {
       const line = progress.add(event);
-      if (!line || line.passing) return;
-      // Not `persist`, which drops the start of a text that is taller than the terminal.
-      update.clear();
-      screen.write(`${line.text}\n`);
-      draw();
+      if (line && !line.passing) draw(`${line.text}\n`);
     },
     close() {
       clearInterval(timer);
-      update.clear();
+      screen.write(erased(drawn));
     },
   };
 }
 
 /** Redraws in place on a terminal. Anywhere else, or beside a log on the same screen, it writes plain lines. */
-export async function openDisplay(progress: Progress, flags: OutputFlags): Promise<Display> {
+export function openDisplay(progress: Progress, flags: OutputFlags): Display {
   const screen = screenFor(flags);
   const logsToScreen = (flags.log ?? (flags.logLevel && '-')) === '-' && process.stderr.isTTY;
-  const isLive = screen.isTTY && screen.columns > 0 && process.env.TERM !== 'dumb' && !logsToScreen;
-  const display = isLive ? await liveDisplay(progress, screen) : plainDisplay(progress, screen);
+  const isLive = screen.isTTY && screen.rows > 0 && process.env.TERM !== 'dumb' && !logsToScreen;
+  const display = isLive ? liveDisplay(progress, screen) : plainDisplay(progress, screen);
   return {
     show: display.show,
     close() {
