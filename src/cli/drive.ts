@@ -23,7 +23,7 @@ export async function drive<Output>(
   narrate?: Narrator,
 ): Promise<Finished<Output>> {
   const progress = new Progress(Date.now(), narrate);
-  const display = await openDisplay(progress, flags);
+  const display = openDisplay(progress, flags);
   let interrupted = false;
   const stopListening = onInterrupt(() => {
     interrupted = true;
