@@ -52,7 +52,8 @@ function triggerOf(transition: AnyTransitionDefinition): string {
 
 function labelOf(transition: AnyTransitionDefinition, place: number, rivals: number): string {
   const { guard, description, target } = transition;
-  const condition = description ?? (guard ? nameOf(guard) : place > 0 ? 'else' : undefined);
+  // A guard with no name, or with params, says less than the description does.
+  const condition = typeof guard === 'string' ? guard : (description ?? (guard ? nameOf(guard) : place > 0 && 'else'));
   // On an arrow, only the actions that end a turn: the others are bookkeeping, and would crowd the picture.
   const actions = transition.actions.map(nameOf).filter((name) => !target || name === 'reply' || name === 'fail');
   return [
@@ -113,22 +114,32 @@ export function outline(machine: AnyStateMachine, title = machine.id): Outline {
     from.escapes.push(...labels.map((label) => `${label} → ${to.name}`));
     return false;
   });
-  return { root, states: nodes.map((node) => states.get(node) as State), arrows: markReturns(root, drawn) };
+  const listed = nodes.map((node) => states.get(node) as State);
+  return { root, states: listed, arrows: markReturns(listed, drawn) };
 }
 
-function markReturns(root: State, arrows: readonly Omit<Arrow, 'returns'>[]): Arrow[] {
+/** Siblings are ordered among themselves, each with all that is in it, since a group is laid out as one box. */
+function markReturns(states: readonly State[], arrows: readonly Omit<Arrow, 'returns'>[]): Arrow[] {
+  const parents = new Map(states.flatMap((state) => state.children.map((child) => [child, state] as const)));
+  const lineage = (state: State | undefined): State[] => (state ? [...lineage(parents.get(state)), state] : []);
+  const leaving = new Map(states.map((state) => [state, [] as { arrow: object; to: State }[]]));
+  for (const arrow of arrows) {
+    const [source, target] = [lineage(arrow.from), lineage(arrow.to)];
+    const depth = source.findIndex((state, level) => state !== target[level]);
+    const [from, to] = [source[depth], target[depth]];
+    if (from && to) leaving.get(from)?.push({ arrow, to });
+  }
   const [seen, trail, returning] = [new Set<State>(), new Set<State>(), new Set<object>()];
   const visit = (state: State): void => {
     if (seen.has(state)) return;
     seen.add(state);
     trail.add(state);
-    state.initial.forEach(visit);
-    for (const arrow of arrows.filter(({ from, to }) => from === state && to !== state)) {
-      if (trail.has(arrow.to)) returning.add(arrow);
-      else visit(arrow.to);
+    for (const { arrow, to } of leaving.get(state) ?? []) {
+      if (trail.has(to)) returning.add(arrow);
+      else visit(to);
     }
     trail.delete(state);
   };
-  visit(root);
+  for (const { initial, children } of states) [...initial, ...children].forEach(visit);
   return arrows.map((arrow) => ({ ...arrow, returns: returning.has(arrow) }));
 }

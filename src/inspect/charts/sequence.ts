@@ -1,8 +1,8 @@
 import type { Message } from '../../../machines/message.ts';
 import type { SystemEvent } from '../../runtime/events.ts';
-import { COLOR, FONT } from './graphviz.ts';
+import { COLOR, picture, tag, textBlock, widthOf } from './svg.ts';
 import type { Network } from './team.ts';
-import { mermaidText, shorten, xmlText } from './text.ts';
+import { mermaidText, shorten } from './text.ts';
 
 /** One message. `from`, `woke` and `heard` count into the parties. */
 interface Exchange {
@@ -90,56 +90,48 @@ export const sequenceNetwork = ({ parties, exchanges }: Sequence): Network => ({
 
 const [ROW, TOP, MARGIN] = [38, 84, 16];
 
-/** Generous, so that it holds in any font: a character of East Asian script is about twice as wide. */
-const widthOf = (text: string, size: number): number =>
-  Math.ceil([...text].reduce((sum, character) => sum + (character > '\u2e7f' ? 1.05 : 0.62), 0) * size);
-
 /** A grid, which needs no layout: a column for each party and a row for each message. */
 export function sequenceSvg({ parties, exchanges }: Sequence): string {
-  const box = parties.reduce((most, name) => Math.max(most, widthOf(name, 13) + 20), 90);
-  const gap = exchanges.reduce((most, { label }) => Math.max(most, widthOf(label, 12) + 20), box + 16);
+  const names = parties.map((text) => ({ text, color: COLOR.ink, bold: true }));
+  const box = names.reduce((most, name) => Math.max(most, widthOf(name) + 20), 90);
+  const gap = exchanges.reduce((most, { label }) => Math.max(most, widthOf({ text: label }) + 20), box + 16);
   const x = (party: number): number => MARGIN + box / 2 + party * gap;
   const overhang = parties.length === 1 ? gap : box / 2;
   const width = Math.max(x(parties.length - 1) + overhang + MARGIN, 420);
   const bottom = TOP + exchanges.length * ROW - ROW / 2;
-  const text = (left: number, y: number, content: string, attributes: string): string =>
-    `<text x="${left}" y="${y}" ${attributes}>${xmlText(content)}</text>`;
-  const ring = (left: number, y: number): string =>
-    `<circle cx="${left}" cy="${y}" r="3.5" fill="${COLOR.paper}" stroke="${COLOR.line}"/>`;
+  const ring = (cx: number, cy: number): string =>
+    tag('circle', { cx, cy, r: 3.5, fill: COLOR.paper, stroke: COLOR.line });
   const head = (left: number, y: number, side: number): string =>
-    `<path d="M${left} ${y}l${-10 * side} -4.5v9z" fill="${COLOR.accent}"/>`;
+    tag('path', { d: `M${left} ${y}l${-10 * side} -4.5v9z`, fill: COLOR.accent });
 
-  const columns = parties.flatMap((name, index) => [
-    `<path d="M${x(index)} 48V${bottom}" stroke="${COLOR.faint}"/>`,
-    `<rect x="${x(index) - box / 2}" y="16" width="${box}" height="32" rx="8" fill="${index === 0 ? COLOR.tint : COLOR.paper}" stroke="${COLOR.line}"/>`,
-    text(x(index), 37, name, 'text-anchor="middle" font-size="13" font-weight="bold"'),
-  ]);
-  const rows = exchanges.flatMap(({ from, label, woke, heard }, index) => {
-    const y = TOP + index * ROW;
-    const span = (ends: Iterable<number>, attributes: string): string => {
-      const places = [from, ...ends];
-      return `<path d="M${x(Math.min(...places))} ${y}H${x(Math.max(...places))}" ${attributes}/>`;
-    };
-    const [first = from + 1] = woke;
-    const leftwards = from > 0 && (first < from || from === parties.length - 1);
+  const columns = names.flatMap((name, index) => {
+    const look = { rx: 8, fill: index === 0 ? COLOR.tint : COLOR.paper, stroke: COLOR.line };
     return [
-      span(heard, `stroke="${COLOR.line}" stroke-dasharray="2 4"`),
-      span(woke, `stroke="${COLOR.accent}" stroke-width="1.5"`),
-      ...[...heard].map((to) => ring(x(to), y)),
-      ...[...woke].map((to) => head(x(to), y, to < from ? -1 : 1)),
-      `<circle cx="${x(from)}" cy="${y}" r="4"/>`,
-      text(x(from) + (leftwards ? -10 : 10), y - 7, label, `text-anchor="${leftwards ? 'end' : 'start'}"`),
+      tag('path', { d: `M${x(index)} 48V${bottom}`, stroke: COLOR.faint }),
+      tag('rect', { x: x(index) - box / 2, y: 16, width: box, height: 32, ...look }),
+      textBlock([name], x(index), 24, 'middle'),
     ];
   });
-  const y = bottom + 24;
+  const rows = exchanges.flatMap(({ from, label, woke, heard }, index) => {
+    const y = TOP + index * ROW;
+    const across = (ends: Iterable<number>): string =>
+      `M${x(Math.min(from, ...ends))} ${y}H${x(Math.max(from, ...ends))}`;
+    const [first = from + 1] = woke;
+    const leftwards = from > 0 && (first < from || from === parties.length - 1);
+    const lines = [{ text: label, color: COLOR.ink }];
+    return [
+      tag('path', { d: across(heard), stroke: COLOR.line, 'stroke-dasharray': '2 4' }),
+      tag('path', { d: across(woke), stroke: COLOR.accent, 'stroke-width': 1.5 }),
+      ...[...heard].map((to) => ring(x(to), y)),
+      ...[...woke].map((to) => head(x(to), y, to < from ? -1 : 1)),
+      tag('circle', { cx: x(from), cy: y, r: 4, fill: COLOR.ink }),
+      leftwards ? textBlock(lines, x(from) - 10, y - 21, 'end') : textBlock(lines, x(from) + 10, y - 21),
+    ];
+  });
+  const y = bottom + 20;
   const key = [
-    ...[head(MARGIN + 10, y - 4, 1), text(MARGIN + 16, y, 'takes a turn, or had asked', `fill="${COLOR.muted}"`)],
-    ...[ring(MARGIN + 200, y - 4), text(MARGIN + 210, y, 'only hears it', `fill="${COLOR.muted}"`)],
+    ...[head(MARGIN + 10, y, 1), textBlock([{ text: 'takes a turn, or had asked' }], MARGIN + 16, y - 8)],
+    ...[ring(MARGIN + 200, y), textBlock([{ text: 'only hears it' }], MARGIN + 210, y - 8)],
   ];
-  const size = `width="${width}" height="${y + MARGIN}"`;
-  return [
-    `<svg xmlns="http://www.w3.org/2000/svg" ${size} viewBox="0 0 ${width} ${y + MARGIN}" font-family="${FONT}" font-size="12" fill="${COLOR.ink}">`,
-    ...[`<rect ${size} fill="${COLOR.paper}"/>`, ...columns, ...rows, ...key],
-    '</svg>\n',
-  ].join('\n');
+  return picture({ width, height: y + MARGIN + 4 }, [...columns, ...rows, ...key]);
 }

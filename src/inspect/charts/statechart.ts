@@ -1,15 +1,17 @@
-import type { Graph } from '@viz-js/viz';
-import { COLOR, type Line, label, layOut } from './graphviz.ts';
+import { type Box, type Link, layOut } from './layout.ts';
 import type { Arrow, Outline, State } from './outline.ts';
+import { COLOR, type Line } from './svg.ts';
 import { mermaidText, wrap } from './text.ts';
-
-type Subgraph = NonNullable<Graph['subgraphs']>[number];
-type Node = NonNullable<Graph['nodes']>[number];
 
 const hasChildren = (state: State): boolean => state.children.length > 0;
 
-/** Transitions of a state that has others inside leave from a node of their own, which stands for any of those. */
-const sourceOf = ({ from }: Arrow): string => (hasChildren(from) ? `${from.id}_any` : from.id);
+const holds = (outer: State, inner: State): boolean =>
+  outer === inner || outer.children.some((child) => holds(child, inner));
+
+/** A transition that stays inside its state leaves from a box of its own, which stands for any state in there. */
+const sourceOf = ({ from, to }: Arrow): string => (hasChildren(from) && holds(from, to) ? `${from.id}_any` : from.id);
+
+const anyStateIn = ({ node, name }: State): string => (node.parent ? `in ${name}` : 'any state');
 
 function titleOf({ name, node }: State): string {
   return node.type === 'parallel' ? `${name} (parallel)` : node.type === 'history' ? `${name} (history)` : name;
@@ -17,26 +19,16 @@ function titleOf({ name, node }: State): string {
 
 function linesOf(state: State, descriptions: boolean): Line[] {
   const { node, name, invokes, handles, escapes } = state;
-  const description = descriptions ? wrap(node.description ?? '', hasChildren(state) ? 64 : 30) : [];
+  const description = descriptions
+    ? wrap(node.description ?? '', !node.parent ? 80 : hasChildren(state) ? 40 : 30)
+    : [];
   return [
-    { text: titleOf(state), size: node.parent ? 14 : 17, color: COLOR.ink, bold: true },
+    { text: titleOf(state), size: node.parent ? 16 : 20, color: COLOR.ink, bold: true },
     ...description.map((text) => ({ text })),
     ...invokes.filter((src) => src !== name).map((src) => ({ text: `invoke ${src}`, color: COLOR.accent })),
     ...handles.map((text) => ({ text, color: COLOR.ink })),
     ...escapes.map((text) => ({ text, color: COLOR.failure })),
-  ];
-}
-
-function nodeOf(state: State, descriptions: boolean): Node {
-  const { id, node } = state;
-  const attributes = {
-    id,
-    label: label(linesOf(state, descriptions)),
-    ...(node.type === 'final' && { peripheries: 2 }),
-    ...(node.tags.includes('failure') && { color: COLOR.failure }),
-    ...(node.tags.includes('idle') && { fillcolor: COLOR.tint }),
-  };
-  return { name: id, attributes };
+  ].filter(({ text }) => text !== '');
 }
 
 /** With no `descriptions` it fits a small panel. Each state's group has the state's `id`. */
@@ -44,40 +36,38 @@ export function statechartSvg({ root, states, arrows }: Outline, { descriptions 
   const sources = new Set(arrows.map(sourceOf));
   // A state whose children are all entered by name needs no dot for its initial one.
   const entered = new Set([root, ...arrows.map(({ to }) => to), ...states.flatMap(({ initial }) => initial)]);
-  const contents = (state: State, depth: number): Subgraph => {
-    const { id, children } = state;
-    const dot = { shape: 'point', width: 0.11, height: 0.11, color: COLOR.ink, fillcolor: COLOR.ink };
-    const any = {
-      label: label([{ text: state === root ? 'any state' : `in ${state.name}` }]),
-      style: 'rounded,dashed',
-    };
+  const inside = (state: State, depth: number): Box[] => {
+    const any: Box = { id: `${state.id}_any`, lines: [{ text: anyStateIn(state) }], border: 'dashed' };
+    return [
+      ...(entered.has(state) ? [{ id: `${state.id}_start`, lines: [] }] : []),
+      ...(sources.has(any.id) ? [any] : []),
+      ...state.children.map((child) => boxOf(child, depth + 1)),
+    ];
+  };
+  const boxOf = (state: State, depth: number): Box => {
+    const { id, node } = state;
+    const lines = linesOf(state, descriptions);
+    const fill = depth % 2 === 1 ? COLOR.group : COLOR.paper;
+    if (hasChildren(state)) return { id, lines, children: inside(state, depth), fill, stroke: COLOR.faint };
     return {
-      name: `cluster_${id}`,
-      graphAttributes: {
-        id,
-        // Arrows come in from above, and would run through a title there.
-        labelloc: depth === 0 ? 't' : 'b',
-        ...{ label: label(linesOf(state, descriptions), 'left'), labeljust: 'l', margin: 12, style: 'rounded,filled' },
-        ...{ color: depth === 0 ? 'none' : COLOR.faint, fillcolor: depth % 2 === 1 ? COLOR.group : COLOR.paper },
-      },
-      nodes: [
-        ...(entered.has(state) ? [{ name: id, attributes: dot }] : []),
-        ...(sources.has(`${id}_any`) ? [{ name: `${id}_any`, attributes: any }] : []),
-        ...children.filter((child) => !hasChildren(child)).map((child) => nodeOf(child, descriptions)),
-      ],
-      subgraphs: children.filter(hasChildren).map((child) => contents(child, depth + 1)),
+      ...{ id, lines },
+      ...(node.type === 'final' && { border: 'double' }),
+      ...(node.tags.includes('failure') && { stroke: COLOR.failure }),
+      ...(node.tags.includes('idle') && { fill: COLOR.tint }),
     };
   };
-  const entries = [...entered].flatMap(({ id, initial }) => initial.map((child) => ({ tail: id, head: child.id })));
-  const transitions = arrows.map((arrow) => {
-    const color = arrow.onError ? COLOR.failure : COLOR.ink;
-    const lines = arrow.labels.flatMap((text) => wrap(text, 26)).map((text) => ({ text, color }));
-    const attributes = { label: label(lines, 'left'), ...(arrow.onError && { color: '#d59691', style: 'dashed' }) };
-    if (!arrow.returns) return { tail: sourceOf(arrow), head: arrow.to.id, attributes };
-    return { tail: arrow.to.id, head: sourceOf(arrow), attributes: { ...attributes, dir: 'back' } };
+  const entries = [...entered].flatMap(({ id, initial }) =>
+    initial.map((child) => ({ from: `${id}_start`, to: child.id })),
+  );
+  const transitions = arrows.map((arrow): Link => {
+    const { from, to, labels, onError, returns } = arrow;
+    const color = onError ? COLOR.failure : COLOR.ink;
+    const lines = labels.flatMap((text) => wrap(text, 22)).map((text) => ({ text, color }));
+    const startsAgain = hasChildren(to) && holds(to, from);
+    return { from: sourceOf(arrow), to: startsAgain ? `${to.id}_start` : to.id, lines, onError, returns };
   });
-  const graph = hasChildren(root) ? { subgraphs: [contents(root, 0)] } : { nodes: [nodeOf(root, descriptions)] };
-  return layOut({ ...graph, graphAttributes: { newrank: true }, edges: [...entries, ...transitions] });
+  const title = linesOf(root, descriptions);
+  return layOut({ title, boxes: inside(root, 0), links: [...entries, ...transitions], direction: 'DOWN' });
 }
 
 export function statechartMermaid({ root, arrows }: Outline): string {
@@ -96,8 +86,8 @@ export function statechartMermaid({ root, arrows }: Outline): string {
         ? [`state "${mermaidText(titleOf(child))}" as ${child.id} {`, ...inside(child).map((line) => `  ${line}`), '}']
         : [`state "${named(child)}" as ${child.id}`],
     ),
-    ...(arrows.some((arrow) => arrow.from === state)
-      ? [`state "${mermaidText(state === root ? 'any state' : `in ${state.name}`)}" as ${state.id}_any`]
+    ...(arrows.some((arrow) => sourceOf(arrow) === `${state.id}_any`)
+      ? [`state "${mermaidText(anyStateIn(state))}" as ${state.id}_any`]
       : []),
     ...state.initial.map((child) => `[*] --> ${child.id}`),
     ...state.children.filter(({ node }) => node.type === 'final').map((child) => `${child.id} --> [*]`),

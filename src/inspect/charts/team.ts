@@ -3,7 +3,8 @@ import { logicsIn } from '../../roles/machines.ts';
 import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
 import { roleAskedBy } from '../../workflows/ask.ts';
 import { causesOf } from './causes.ts';
-import { COLOR, label, layOut } from './graphviz.ts';
+import { layOut } from './layout.ts';
+import { COLOR } from './svg.ts';
 import { mermaidText, wrap } from './text.ts';
 
 /** Who passes what to whom. The first of `parties` is the workflow or the caller, and `from` and `to` count into them. */
@@ -46,18 +47,17 @@ export function whoWakesWhom(workflow: Pick<AnyWorkflow, 'name' | 'machine' | 'h
 
 export function teamSvg({ parties, links }: Network): Promise<string> {
   return layOut({
-    graphAttributes: { rankdir: 'LR' },
-    nodes: parties.map(({ name, notes = [] }, index) => ({
-      name: `p${index}`,
-      attributes: {
-        label: label([{ text: name, size: 14, color: COLOR.ink, bold: true }, ...notes.map((text) => ({ text }))]),
-        ...(index === 0 && { fillcolor: COLOR.tint }),
-      },
+    direction: 'RIGHT',
+    boxes: parties.map(({ name, notes = [] }, index) => ({
+      id: `p${index}`,
+      lines: [{ text: name, size: 16, color: COLOR.ink, bold: true }, ...notes.map((text) => ({ text }))],
+      ...(index === 0 && { fill: COLOR.tint }),
     })),
-    edges: links.map(({ from, to, labels }) => ({
-      tail: `p${from}`,
-      head: `p${to}`,
-      attributes: { label: label(labels.map((text) => ({ text, color: COLOR.ink }))) },
+    links: links.map(({ from, to, labels }) => ({
+      from: `p${from}`,
+      to: `p${to}`,
+      lines: labels.map((text) => ({ text, color: COLOR.ink })),
+      returns: to < from,
     })),
   });
 }

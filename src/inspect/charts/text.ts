@@ -7,10 +7,10 @@ export function shorten(text: string, length: number): string {
   return characters.length > length ? `${characters.slice(0, length - 1).join('')}…` : characters.join('');
 }
 
-/** Breaks between words. */
+/** Breaks between words, but not after a transition's number or the slash before its actions. */
 export function wrap(text: string, width: number): string[] {
   const lines: string[] = [];
-  for (const word of oneLine(text).split(' ')) {
+  for (const word of oneLine(text).split(/(?<!^\d+\.| \/) /)) {
     const last = lines.at(-1);
     if (last !== undefined && last.length + word.length < width) lines[lines.length - 1] = `${last} ${word}`;
     else if (word) lines.push(word);

@@ -1,8 +1,8 @@
 import { byId, element, setText, stateName } from './dom.js';
 import { latestBy } from './story.js';
 
-/** Pixels for each point of the picture. Below the least, labels cannot be read, so it scrolls. */
-const [LEAST, MOST] = [0.85, 1.4];
+/** How far a picture is scaled to fit. Below the least, labels cannot be read, so it scrolls. */
+const [LEAST, MOST] = [0.68, 1.15];
 const ZOOM = 1.25;
 
 async function load(name) {
@@ -58,10 +58,10 @@ export function chartPanel(redraw) {
     if (panel.firstChild !== node) panel.replaceChildren(node);
     if (node === empty) return setText(empty, picture);
     size(node);
-    for (const group of node.querySelectorAll('.node, .cluster')) {
+    for (const group of node.querySelectorAll('.box, .group')) {
       group.classList.toggle('lit', event.lit.includes(group.id));
     }
-    if (shown !== event) node.querySelector('.node.lit')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+    if (shown !== event) node.querySelector('.box.lit')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
     shown = event;
   }
 
