@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { build } from './commands/build.ts';
 import { change } from './commands/change.ts';
+import { debate } from './commands/debate.ts';
 import { demo } from './commands/demo.ts';
 import { fix } from './commands/fix.ts';
 import { implement } from './commands/implement.ts';
@@ -15,7 +16,7 @@ const program = new Command('rolechart')
   // `reportFailure` says it, so that every failure has one form.
   .configureOutput({ outputError: () => {} });
 
-for (const register of [demo, build, implement, change, fix]) register(program);
+for (const register of [demo, build, implement, change, fix, debate]) register(program);
 
 // A reader that has left, as `| head` does, is no reason to drop work that is paid for.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -1,11 +1,14 @@
 import type { AnyWorkflow } from '../runtime/contracts.ts';
 import type { Model } from '../runtime/model.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
+import type { DebateRecipe } from './debate.ts';
 import type { Narrator } from './progress.ts';
 
 /** Plain JSON from which a command's workflow can be made again, so that a stored run can go on. */
 export type Recipe =
-  { readonly name: 'software'; readonly options: Omit<SoftwareTeamOptions, 'models'> } | { readonly name: 'demo' };
+  | { readonly name: 'software'; readonly options: Omit<SoftwareTeamOptions, 'models'> }
+  | { readonly name: 'debate'; readonly options: DebateRecipe }
+  | { readonly name: 'demo' };
 
 /** A workflow, and how a command shows it. */
 export interface Prepared {
@@ -20,6 +23,7 @@ export interface Prepared {
 }
 
 export async function prepare(recipe: Recipe): Promise<Prepared> {
+  if (recipe.name === 'debate') return (await import('./debate.ts')).prepareDebate(recipe.options);
   const { prepareDemo, prepareSoftware } = await import('./software.ts');
   return recipe.name === 'demo' ? prepareDemo() : prepareSoftware(recipe.options);
 }
