@@ -75,9 +75,15 @@ export class Invocation {
     return (this.#rests > 0 || children.length > 0) && children.every((child) => child.resting);
   }
 
-  /** Whether it waits for something of the runtime's, such as an effect, a role or a person. */
-  get blocked(): boolean {
-    return this.#rests > 0 || (this.#children?.size ?? 0) > 0;
+  /** How many things of the runtime's it waits for: effects, roles and people. */
+  get awaited(): number {
+    return this.#rests + (this.#children?.size ?? 0);
+  }
+
+  /** Those that wait for none, of itself and all that it started. */
+  get working(): Invocation[] {
+    if (this.awaited === 0) return this.#ended ? [] : [this];
+    return [...(this.#children ?? [])].flatMap((child) => child.working);
   }
 
   throwIfEnded(): void {

@@ -1,0 +1,62 @@
+import type { Finding } from './findings.ts';
+import { shapeOf } from './fingerprint.ts';
+import { busiest, endOfLoop, loop } from './judge.ts';
+import type { Move } from './moves.ts';
+import type { Schedule } from './schedule.ts';
+
+/** Where a schedule stood, and the move that it made from there. */
+export interface Point {
+  readonly shape: string;
+  readonly turns: number | undefined;
+  readonly moves: readonly Move[];
+  readonly made: Move | undefined;
+}
+
+/** Moves that led back to the shape from which they began. Only going round again can tell whether they end. */
+export interface Cycle {
+  readonly labels: readonly string[];
+  /** Whether it is a problem if it has no end: it needs no caller, and keeps no effect or timer waiting. */
+  readonly runsAway: boolean;
+  readonly hasFault: boolean;
+  readonly key: string;
+}
+
+export function pointOf(schedule: Schedule, label: string): Point {
+  const { moves, cast } = schedule;
+  return {
+    shape: shapeOf(schedule),
+    turns: cast?.ledger.turns,
+    moves,
+    made: moves.find((move) => move.label === label),
+  };
+}
+
+export function cycleIn(schedule: Schedule, points: readonly Point[]): Cycle | undefined {
+  const shape = shapeOf(schedule);
+  const visits = points.filter((point) => point.shape === shape);
+  const start = visits.at(-1);
+  // An action that calls its model twice is too common to be worth a trial.
+  if (!start || (visits.length === 1 && start.turns === schedule.cast?.ledger.turns)) return undefined;
+  const moves = points.slice(points.indexOf(start)).flatMap(({ made }) => made ?? []);
+  const labels = moves.map(({ label }) => label);
+  const waiting = new Set(schedule.moves.map(({ ends }) => ends));
+  const starves = start.moves.some(({ ends, byCaller }) => ends && !byCaller && waiting.has(ends));
+  const runsAway = !starves && !moves.some(({ byCaller }) => byCaller);
+  const key = JSON.stringify([schedule.inputIndex, shape, labels, runsAway]);
+  return { labels, runsAway, hasFault: moves.some(({ fault }) => fault), key };
+}
+
+/** Goes round for as long as it can, with no limit on faults. Returns a loop if only the budget, or nothing, ended that. */
+export async function goRound(schedule: Schedule, { labels }: Cycle): Promise<Finding | undefined> {
+  const { maxMoves } = schedule.settings;
+  let moves = 0;
+  while (moves < maxMoves && (await schedule.make(labels[moves % labels.length] as string))) moves++;
+  return loopIn(schedule);
+}
+
+export function loopIn(schedule: Schedule): Finding | undefined {
+  const { view, made, settings } = schedule;
+  if (view.error?.code === 'budget') return loop(busiest(schedule), endOfLoop(schedule));
+  const isStillGoing = view.status === 'running' && made.length > settings.maxMoves;
+  return isStillGoing ? loop(busiest(schedule), 'nothing ends that') : undefined;
+}

@@ -1,0 +1,21 @@
+import type { ProblemKind } from './options.ts';
+
+/** A problem as one schedule shows it. Those with the same `identity` are one problem. */
+export interface Finding {
+  readonly kind: ProblemKind;
+  readonly identity: string;
+  readonly message: string;
+}
+
+/** What the schedules of one check learn together. */
+export class Findings {
+  readonly gaps = new Set<string>();
+  readonly notes = new Set<string>();
+  /** Names under `replies`, `results` and `answers`, such as `replies.Writer`. */
+  readonly usedOptions = new Set<string>();
+  /** Each `Role` that took a turn, and each `Role.Action` that started. */
+  readonly woken = new Set<string>();
+  readonly causes = new Set<string>();
+  /** Code that has once outlasted the patience, and so gets little from then on. */
+  readonly hanging = new Set<string>();
+}

@@ -1,0 +1,86 @@
+import { getNextTransitions } from 'xstate';
+import { CrashError, type RunError, recordError, UsageError } from '../../runtime/errors.ts';
+import { ID, SPINNING } from '../stage.ts';
+import { stateName } from '../text.ts';
+import type { Finding } from './findings.ts';
+import { INJECTED_CRASH } from './moves.ts';
+import type { Schedule } from './schedule.ts';
+
+/** The problems that the last move has brought out. */
+export async function judge(schedule: Schedule): Promise<Finding[]> {
+  const { ending, moves, stage, made } = schedule;
+  const crashes = stage.events
+    .slice(made.at(-1)?.eventCount)
+    .flatMap((event) => (event.type === 'role.crashed' ? crash(event.error.message) : []));
+  const isStuck = !ending && moves.every(({ fault }) => fault);
+  return [
+    ...crashes,
+    ...(ending && 'error' in ending ? failure(ending.error, schedule) : []),
+    ...(isStuck ? [stuck(schedule)] : []),
+    ...(await brokenInvariants(schedule)),
+  ];
+}
+
+function crash(message: string): Finding[] {
+  if (message.includes(INJECTED_CRASH)) return [];
+  const spins = message.includes(SPINNING) || message.includes('Infinite loop detected');
+  return [{ kind: spins ? 'loop' : 'crash', identity: message.replace(ID, '').replace(/\d+/g, ''), message }];
+}
+
+export const loop = (roles: Iterable<string>, end: string): Finding => {
+  const names = [...new Set(roles)].sort().join(', ') || "The workflow's chart";
+  return { kind: 'loop', identity: names, message: `${names} can go round and round, and ${end}.` };
+};
+
+/** The roles that took the later half of the turns. */
+export function busiest({ stage }: Schedule): string[] {
+  const roles = stage.events.flatMap((event) => (event.type === 'turn.started' ? (event.role ?? []) : []));
+  return roles.slice(Math.floor(roles.length / 2));
+}
+
+export const endOfLoop = ({ cast }: Schedule): string => `only the budget of ${cast?.budget.turns} turns ends that`;
+
+/** A failure is a problem only if the program is at fault. One that a model, a fault or the chart chose is an outcome. */
+function failure({ cause, code, message }: RunError, schedule: Schedule): Finding[] {
+  if (code === 'budget') return [loop(busiest(schedule), endOfLoop(schedule))];
+  if (code === 'deadlock')
+    return [{ kind: 'stuck', identity: [...new Set(message.split(/\W+/))].sort().join(), message }];
+  // With no cause of its own, it is a sibling's restart, and the crash behind that is judged where it happens.
+  const isCrash = cause instanceof CrashError && code === 'crash' && cause.cause !== undefined;
+  return isCrash || cause instanceof UsageError ? crash(message) : [];
+}
+
+function stuck({ chart, stage, late }: Schedule): Finding {
+  const snapshot = chart?.actor?.getSnapshot();
+  const busy = stage.members.filter((member) => member.busy);
+  const places = [
+    `The run waits for ever in ${stateName(snapshot?.value)}`,
+    ...busy.map(({ name, chart: { actor } }) => `${name} in ${stateName(actor?.getSnapshot().value)}`),
+  ].join(', with ');
+  const types = snapshot ? getNextTransitions(snapshot).map(({ eventType }) => eventType) : [];
+  const wanted = [...new Set(types.filter((type) => type !== '' && !type.startsWith('xstate.')))];
+  const hints = [
+    ...late.map((name) => `${name} awaits something that is not an effect.`),
+    ...(wanted.length > 0 ? [`If a caller sends ${wanted.join(' or ')}, list that under \`events\`.`] : []),
+  ];
+  return { kind: 'stuck', identity: places, message: [`${places}.`, ...hints].join(' ') };
+}
+
+async function brokenInvariants(schedule: Schedule): Promise<Finding[]> {
+  const { invariants } = schedule.settings;
+  const entries = Object.entries(invariants);
+  if (entries.length === 0) return [];
+  const { view } = schedule;
+  const broken: Finding[] = [];
+  for (const [key, holds] of entries) {
+    const name = Array.isArray(invariants) ? holds.name || `number ${Number(key) + 1}` : key;
+    const note = (why: string): unknown =>
+      broken.push({ kind: 'invariant', identity: key, message: `The invariant "${name}" is broken.${why}` });
+    try {
+      if ((await holds(view)) === false) note('');
+    } catch (error) {
+      note(` ${recordError(error).message}`);
+    }
+  }
+  return broken;
+}

@@ -1,0 +1,164 @@
+import type { Json } from '../../../machines/message.ts';
+import type { Outcome } from '../../roles/agent/notes.ts';
+import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/errors.ts';
+import type { Wait } from '../../runtime/events.ts';
+import { toJson } from '../../runtime/json.ts';
+import type { Member } from '../../runtime/member.ts';
+import type { ModelRequest } from '../../runtime/model.ts';
+import { relay } from '../../runtime/xstate.ts';
+import { mayFire } from '../clock.ts';
+import { listedUnder, madeUpReplies, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
+import { samplesOf } from '../samples.ts';
+import type { Held } from '../stage.ts';
+import { brief, duration, keyOf } from '../text.ts';
+import type { Fault } from './options.ts';
+import type { Schedule } from './schedule.ts';
+
+/** One thing that can happen next. */
+export interface Move {
+  /** Its line in a trace. It also finds the move again in a replay, so no two that are on offer have the same. */
+  readonly label: string;
+  /** What it ends: an effect, a timer or a wait. */
+  readonly ends?: unknown;
+  readonly fault?: Fault;
+  /** A cycle that needs a caller or a person to go round is theirs to end. */
+  readonly byCaller?: boolean;
+  readonly byTimer?: boolean;
+  /** It touches no world, and its action waits for nothing else. What comes of it may then stay inside that action. */
+  readonly mayBeLocal?: boolean;
+  make(): void;
+}
+
+export const INJECTED_CRASH = 'check() put in a crash.';
+const INJECTED_ERROR = 'check() put in an error.';
+
+export function movesOf(schedule: Schedule): Move[] {
+  const { stage, settings } = schedule;
+  const waits = schedule.cast?.waits.list() ?? [];
+  const moves = [
+    ...stage.held.flatMap((held) => effectMoves(schedule, held)),
+    ...waits.flatMap((wait) => answerMoves(schedule, wait)),
+    ...eventMoves(schedule),
+    ...mayFire([...stage.clock.timers]).map((timer) => ({
+      label: `a timer of ${duration(timer.ms)} fires`,
+      ends: timer,
+      byTimer: true,
+      make: () => stage.clock.fire(timer),
+    })),
+    ...(settings.faults.length > 0 ? stage.members : []).flatMap((member) => turnFaults(schedule, member)),
+  ];
+  const counts = new Map<string, number>();
+  return moves
+    .filter(({ fault }: Move) => !fault || settings.faults.includes(fault))
+    .map((move) => {
+      const count = (counts.get(move.label) ?? 0) + 1;
+      counts.set(move.label, count);
+      return count === 1 ? move : { ...move, label: `${move.label} (${count})` };
+    });
+}
+
+function effectMoves(schedule: Schedule, held: Held): Move[] {
+  const { settings, history, findings } = schedule;
+  const { kind, name, request, invocation } = held;
+  const place = request?.label.file ? `${held.place} (${request.label.file})` : held.place;
+  const subject = request
+    ? `${place}: the model`
+    : place === name
+      ? `the step ${name}`
+      : `${place}: the ${kind} ${name}`;
+  const isAlone = invocation.parent?.awaited === 1 && !invocation.parent.lineage.some(({ risk }) => risk);
+  const standIn = (verb: string, given: unknown): Move => ({
+    label: `${subject} ${given instanceof Error ? 'throws' : verb} ${brief(given)}`,
+    ends: held,
+    mayBeLocal: isAlone,
+    make: () => give(schedule, held, given),
+  });
+  const failing: Move = {
+    label: `${subject} fails`,
+    ends: held,
+    fault: 'error',
+    make: () =>
+      give(
+        schedule,
+        held,
+        request ? new ModelError('server', INJECTED_ERROR) : new RolechartError('failed', INJECTED_ERROR),
+      ),
+  };
+  if (request) return [...repliesTo(schedule, request).map((reply) => standIn('says', reply)), failing];
+  if (!Object.hasOwn(settings.results, name)) {
+    return [{ label: `${subject} runs`, ends: held, make: () => history.run(held) }, failing];
+  }
+  findings.usedOptions.add(`results.${name}`);
+  return [...(settings.results[name] ?? []).map((result) => standIn('gives', result)), failing];
+}
+
+function give({ history, stage }: Schedule, held: Held, choice: unknown): void {
+  const given = held.request ? resolveReply(choice as PossibleReply, held.request) : choice;
+  history.standIn(held, given);
+  if (given instanceof Error) held.release(() => Promise.reject(given));
+  else if (held.request) stage.answer(held, given as PossibleReply);
+  else if (held.kind === 'step') held.release(() => structuredClone(given));
+  else held.release((): Outcome => ({ result: typeof given === 'string' ? given : keyOf(given) }));
+}
+
+function repliesTo({ settings, findings }: Schedule, { label, schema }: ModelRequest): readonly PossibleReply[] {
+  const key = replyKeyOf(settings.replies, label);
+  if (key === undefined) findings.notes.add(`The replies of ${label.role}.${label.action} were made up.`);
+  else findings.usedOptions.add(`replies.${key}`);
+  const replies = key === undefined ? madeUpReplies(label.role, schema) : (settings.replies[key] ?? []);
+  if (replies.length === 0) throw needs(`No reply can be made up for ${label.role}.${label.action}`, 'replies');
+  return replies;
+}
+
+function answerMoves({ settings, findings, history, cast }: Schedule, { id, name, role, schema }: Wait): Move[] {
+  const isGiven = listedUnder(settings.answers, name) !== undefined;
+  if (isGiven) findings.usedOptions.add(`answers.${name}`);
+  else findings.notes.add(`The answers to "${name}" were made up.`);
+  const answers = isGiven ? (settings.answers[name] ?? []) : samplesOf(schema ?? {});
+  return answers.map((answer) => ({
+    label: `${role ? `${role}: ` : ''}a person answers ${brief(answer)} to "${name}"`,
+    ends: id,
+    byCaller: true,
+    make() {
+      history.addToAll([role, name, answer]);
+      try {
+        cast?.waits.answer(id, toJson(answer, 'An answer') as Json);
+      } catch (error) {
+        throw needs(`${recordError(error).message.replace(/\.?$/, '.')} It was ${brief(answer)}`, 'answers');
+      }
+    },
+  }));
+}
+
+const needs = (problem: string, option: string): UsageError =>
+  new UsageError('invalid_argument', `${problem}. List some that fit under \`${option}\`.`);
+
+function eventMoves({ settings, chart }: Schedule): Move[] {
+  const actor = chart?.actor;
+  if (!actor) return [];
+  return settings.events
+    .filter((event) => actor.getSnapshot().can(event))
+    .map((event) => ({
+      label: `the caller sends ${Object.keys(event).length > 1 ? brief(event) : event.type}`,
+      byCaller: true,
+      make: () => relay(undefined, actor, event),
+    }));
+}
+
+function turnFaults({ history }: Schedule, member: Member): Move[] {
+  const { turn, name } = member;
+  if (!turn) return [];
+  const move = (fault: Fault, label: string, make: () => void): Move => ({
+    label,
+    fault,
+    byCaller: fault === 'interrupt',
+    make() {
+      history.add(member.id, fault);
+      make();
+    },
+  });
+  return [
+    move('interrupt', `${name} is interrupted`, () => turn.interrupt(undefined)),
+    move('crash', `${name} is made to crash`, () => member.crash(new Error(INJECTED_CRASH))),
+  ];
+}

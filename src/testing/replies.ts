@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import type { AnyWorkflow } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import type { JsonSchema, Label, ModelRequest } from '../runtime/model.ts';
+import { jsonSchemaOf } from '../runtime/schema.ts';
+import { samplesOf } from './samples.ts';
+import type { ScriptedReply } from './scripted.ts';
+
+/** What a model may say, or a function of the request that gives it. */
+export type PossibleReply = ScriptedReply | ((request: ModelRequest) => ScriptedReply);
+
+/** By `Role`, or by `Role.Action`, which comes first. */
+export type Replies = Readonly<Record<string, readonly PossibleReply[]>>;
+
+/** For options that say, by name, what may happen. */
+export const choicesSchema = z.record(z.string(), z.array(z.unknown(), 'expected a list').min(1, 'expected a choice'));
+
+export const listedUnder = <Item>(lists: Readonly<Record<string, Item>>, ...names: string[]): string | undefined =>
+  names.find((name) => Object.hasOwn(lists, name));
+
+export const replyKeyOf = (replies: Replies, { role, action }: Label): string | undefined =>
+  listedUnder(replies, `${role}.${action}`, role);
+
+export const madeUpReplies = (role: string, schema: JsonSchema | undefined): ScriptedReply[] =>
+  // As text, since a value with a field named `text` would be taken for the parts of a reply.
+  schema ? samplesOf(schema).map((sample) => JSON.stringify(sample)) : [`A reply from ${role}.`];
+
+export const resolveReply = (reply: PossibleReply, request: ModelRequest): ScriptedReply =>
+  typeof reply === 'function' ? reply(request) : reply;
+
+export function madeUpInput({ name, input }: AnyWorkflow): unknown {
+  const fitting = samplesOf(jsonSchemaOf(input)).filter((sample) => input.safeParse(sample).success);
+  if (fitting.length > 0) return fitting[0];
+  throw new UsageError('invalid_argument', `No input can be made up for ${name}. Give it an \`input\`.`);
+}
