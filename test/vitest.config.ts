@@ -18,9 +18,10 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
-      project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/{live,cluster,browser}/**'] }),
+      project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/{live,cluster,browser,install}/**'] }),
       project('browser', { include: ['test/browser/**/*.test.ts'], fileParallelism: false }),
       project('cluster', { include: ['test/cluster/**/*.test.ts'], fileParallelism: false }),
+      project('package', { include: ['test/install/*.test.ts'], hookTimeout: 900_000 }),
       project('live', { include: ['test/live/**/*.test.ts'], testTimeout: 3_600_000, fileParallelism: false }),
     ],
   },
