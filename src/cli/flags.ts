@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type StoreFlags, storeFlag } from './store.ts';
 
 export interface ModelFlags {
   model?: string;
@@ -37,7 +38,7 @@ export interface WatchFlags {
 }
 
 /** What every command that runs roles takes. Like all flags, they are plain JSON. */
-export type RunFlags = ModelFlags & BudgetFlags & WatchFlags & OutputFlags;
+export type RunFlags = ModelFlags & BudgetFlags & StoreFlags & WatchFlags & OutputFlags;
 
 export const DEFAULT_MODEL = 'gpt-5';
 
@@ -117,4 +118,5 @@ export const outputFlags = (command: Command): Command =>
   logFlags(command).option('--json', 'print only the result on standard output, as JSON');
 
 /** Add a command's own flags first: these open groups of their own in the help. */
-export const runFlags = (command: Command): Command => outputFlags(watchFlags(budgetFlags(modelFlags(command))));
+export const runFlags = (command: Command): Command =>
+  outputFlags(watchFlags(storeFlag(budgetFlags(modelFlags(command)))));

@@ -1,16 +1,38 @@
+import { randomBytes } from 'node:crypto';
+import { sep } from 'node:path';
+import { withAdvice } from './advice.ts';
 import { drive } from './drive.ts';
+import { wrongUsage } from './exit.ts';
 import type { RunFlags } from './flags.ts';
+import type { Narrator } from './progress.ts';
 import { prepare, type Recipe } from './recipe.ts';
+import { metaOf } from './saved.ts';
+import { commandFor, storeFile, storeOf } from './store.ts';
 import { budgetOf, systemOf } from './system.ts';
 import { print, printJson } from './terminal.ts';
 
-/** Starts a command's workflow, shows it to its end, and prints the result. */
+/** Starts a command's workflow in the store, shows it to its end, and prints the result. */
 export async function launch(recipe: Recipe, input: unknown, flags: RunFlags): Promise<void> {
-  const { workflow, model, narrate, report } = await prepare(recipe);
-  const system = await systemOf(flags, { model });
-  const begin = () => system.start(workflow, input, { budget: budgetOf(flags) });
-  const { output, usage } = await drive(system, begin, flags, narrate);
+  const { dir } = Object(input);
+  if (dir && storeFile(flags)?.startsWith(dir + sep)) {
+    throw wrongUsage(`The store would be inside ${dir}, and be committed with it. Give --store a file elsewhere.`);
+  }
+  const { workflow, model, narrate, remains, report } = await prepare(recipe);
+  // The demo costs nothing, so it leaves nothing in the home folder.
+  const store = recipe.name === 'demo' && flags.store === undefined ? undefined : await storeOf(flags);
+  const system = await systemOf(flags, { model, store });
+  const id = randomBytes(5).toString('hex');
+  let turns = 0;
+  // Said at the first turn, since a process that is killed has no last word.
+  const announce: Narrator = (event) =>
+    store && event.type === 'turn.started' && ++turns === 1
+      ? `If this run is cut short, go on with: ${commandFor('resume', id, flags)}`
+      : narrate?.(event);
+  const begin = () => system.start(workflow, input, { id, budget: budgetOf(flags), meta: metaOf(recipe, flags) });
+  const { output, usage } = await drive(system, begin, flags, announce).catch((error) =>
+    withAdvice(error, { store, id, flags, remains: remains?.(input) }),
+  );
   const { json, text } = report(output, input);
-  if (flags.json) printJson({ ...json, usage });
+  if (flags.json) printJson({ ...(store && { id }), ...json, usage });
   else print(text);
 }

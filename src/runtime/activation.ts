@@ -132,6 +132,13 @@ export class Activation implements Child {
     return Promise.race([later, this.closed]).then(() => runtime.clock.clearTimeout(timer));
   }
 
+  /** Starts no further effect, and suspends it as soon as those under way have finished, so that none is left in doubt. */
+  async handOver(): Promise<void> {
+    this.cast.handingOver = true;
+    for (let busy = this.drained(); busy; busy = this.drained()) await busy;
+    this.suspend();
+  }
+
   /** The system is stopping. */
   stop(): void {
     const stopped = new CancelledError('stopped', 'The system was stopped.');
@@ -145,7 +152,8 @@ export class Activation implements Child {
     if (this.cast.closed) return;
     const charts = [this.#chart, ...this.#members().map(({ chart }) => chart)];
     const first = Math.min(this.#deadline?.at ?? NEVER, ...charts.map((chart) => chart?.dueAt ?? NEVER));
-    const dueAt = !this.resting ? this.#options.runtime.clock.now() : first === NEVER ? undefined : first;
+    const hasWork = !this.resting || this.cast.handingOver;
+    const dueAt = hasWork ? this.#options.runtime.clock.now() : first === NEVER ? undefined : first;
     this.#leave(() => ({ kind: 'suspended', dueAt }));
   }
 

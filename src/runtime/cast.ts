@@ -60,6 +60,8 @@ export class Cast {
   closed = false;
   /** It will go on elsewhere or later, so listeners must not hear its turns end. */
   suspended = false;
+  /** It is about to go on elsewhere, once what is under way has finished. */
+  handingOver = false;
   readonly #supervise: () => Supervisor;
   #supervisor: Supervisor | undefined;
   #members: Map<string, Member> | undefined;

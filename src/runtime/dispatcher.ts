@@ -10,11 +10,22 @@ export interface Wake {
   activate(): Promise<void>;
 }
 
+/** An offer to drive the runs of one workflow or role. */
+export interface Service extends Pick<Wake, 'of'> {
+  /** Like that of a `Wake`. Resolves with false if the run is due, and this process has not got it. */
+  activate(runId: string): Promise<boolean>;
+  warn(error: unknown): void;
+}
+
 /** Wakes a run somewhere. */
 export interface Dispatcher {
   /** Whether runs are driven by the process that asks, which then needs no inbox to reach them. */
   readonly inProcess: boolean;
   wake(wake: Wake): Promise<void>;
+  /** From now on this process takes its share of the wakes. */
+  serve?(service: Service): Promise<void>;
+  /** It takes no more. */
+  pause?(): void;
   close(): Promise<void>;
 }
 

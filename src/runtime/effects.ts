@@ -33,6 +33,7 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
       const key = caller.nextKey(`${effect.kind}:${effect.name}`);
       const past = cast.staging?.past.effect(turn?.replyId, key);
       if (typeof past === 'object') return resolve(unwrap(past));
+      if (cast.handingOver && !mayHoldUpAnother(caller)) return resolve(caller.rest(new Promise(() => {}), () => {}));
       const inDoubt = past === 'started' && !effect.idempotent;
       // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
       if (!inDoubt && past !== 'paused')
@@ -66,6 +67,11 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
     }),
   );
 }
+
+/** Whether an effect that is under way may be waiting for this code, from around it or from another role. */
+const mayHoldUpAnother = ({ lineage, cast, turn }: Invocation): boolean =>
+  lineage.some(({ risk }) => risk) ||
+  [...(cast.staging?.everyone ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
 
 async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
   const { cast } = invocation;

@@ -68,7 +68,9 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
     due: async ({ kind, name }, by, limit) =>
       [...slots.values()]
         .filter(({ record, leasedUntil }) => record.kind === kind && record.name === name && leasedUntil <= Date.now())
-        .flatMap(({ record: { id, dueAt } }) => (dueAt !== undefined && dueAt <= by ? [id] : []))
+        .flatMap(({ record: { id, dueAt, status } }) =>
+          status === 'active' && dueAt !== undefined && dueAt <= by ? [id] : [],
+        )
         .slice(0, limit),
     async delete(runId) {
       const found = slots.delete(runId);

@@ -33,6 +33,8 @@ export class Recovery {
       if ((this.#definitions.get(title) ?? definition) !== definition) {
         throw new UsageError('conflict', `Two definitions are the ${title}, and a stored run has only the name.`);
       }
+      if (this.#definitions.has(title)) continue;
+      await this.#runs.serve(definition);
       this.#definitions.set(title, definition);
     }
     return this.#sweepInTurn();

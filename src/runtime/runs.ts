@@ -1,6 +1,6 @@
 import { filter, firstValueFrom } from 'rxjs';
 import type { z } from 'zod';
-import { Activation, type Closing } from './activation.ts';
+import { Activation, type Closing, type Definition } from './activation.ts';
 import { obeyWhenEnded } from './commands.ts';
 import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
 import { CancelledError, RolechartError, reviveError } from './errors.ts';
@@ -94,6 +94,30 @@ export class Runs {
     return released;
   }
 
+  /** In a cluster, makes this process one of those that drive the definition's runs. */
+  async serve(definition: Definition): Promise<void> {
+    const activate = async (id: string): Promise<boolean> => {
+      try {
+        // A wake that was queued behind an activation may find nothing left to do.
+        const { status, dueAt = Number.POSITIVE_INFINITY } = await this.record({ id, definition });
+        if (status !== 'active' || dueAt > this.runtime.clock.now()) return true;
+        return (await this.activate({ id, definition })) !== undefined;
+      } catch (error) {
+        this.#report(id, error instanceof RolechartError ? error : storeError(error));
+        return true;
+      }
+    };
+    const warn = (error: unknown): void => this.runtime.warn('The queue of runs failed.', error);
+    await this.#dispatcher.serve?.({ of: definition, activate, warn });
+  }
+
+  /** Call it when the system begins to stop. In a cluster, each run leaves as soon as it safely can. */
+  async beginToStop(): Promise<void> {
+    this.#dispatcher.pause?.();
+    await this.settled();
+    if (!this.#dispatcher.inProcess) for (const { activation } of this.#active.values()) void activation.handOver();
+  }
+
   /** Resolves once the run has taken the command and the store has that. */
   async command(ref: RunRef, command: Command, { ready, output, before }: CommandOptions = {}): Promise<void> {
     const [taken] = await this.inLane(ref.id, async (): Promise<[Promise<void>?]> => {
@@ -134,6 +158,7 @@ export class Runs {
   /** From now on no run is taken up. */
   refuseRuns(): void {
     this.#closed = true;
+    this.#dispatcher.pause?.();
   }
 
   /** Call it after the supervisor has stopped. */

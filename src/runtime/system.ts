@@ -254,7 +254,7 @@ export class RoleSystem implements System {
   async #stop(drainMs: number): Promise<void> {
     this.runtime.stopping = true;
     if (drainMs > 0) {
-      await this.runs.settled();
+      await this.runs.beginToStop();
       await this.supervisor.stop(undefined, drainMs);
     }
     this.#halt();

@@ -23,9 +23,12 @@ export function hold(activation: Activation, store: Store, lease: Lease): Promis
     for (const { id, command } of await store.inbox(lease.runId)) {
       if (cast.closed || taken.has(id)) continue;
       taken.add(id);
+      // These are never refused, and may end the run, after which nothing is recorded.
+      const mayEnd = command.type === 'send' || command.type === 'cancel';
       try {
+        if (mayEnd) cast.note({ type: 'note.handled', letterId: id }, {});
         activation.obey(command);
-        cast.note({ type: 'note.handled', letterId: id }, {});
+        if (!mayEnd) cast.note({ type: 'note.handled', letterId: id }, {});
       } catch (error) {
         cast.note({ type: 'note.handled', letterId: id, error: recordError(error) }, {});
       }

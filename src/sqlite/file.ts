@@ -105,6 +105,8 @@ export class StoreFile {
     try {
       const empty = this.#transaction('DEFERRED', () => this.#inspect());
       this.#db.exec(`PRAGMA foreign_keys = ON; PRAGMA store.synchronous = ${this.#sync}`);
+      // So that deleting runs gives the room back.
+      if (empty) this.#db.exec('PRAGMA store.auto_vacuum = INCREMENTAL');
       // Another process may have made the tables meanwhile.
       if (empty) this.#transaction('IMMEDIATE', () => this.#inspect() && this.#db.exec(TABLES));
       this.#useLog();

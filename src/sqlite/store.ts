@@ -120,7 +120,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       }));
     },
     async due({ kind, name }, by, limit) {
-      const isDue = 'FROM runs WHERE kind = ? AND name = ? AND due_at <= ?';
+      const isDue = "FROM runs WHERE kind = ? AND name = ? AND due_at <= ? AND status = 'active'";
       return file.reading(() => {
         const holders = file.all<Pick<Slot, 'holder'>>(`SELECT DISTINCT holder ${isDue}`, kind, name, by);
         const dead = JSON.stringify(holders.map(({ holder }) => holder).filter(hasDied));
@@ -129,7 +129,11 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       });
     },
     async delete(runId) {
-      const found = file.writing(() => file.run('DELETE FROM runs WHERE id = ?', runId) > 0);
+      const found = file.writing(() => {
+        const deleted = file.run('DELETE FROM runs WHERE id = ?', runId);
+        file.all('PRAGMA store.incremental_vacuum');
+        return deleted > 0;
+      });
       watchers.notify(runId, 'entries');
       return found;
     },

@@ -41,6 +41,8 @@ export function storeContract(fresh) {
     const entries = [entry(1), entry(2)];
     expect(await store.create(newRun('b', { kind: 'role' }), entries)).toMatchObject({ dueAt: 0, cursor: 2 });
     expect(await store.read('b', 0)).toEqual(entries);
+    const ended = await store.create(newRun('c'), [{ type: 'run.ended', status: 'done', at: 1, cursor: 1 }]);
+    expect([ended.status, ended.dueAt]).toEqual(['done', undefined]);
   });
 
   test('entries are read from any cursor, while a lease lasts and after it', async () => {
@@ -52,6 +54,7 @@ export function storeContract(fresh) {
       for (let after = 0; after <= 13; after++) expect(await other.read('run', after)).toEqual(entries.slice(after));
     };
     await readAll();
+    for (const limit of [0, 1, 2, 5]) expect(await other.read('run', 3, limit)).toEqual(entries.slice(3, 3 + limit));
     await store.release(lease, undefined);
     await readAll();
     expect(await other.get('run')).toMatchObject({ cursor: 12, updatedAt: 112 });
@@ -104,6 +107,7 @@ export function storeContract(fresh) {
     const dying = await store.claim('run', 1);
     await eventually(async () => expect(await due(0)).toEqual(['run']));
     await store.append(dying, commit([entry(1)], { status: 'failed' }));
+    expect(await due(0)).toEqual([]);
     expect(await store.release(dying, 5)).toBeUndefined();
     await store.post('run', letter('late'));
     expect(await due(LONG)).toEqual([]);

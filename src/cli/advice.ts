@@ -1,0 +1,62 @@
+import { RolechartError, RunError } from '../runtime/errors.ts';
+import type { Wait } from '../runtime/events.ts';
+import { failureIn, standing } from '../runtime/reopening.ts';
+import type { RunRecord, Store } from '../runtime/store.ts';
+import { recipeOf } from './saved.ts';
+import { commandFor, type StoreFlags } from './store.ts';
+import { safeLine } from './terminal.ts';
+
+/** For a person, who wants to know whether an active run needs them. */
+export function statusOf({ status, kind, dueAt }: RunRecord): string {
+  if (status !== 'active') return status;
+  if (dueAt === undefined) return kind === 'role' ? 'idle' : 'waiting';
+  return dueAt > Date.now() ? 'sleeping' : 'unfinished';
+}
+
+/** The command that makes the run go on, if one can. */
+export async function resumeCommand(store: Store, record: RunRecord, flags: StoreFlags): Promise<string | undefined> {
+  const command = (...more: string[]): string =>
+    commandFor('resume', record.id, flags, ...(recipeOf(record) ? [] : ['--module <file>']), ...more);
+  if (record.status !== 'failed') return record.dueAt === undefined ? undefined : command();
+  const entries = standing(await store.read(record.id, 0));
+  const last = entries.at(-1);
+  const limit = last && 'error' in last && last.error?.message.match(/^The budget of \S+ (\w+)/)?.[1];
+  const more = limit ? [`--budget-${limit === 'ms' ? 'seconds' : limit} <more>`] : [];
+  try {
+    return failureIn(entries) && command(...more);
+  } catch {
+    // Going on would repeat an effect.
+    return undefined;
+  }
+}
+
+interface Attempt {
+  readonly store: Store | undefined;
+  readonly id: string;
+  readonly flags: StoreFlags;
+  /** What the run leaves behind once the model has answered. */
+  readonly remains: string | undefined;
+}
+
+/** Throws the error of a run again, with what it has left and how to go on. */
+export async function withAdvice(error: unknown, { store, id, flags, remains }: Attempt): Promise<never> {
+  if (!(error instanceof RunError)) throw error;
+  const advise = async (kept: Store): Promise<string | undefined> => {
+    const record = await kept.get(id);
+    return record && resumeCommand(kept, record, flags);
+  };
+  const isPaidFor = error.usage.outputTokens > 0;
+  const isWorthIt = isPaidFor || ['interrupted', 'budget', 'quota'].includes(error.code);
+  // The store may be what has failed.
+  const command = await (store && isWorthIt ? advise(store).catch(() => undefined) : undefined);
+  await store?.close();
+  const lines = [error.message, isPaidFor && remains, command && `To go on: ${command}`];
+  throw new RunError(new RolechartError(error.code, lines.filter(Boolean).join('\n')), error.usage, error.messages);
+}
+
+/** Each question, and the command that answers it. */
+export const describeWaits = (runId: string, waits: readonly Wait[], flags: StoreFlags): string[] =>
+  waits.flatMap(({ id, name, role, data }) => [
+    safeLine(`${role ?? 'The run'} waits for "${name}"${data === undefined ? '.' : `: ${JSON.stringify(data)}`}`),
+    `  ${commandFor('answer', runId, flags, '<value>', ...(waits.length > 1 ? [`--wait ${id}`] : []))}`,
+  ]);

@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import { runFlags } from '../flags.ts';
+import type { GoOnFlags } from '../go-on.ts';
+import { recipeOf } from '../saved.ts';
+import { commandFor, findRun, withStore } from '../store.ts';
+import { print, printJson } from '../terminal.ts';
+import { moduleFlag } from './resume.ts';
+
+export function answer(program: Command): void {
+  const command = program
+    .command('answer')
+    .description('answer a run that waits for a person')
+    .argument('<run>', 'its id')
+    .argument('<value>', 'JSON, yes, no, or text')
+    .option('--wait <id>', 'which question, if it has several');
+  runFlags(moduleFlag(command)).action((id: string, text: string, flags: GoOnFlags & { wait?: string }) =>
+    withStore(flags, async (store) => {
+      const { answerFor, post } = await import('../letters.ts');
+      const record = await findRun(store, id);
+      const given = await answerFor(store, record.id, text, flags.wait);
+      if (flags.module !== undefined || recipeOf(record)) {
+        return (await import('../go-on.ts')).goOn(store, record, command, given);
+      }
+      await post(store, record.id, { type: 'answer', ...given });
+      if (flags.json) return printJson({ id: record.id, ...given });
+      print("The answer is stored. The run's program or a worker goes on with it, or else:");
+      print(`  ${commandFor('resume', record.id, flags, '--module <file>')}`);
+    }),
+  );
+}

@@ -1,0 +1,51 @@
+import type { Command } from 'commander';
+import type { RunFilter, Store } from '../../runtime/store.ts';
+import { amount } from '../flags.ts';
+import { type StoreFlags, storeFlag, withStore } from '../store.ts';
+import { counted, print, printJson } from '../terminal.ts';
+
+interface PruneFlags extends StoreFlags {
+  olderThan: number;
+  all?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+const DAY_MS = 86_400_000;
+const PAGE = 1000;
+
+async function idsOf(store: Store, filter: RunFilter): Promise<string[]> {
+  const ids: string[] = [];
+  for (let full = true; full; ) {
+    const { runs } = await store.list({ ...filter, limit: PAGE, offset: ids.length });
+    ids.push(...runs.map(({ id }) => id));
+    full = runs.length === PAGE;
+  }
+  return ids;
+}
+
+export function prune(program: Command): void {
+  const command = program
+    .command('prune')
+    .description('delete old runs that have ended')
+    .option('--older-than <days>', 'since the last event', amount, 30)
+    .option('--all', 'also unfinished runs and conversations of that age')
+    .option('--dry-run', 'only say what would be deleted')
+    .option('--json', 'print the ids as JSON');
+  storeFlag(command).action((flags: PruneFlags) =>
+    withStore(flags, async (store) => {
+      const updatedBefore = Math.floor(Date.now() - flags.olderThan * DAY_MS);
+      const ids: string[] = [];
+      for (const status of flags.all ? [undefined] : (['done', 'failed', 'cancelled'] as const)) {
+        for (const id of await idsOf(store, { status, updatedBefore })) {
+          // It may have gone on since it was listed.
+          const isOld = ((await store.get(id))?.updatedAt ?? updatedBefore) < updatedBefore;
+          if (isOld && (flags.dryRun || (await store.delete(id)))) ids.push(id);
+        }
+      }
+      if (flags.json) printJson({ ids, deleted: !flags.dryRun });
+      else if (flags.dryRun) print([...ids, `Would delete ${counted(ids.length, 'run')}.`].join('\n'));
+      else print(`Deleted ${counted(ids.length, 'run')}.`);
+    }),
+  );
+}

@@ -1,0 +1,84 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import type { Json } from '../../machines/message.ts';
+import { calledOff } from '../runtime/asks.ts';
+import { recordError, UsageError } from '../runtime/errors.ts';
+import type { Wait } from '../runtime/events.ts';
+import type { Entry } from '../runtime/journal.ts';
+import { toJson } from '../runtime/json.ts';
+import { Past } from '../runtime/past.ts';
+import { parse, schemaFrom } from '../runtime/schema.ts';
+import type { Command, RunRecord, Store } from '../runtime/store.ts';
+import { LEASE_MS } from '../runtime/tenure.ts';
+import { wrongUsage } from './exit.ts';
+
+// What a command can do to a run without its code.
+
+const POLL_MS = 100;
+const WORDS = new Map([
+  ['yes', true],
+  ['no', false],
+]);
+
+export const post = (store: Store, runId: string, command: Command): Promise<void> =>
+  store.post(runId, { id: randomUUID(), command });
+
+/** Those that have no answer, not even in the inbox. */
+export async function openWaits(store: Store, runId: string, past: Past): Promise<Wait[]> {
+  const answered = (await store.inbox(runId)).flatMap(({ command }) => ('waitId' in command ? [command.waitId] : []));
+  return [...past.waits.values()].filter(({ id }) => !answered.includes(id));
+}
+
+function readingsOf(text: string): unknown[] {
+  try {
+    return [JSON.parse(text), text];
+  } catch {
+    return WORDS.has(text.toLowerCase()) ? [text, WORDS.get(text.toLowerCase())] : [text];
+  }
+}
+
+/** The wait that is meant, and the first reading of the text that its schema takes. */
+export async function answerFor(
+  store: Store,
+  runId: string,
+  text: string,
+  waitId = '',
+): Promise<{ waitId: string; value: Json }> {
+  const waits = await openWaits(store, runId, new Past(await store.read(runId, 0)));
+  const [wait, another] = waits.filter(({ id }) => id.startsWith(waitId));
+  if (!wait) throw new UsageError('not_found', `${runId} waits for no answer${waitId && ` under the id "${waitId}"`}.`);
+  if (another) throw wrongUsage(`${runId} waits for several answers. Give --wait an id that "rolechart show" lists.`);
+  const schema = schemaFrom(wait.schema ?? {});
+  const readings = readingsOf(text);
+  const value = readings.find((reading) => schema.safeParse(reading).success) ?? readings[0];
+  parse(schema, value, `The answer to "${wait.name}"`, 'invalid_input');
+  return { waitId: wait.id, value: toJson(value, 'An answer') as Json };
+}
+
+/** Resolves, once it has ended one way or another, with how. */
+export async function cancelRun(store: Store, { id, name }: RunRecord): Promise<RunRecord['status']> {
+  for (let posted = false; ; posted = true) {
+    const status = (await store.get(id))?.status ?? 'cancelled';
+    if (status !== 'active') return status;
+    const lease = await store.claim(id, LEASE_MS);
+    if (!lease) {
+      if (!posted) await post(store, id, { type: 'cancel' });
+      await setTimeout(POLL_MS);
+      continue;
+    }
+    const entries = await store.read(id, 0);
+    const { ended, ledger } = new Past(entries);
+    const outcome = { status: 'cancelled', error: recordError(calledOff()), usage: ledger.usage() } as const;
+    const end: Entry = { type: 'run.ended', name, ...outcome, runId: id, at: Date.now(), cursor: entries.length + 1 };
+    if (!ended) await store.append(lease, { entries: [end], handled: [], status: 'cancelled' });
+    await store.release(lease, undefined);
+  }
+}
+
+/** A conversation has no end, so its open turns are called off. Resolves with their number. */
+export async function cancelTurns(store: Store, { id, name }: RunRecord): Promise<number> {
+  const open = [...(new Past(await store.read(id, 0)).roles.get(name)?.open.keys() ?? [])];
+  // The queue first, or cancelling the turn under way would start the next.
+  for (const replyId of open.reverse()) await post(store, id, { type: 'cancel', replyId });
+  return open.length;
+}

@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import type { SystemOptions } from '../runtime/runtime.ts';
+import { parse } from '../runtime/schema.ts';
+import { QueueDispatcher } from './dispatcher.ts';
+import { postgres } from './store.ts';
+
+export interface ClusterOptions {
+  /** How many runs of each workflow or role a worker drives at a time. Default 50. */
+  readonly concurrency?: number;
+}
+
+const optionsSchema = z.strictObject({ concurrency: z.int().min(1).default(50) });
+
+/**
+ * The options for one system of a cluster. It starts, watches and answers runs, which workers drive. `system.recover()`
+ * makes it a worker, and `system.stop({ drainMs })` then hands its runs over.
+ */
+export function cluster(
+  url: string,
+  options: ClusterOptions = {},
+): Required<Pick<SystemOptions, 'store' | 'dispatcher'>> {
+  const { concurrency } = parse(optionsSchema, options, 'An option of cluster()');
+  return { store: postgres(url), dispatcher: new QueueDispatcher(url, concurrency) };
+}

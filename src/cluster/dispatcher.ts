@@ -1,0 +1,126 @@
+import { setTimeout } from 'node:timers/promises';
+import type { Job, JobProgress, PostgresConnectionOptions, PostgresQueueBackend, Queue, Worker } from 'bullmq';
+import type { Pool } from 'pg';
+import type { Dispatcher, Service, Wake } from '../runtime/dispatcher.ts';
+import { digest } from '../runtime/json.ts';
+import { importOptional } from '../runtime/optional.ts';
+import { LEASE_MS } from '../runtime/tenure.ts';
+import { databaseError, openPool, RETRY_MS } from './connection.ts';
+
+interface Activate {
+  readonly runId: string;
+}
+
+type RunQueue = Queue<Activate, void, string, Activate, void, string, PostgresQueueBackend, PostgresConnectionOptions>;
+type RunWorker = Worker<Activate, void, string, PostgresQueueBackend, JobProgress, PostgresConnectionOptions>;
+
+interface Backend {
+  readonly bullmq: typeof import('bullmq');
+  readonly pool: Pool;
+}
+
+const WORKER_OPTIONS = {
+  lockDuration: LEASE_MS,
+  lockRenewTime: LEASE_MS / 3,
+  stalledInterval: 1000,
+  // A run outlives any number of workers.
+  maxStalledCount: 1_000_000,
+  runRetryDelay: RETRY_MS,
+};
+
+/** A queue for each workflow or role, so that a worker is only given what it has the code for. */
+const queueName = ({ kind, name }: Wake['of']): string => `rolechart-${digest(`${kind} ${name}`)}`;
+
+/**
+ * One BullMQ job for each activation. The store alone says what is due and who may write: a job that is lost is made
+ * again by the workers' sweep, and one too many finds the run leased.
+ */
+export class QueueDispatcher implements Dispatcher {
+  readonly inProcess = false;
+  readonly #url: string;
+  readonly #concurrency: number;
+  readonly #queues = new Map<string, RunQueue>();
+  readonly #workers: RunWorker[] = [];
+  #backend: Promise<Backend> | undefined;
+  #paused = false;
+
+  constructor(url: string, concurrency: number) {
+    this.#url = url;
+    this.#concurrency = concurrency;
+  }
+
+  async wake({ runId, of, at = 0 }: Wake): Promise<void> {
+    // Left to the sweep. A delayed job would stand in the way of an earlier one for the same run.
+    if (at > Date.now()) return;
+    const { bullmq, pool } = await this.#connected();
+    const name = queueName(of);
+    const queue: RunQueue =
+      this.#queues.get(name) ??
+      new bullmq.Queue<Activate, void, string, Activate, void, string, PostgresQueueBackend, PostgresConnectionOptions>(
+        name,
+        { connection: pool },
+        bullmq.createPostgresBackend,
+      ).on('error', () => {});
+    this.#queues.set(name, queue);
+    const once = { deduplication: { id: digest(runId), keepLastIfActive: true } };
+    await queue.add('activate', { runId }, { ...once, removeOnComplete: true, removeOnFail: true }).catch(async () => {
+      // A queue that was made during an outage never gets ready. The run is stored, so the sweep will find it.
+      if (this.#queues.get(name) === queue && this.#queues.delete(name)) await queue.close();
+    });
+  }
+
+  async serve({ of, activate, warn }: Service): Promise<void> {
+    const { bullmq, pool } = await this.#connected();
+    const work = async ({ data, stalledCounter }: Job<Activate>): Promise<void> => {
+      // The lease of a dead worker may last a little longer than its job's lock. The run keeps its place meanwhile.
+      const until = Date.now() + (stalledCounter > 0 ? LEASE_MS / 2 : 0);
+      while (!(await activate(data.runId)) && Date.now() < until && !this.#paused) await setTimeout(RETRY_MS);
+    };
+    // Each worker keeps one connection, to listen.
+    pool.options.max++;
+    const options = { ...WORKER_OPTIONS, connection: pool, concurrency: this.#concurrency };
+    const worker: RunWorker = new bullmq.Worker(queueName(of), work, options, bullmq.createPostgresBackend);
+    let lastWarning = 0;
+    worker.on('error', (error) => {
+      if (Date.now() - lastWarning > LEASE_MS) warn(error);
+      lastWarning = Date.now();
+    });
+    this.#workers.push(worker);
+    await worker.waitUntilReady().catch((error) => Promise.reject(databaseError(error)));
+  }
+
+  pause(): void {
+    this.#paused = true;
+    for (const worker of this.#workers) worker.pause(true).catch(() => {});
+  }
+
+  async close(): Promise<void> {
+    const backend = await this.#backend?.catch(() => undefined);
+    await Promise.allSettled([...this.#workers.splice(0), ...this.#queues.values()].map((part) => part.close()));
+    this.#queues.clear();
+    this.#backend = undefined;
+    await backend?.pool.end();
+  }
+
+  #connected(): Promise<Backend> {
+    this.#backend ??= connect(this.#url).catch((error) => {
+      this.#backend = undefined;
+      throw databaseError(error);
+    });
+    return this.#backend;
+  }
+}
+
+/** One pool for all queues, which BullMQ would otherwise give one each. */
+async function connect(url: string): Promise<Backend> {
+  const bullmq = await importOptional('bullmq', 'a cluster', () => import('bullmq'));
+  const pool = await openPool(url, { max: 5, options: `-c search_path=${bullmq.DEFAULT_SCHEMA}` });
+  try {
+    const client = await pool.connect();
+    await bullmq.runMigrations(client).finally(() => client.release());
+    return { bullmq, pool };
+  } catch (error) {
+    await pool.end();
+    throw error;
+  }
+}

@@ -1,0 +1,2 @@
+export { type ClusterOptions, cluster } from './cluster.ts';
+export { postgres } from './store.ts';
