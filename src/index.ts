@@ -7,6 +7,7 @@ export type { Meeting, TeamOutput } from '../machines/team.ts';
 export { type OpenAIOptions, openai } from './model/openai.ts';
 export type { ToolUse } from './roles/agent/notes.ts';
 export { type AgentOptions, agent } from './roles/agent.ts';
+export { type McpConnection, type McpOptions, mcp } from './roles/mcp.ts';
 export { type Action, type ChartRoleOptions, type ListedRoleOptions, role } from './roles/role.ts';
 export { type Tool, type ToolOptions, tool } from './roles/tool.ts';
 export type { Budget } from './runtime/budget.ts';
