@@ -18,7 +18,9 @@ const ABANDONED = failure(wording.ABANDONED);
 
 /** Runs a round's tools. However it ends, the round is remembered, with one result for each call. */
 export async function act(invocation: Invocation, { text, calls, echo }: Round): Promise<{ maxRounds: number }> {
-  const { speaker } = new View(invocation);
+  const { speaker, turn } = new View(invocation);
+  // It was streamed already, but perhaps in another process.
+  turn.partial = text;
   const outcomes = calls.map(() => NOT_STARTED);
   const remember = (): void => {
     const use: ToolUse = { calls: withOneHandoff(speaker, calls, outcomes), echo };
@@ -40,7 +42,8 @@ export async function act(invocation: Invocation, { text, calls, echo }: Round):
       run(inner) {
         running = inner;
         set(ABANDONED);
-        return callTool(inner, speaker, call);
+        // A copy, since hooks and tools may change what they are given.
+        return callTool(inner, speaker, structuredClone(call));
       },
       ended(key, { value, error }) {
         set(value ?? failureOf(error as ErrorRecord));

@@ -9,7 +9,10 @@ const TOKENS_AROUND_A_MESSAGE = 4;
 
 const SPEAKER = [...'speaker'].join('\\p{Cf}*');
 /** The start of our own tag, however it is spaced, and of the tokens with which local servers begin a turn. */
-const FORGERY = new RegExp(`[<＜﹤](?=[\\s\\p{Cf}/]*${SPEAKER}|[|｜][\\w▁]+[|｜]>|(?:start|end)_of_turn>)`, 'giu');
+const FORGERY = new RegExp(
+  `[<＜﹤](?=[\\s\\p{Cf}/]*${SPEAKER}(?![\\w.])|[|｜][\\w▁]+[|｜]>|(?:start|end)_of_turn>)`,
+  'giu',
+);
 
 export const defused = (text: string): string => text.replace(FORGERY, '&lt;');
 

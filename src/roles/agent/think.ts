@@ -1,8 +1,9 @@
 import type { z } from 'zod';
-import type { ThinkInput, Thought } from '../../../machines/agent.ts';
+import type { Round, ThinkInput, Thought } from '../../../machines/agent.ts';
 import { readJson } from '../../model/json-reply.ts';
-import { ModelError, OutputError } from '../../runtime/errors.ts';
+import { ModelError, OutputError, recordError } from '../../runtime/errors.ts';
 import type { Invocation } from '../../runtime/invocation.ts';
+import { toJson } from '../../runtime/json.ts';
 import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
@@ -58,7 +59,7 @@ function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
 
 function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean): Thought {
   const { text, toolCalls: calls, echo, finish } = reply;
-  if (calls.length > 0 && !capped) return { type: 'calls', round: { text, calls, echo } };
+  if (calls.length > 0 && !capped) return callsOf({ text, calls, echo });
   // Some servers ignore `tool_choice`.
   if (calls.length > 0 && !text.trim()) return mistake(text, 'It calls a tool, and no more tools can be called.');
   if (finish === 'length' && !text.trim()) return mistake(text, 'The token limit was reached before any answer.');
@@ -69,6 +70,16 @@ function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean)
   } catch (error) {
     if (error instanceof OutputError) return mistake(text, error.message);
     throw error;
+  }
+}
+
+/** Arguments that memory could not hold, such as 1e999, are refused before any tool has run. */
+function callsOf(round: Round): Thought {
+  try {
+    toJson(round, 'The tool calls');
+    return { type: 'calls', round };
+  } catch (error) {
+    return mistake(round.text, recordError(error).message);
   }
 }
 

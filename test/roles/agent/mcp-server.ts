@@ -1,0 +1,31 @@
+import { McpServer } from '@modelcontextprotocol/server';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { z } from 'zod';
+
+const text = (value) => ({ content: [{ type: 'text', text: String(value) }] });
+
+let cancelled = 0;
+
+export function calculator() {
+  const server = new McpServer({ name: 'calculator', version: '1.0.0' });
+  const inputSchema = z.object({ a: z.number(), b: z.number() });
+  server.registerTool('math.add', { description: 'Adds.', inputSchema }, ({ a, b }) => text(a + b));
+  server.registerTool('fail', {}, () => Promise.reject(new Error('Out of paper.')));
+  server.registerTool('plot', {}, () => ({
+    content: [{ type: 'image', data: 'AAAA', mimeType: 'image/png' }, ...text('A line.').content],
+  }));
+  server.registerTool('hang', {}, async ({ mcpReq: { signal, notify, _meta } }) => {
+    const aborted = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    const params = { progressToken: _meta.progressToken, progress: 1, total: 2, message: 'Half.' };
+    await notify({ method: 'notifications/progress', params });
+    await aborted;
+    return text(++cancelled);
+  });
+  server.registerTool('status', {}, () =>
+    text(JSON.stringify({ cancelled, pid: process.pid, given: process.env.GIVEN, withheld: process.env.WITHHELD })),
+  );
+  server.registerTool('exit', {}, () => process.exit(1));
+  return server;
+}
+
+if (process.argv.includes('--stdio')) serveStdio(calculator);
