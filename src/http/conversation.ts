@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { replyIdFor } from '../runtime/asks.ts';
+import type { Conversation, Role } from '../runtime/contracts.ts';
+import type { RunRecord } from '../runtime/store.ts';
+import type { History } from './history.ts';
+import { checked, Refusal } from './problems.ts';
+import { tooMany } from './service.ts';
+import { Thread, type Visit } from './thread.ts';
+
+export const ConversationName = z.string().regex(/^[\w.~-]{1,64}$/, 'expected 1 to 64 letters, digits or . _ ~ -');
+
+/**
+ * The id in the store of the conversation that a caller knows by `name`. Each owner has names of its own, so that
+ * none can take another's or learn that it exists.
+ */
+export const conversationId = (role: Role, owner: string, name: string): string => `${role.name}/${name}/${owner}`;
+
+export interface Told {
+  readonly content: string;
+  readonly data?: unknown;
+  /** The same key is queued once. */
+  readonly key?: string;
+  /** Added to the caller's context. */
+  readonly context?: object;
+}
+
+/** Whether the turn has ended, or waits for a person, or is queued behind one that does. */
+export const restsAt =
+  (replyId: string) =>
+  (history: History): boolean =>
+    history.exchanges.get(replyId)?.ended !== undefined || history.waits.length > 0;
+
+export class ServedConversation extends Thread<Role> {
+  readonly name: string;
+
+  constructor(visit: Visit, role: Role, name: string, field = 'id') {
+    super(visit, role, conversationId(role, visit.caller.owner, checked(ConversationName, name, field)));
+    this.name = name;
+  }
+
+  /** Nothing for one that the program has opened under an id of its own. */
+  static of(visit: Visit, { id, name: roleName }: RunRecord): ServedConversation | undefined {
+    const role = visit.service.roles.get(roleName);
+    const name = ConversationName.safeParse(id.split('/')[1]).data;
+    if (!role || !name || conversationId(role, visit.caller.owner, name) !== id) return undefined;
+    return new ServedConversation(visit, role, name);
+  }
+
+  /** Makes it if it is new. */
+  async ensure(): Promise<RunRecord> {
+    const found = await this.record();
+    if (!found) await this.open().ready;
+    return found ?? ((await this.record()) as RunRecord);
+  }
+
+  /** Resolves with the turn's reply id once the store has the message. */
+  tell({ content, data, key, context: more }: Told): Promise<string> {
+    const { service, id } = this;
+    const message = { id: key ?? randomUUID(), content, data };
+    const replyId = replyIdFor(id, message) as string;
+    return service.inTurn(`tell ${id}`, async () => {
+      // The journal is read only if the role is not at hand, so that a long conversation costs no more for each turn.
+      const lead = service.runs.local(this)?.cast.lead;
+      const history = !lead || lead.mailbox.knows(replyId) ? await this.history() : undefined;
+      const earlier = history?.exchanges.get(replyId)?.message;
+      if (earlier) {
+        if (earlier.content === content && isDeepStrictEqual(earlier.data, data)) return replyId;
+        throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
+      }
+      const open = lead ? lead.mailbox.size + Number(lead.turn !== undefined) : (history?.open.length ?? 0);
+      const { queuedTurns } = service.settings.limits;
+      if (open > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
+      const { context } = this.visit.caller;
+      await service.whileBusy(this, () =>
+        this.open().tell(message, { context: more ? { ...context, ...more } : context }),
+      );
+      return replyId;
+    });
+  }
+
+  /** With no id, the turn under way. */
+  async interrupt(options: { replyId?: string; reason?: string }): Promise<void> {
+    if (await this.record()) await this.open().interrupt(options);
+  }
+
+  /** Unlike an interrupt, it leaves no reply. */
+  cancel(replyId: string): Promise<void> {
+    const { id, definition, owner } = this;
+    return this.service.runs.command({ id, definition, owner }, { type: 'cancel', replyId });
+  }
+
+  protected open(): Conversation {
+    return this.service.system.open(this.definition, this.id, { owner: this.owner });
+  }
+}

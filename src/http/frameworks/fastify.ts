@@ -1,0 +1,104 @@
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { UsageError } from '../../runtime/errors.ts';
+import { type Handler, prefixOf } from '../mount.ts';
+import { drainOf, onResponseEnd } from './closing.ts';
+import { respond } from './node.ts';
+import {
+  type AnyOptions,
+  DEFAULT_KEY,
+  isScopeOf,
+  keyInUse,
+  type MiddlewareOptions,
+  type OnEnd,
+  type RequestRole,
+  type RequestSystem,
+  type RoleOption,
+  scopeFor,
+} from './scope.ts';
+
+/** The part of a `FastifyRequest` that is sure to be there. Fastify's own types need not be installed. */
+export interface FastifyRequestLike {
+  readonly raw: IncomingMessage;
+  readonly headers: IncomingMessage['headers'];
+}
+
+export type FastifyPlugin = (fastify: object) => Promise<void>;
+
+export interface FastifyMiddleware<Value> extends FastifyPlugin {
+  /** What it put under its key, with its type. */
+  of(request: FastifyRequestLike): Value;
+}
+
+interface Reply {
+  readonly raw: ServerResponse;
+  hijack(): void;
+  getHeaders(): OutgoingHttpHeaders;
+}
+
+type NativeRequest = FastifyRequestLike & Record<string, unknown>;
+
+interface Fastify {
+  readonly prefix: string;
+  hasRequestDecorator(name: string): boolean;
+  decorateRequest(name: string, value: null): void;
+  addHook(name: 'preClose' | 'onClose', hook: () => Promise<void>): void;
+  addHook(name: 'onRequest', hook: (request: NativeRequest, reply: Reply, done: (error?: Error) => void) => void): void;
+  removeAllContentTypeParsers(): void;
+  addContentTypeParser(
+    type: string,
+    parser: (request: unknown, body: unknown, done: (error: null) => void) => void,
+  ): void;
+  all(path: string, handler: (request: NativeRequest, reply: Reply) => void): void;
+}
+
+/** Annotate a callback's parameter as `FastifyRequest` to use all of it. */
+export function fastifyMiddleware<Native extends FastifyRequestLike = FastifyRequestLike>(
+  options: MiddlewareOptions<Native, string> & RoleOption<Native>,
+): FastifyMiddleware<RequestRole>;
+export function fastifyMiddleware<Native extends FastifyRequestLike = FastifyRequestLike>(
+  options: MiddlewareOptions<Native, string>,
+): FastifyMiddleware<RequestSystem>;
+export function fastifyMiddleware(options: AnyOptions<FastifyRequestLike>): FastifyMiddleware<unknown> {
+  const { system, key = DEFAULT_KEY, drainMs } = options;
+
+  const plugin = async (instance: object): Promise<void> => {
+    const fastify = instance as Fastify;
+    if (fastify.hasRequestDecorator(key)) throw keyInUse(key);
+    fastify.decorateRequest(key, null);
+    fastify.addHook('onRequest', (request, reply, done) => {
+      if (request[key] !== null) return done(keyInUse(key));
+      const onEnd: OnEnd<FastifyRequestLike> = ({ raw }, listener) => onResponseEnd(raw, reply.raw, listener);
+      request[key] = scopeFor(options, request, onEnd);
+      done();
+    });
+    if (drainMs === false) return;
+    const drain = drainOf(system, drainMs);
+    fastify.addHook('preClose', async () => drain.begin());
+    fastify.addHook('onClose', drain.end);
+  };
+  const of = (request: FastifyRequestLike): unknown => {
+    const value = (request as NativeRequest)[key];
+    if (isScopeOf(value, options)) return value;
+    throw new UsageError('invalid_argument', `The middleware for "${key}" has not seen this request. Register it.`);
+  };
+  // Without the mark, Fastify would keep the hook to routes that the plugin itself declares.
+  return Object.assign(plugin, { of, [Symbol.for('skip-override')]: true });
+}
+
+/** `app.register(fastifyRoutes(handler), { prefix })`. The app's hooks run first. */
+export function fastifyRoutes(handler: Handler): FastifyPlugin {
+  return async (instance) => {
+    const fastify = instance as Fastify;
+    // The handler reads bodies itself, within its own limits. This concerns no route outside the plugin.
+    fastify.removeAllContentTypeParsers();
+    fastify.addContentTypeParser('*', (_request, _body, done) => done(null));
+    fastify.all('/*', (request, reply) => {
+      reply.hijack();
+      for (const [name, value] of Object.entries(reply.getHeaders())) {
+        if (value !== undefined) reply.raw.setHeader(name, value);
+      }
+      const prefix = prefixOf(fastify.prefix, request.raw.url ?? '');
+      void respond(handler, request.raw, reply.raw, { prefix, native: request });
+    });
+  };
+}

@@ -1,0 +1,110 @@
+import { type Context, Hono } from 'hono';
+import { cors } from 'hono/cors';
+import { z } from 'zod';
+import { parse } from '../runtime/schema.ts';
+import { agentCard } from './a2a/card.ts';
+import { a2aRoute } from './a2a/route.ts';
+import { agentProtocolRoutes } from './agent-protocol/routes.ts';
+import { readJson } from './body.ts';
+import { checkSource, identify } from './guard.ts';
+import { type Handler, type Mount, mounts } from './mount.ts';
+import { openApi } from './openapi.ts';
+import { type HandlerOptions, Options } from './options.ts';
+import { checked, problemHeaders, problemOf, Refusal } from './problems.ts';
+import { type Route, route } from './route.ts';
+import { conversationRoutes } from './routes/conversations.ts';
+import { runRoutes } from './routes/runs.ts';
+import { waitsRoute } from './routes/waits.ts';
+import { Service } from './service.ts';
+
+type Env = { Bindings: Mount };
+
+const NO_STORE = { 'Cache-Control': 'no-store' };
+const Key = z.string().min(1).max(256).optional();
+// PostgreSQL takes no NUL in a query's text, and no id or name has a control character.
+const CONTROL = /%[01][\da-f]/i;
+
+const answer = (value: unknown, status = 200, headers?: object): Response =>
+  Response.json(value, { status, headers: { ...NO_STORE, ...headers } });
+
+const health = route({
+  id: 'health',
+  method: 'GET',
+  path: '/health',
+  summary: 'Whether the system runs and its store answers. It needs no credentials.',
+  result: z.object({ status: z.literal('ok') }),
+  async handle({ service }) {
+    await service.runs.store.get('health');
+    return { status: 'ok' as const };
+  },
+});
+
+function pathOf({ url }: Request, { prefix, stripped }: Mount): string {
+  const { pathname } = new URL(url);
+  if (stripped) return pathname;
+  return pathname.startsWith(`${prefix}/`) ? pathname.slice(prefix.length) : '/';
+}
+
+/** One function for the routes of runs and conversations and, with an `agent`, for Agent Protocol and A2A. */
+export function createHandler(options: HandlerOptions): Handler {
+  const settings = parse(Options, options, 'An option of createHandler');
+  const service = new Service(settings);
+  const { agent } = service;
+  const routes = [health, ...runRoutes, ...conversationRoutes, waitsRoute];
+  if (agent) routes.push(...agentProtocolRoutes(agent), a2aRoute(agent));
+  const baseUrl = ({ req, env }: Context<Env>): string => settings.url ?? new URL(req.url).origin + env.prefix;
+
+  async function dispatch(served: Route, c: Context<Env>): Promise<Response> {
+    const [request, mount] = [c.req.raw, c.env];
+    const caller = served === health ? { owner: '' } : await identify(request, mount, settings);
+    const result = await served.handle({
+      service,
+      caller,
+      request,
+      mount,
+      stops: [request.signal, mount.closing],
+      param: (name) => c.req.param(name) as string,
+      key: served.keyed && checked(Key, c.req.header('idempotency-key'), 'Idempotency-Key'),
+      query: served.query && checked(served.query, c.req.query()),
+      body: served.body && checked(served.body, await readJson(request, mount, settings.limits)),
+    });
+    if (result instanceof Response) return result;
+    return served.result ? answer(result, served.status) : new Response(null, { status: 204 });
+  }
+
+  function refuse(error: unknown): Response {
+    const { status, body } = problemOf(error);
+    if (status === 500) service.warn('A request failed.', error);
+    return answer(body, status, problemHeaders(status));
+  }
+
+  const app = new Hono<Env>({ getPath: (request, given) => pathOf(request, given?.env as Mount) });
+  if (settings.origins.length > 0) app.use(cors({ origin: settings.origins, credentials: true, maxAge: 600 }));
+  app.use((c, next) => {
+    checkSource(c.req.raw, c.env, settings);
+    if (CONTROL.test(c.req.url)) throw new Refusal('malformed', 'The URL has a control character.');
+    service.runs.runtime.refuseIfStopping();
+    return next();
+  });
+  for (const served of routes) {
+    app.on(served.method, served.path.replace(/\{(\w+)\}/g, ':$1'), (c) => dispatch(served, c));
+  }
+  app.get('/openapi.json', async (c) => {
+    await identify(c.req.raw, c.env, settings);
+    return answer(openApi(service, routes, baseUrl(c)));
+  });
+  if (agent) app.get('/.well-known/agent-card.json', (c) => answer(agentCard(agent, baseUrl(c), settings)));
+  app.notFound(({ req }) =>
+    refuse(new Refusal('not_found', `There is no route ${req.method} ${req.path.slice(0, 200)}. See /openapi.json.`)),
+  );
+  app.onError(refuse);
+
+  return async (request) => {
+    try {
+      return await app.fetch(request, mounts.get(request) ?? { prefix: settings.prefix });
+    } catch (thrown) {
+      // Hono passes on whatever is not an Error.
+      return refuse(thrown);
+    }
+  };
+}

@@ -1,0 +1,106 @@
+import type { Json, Message } from '../../machines/message.ts';
+import { Ledger } from '../runtime/budget.ts';
+import type { EventOf, Wait } from '../runtime/events.ts';
+import type { Entry } from '../runtime/journal.ts';
+
+/** A turn that a caller asked for. */
+export interface Exchange {
+  readonly replyId: string;
+  readonly message: Message;
+  started: boolean;
+  ended?: EventOf<'turn.ended'>;
+  updatedAt: number;
+}
+
+export interface Answer {
+  readonly waitId: string;
+  /** The caller's turn that it was part of. */
+  readonly replyId: string | undefined;
+  /** Kept only by a system with a store. */
+  readonly value: Json | undefined;
+  /** All that waited just before. */
+  readonly among: readonly Wait[];
+}
+
+/** What callers can know of a run or a conversation, as of one cursor. */
+export class History {
+  readonly ledger = new Ledger();
+  readonly exchanges = new Map<string, Exchange>();
+  /** In a conversation, what callers said and what they were told. In a run, what the roles replied. */
+  readonly messages: Message[] = [];
+  readonly answers: Answer[] = [];
+  ended: EventOf<'run.ended'> | undefined;
+  cursor = 0;
+  updatedAt: number | undefined;
+  readonly #open = new Set<Exchange>();
+  readonly #waits = new Map<string, Wait>();
+  /** The role, if it is a conversation. */
+  readonly #lead: string | undefined;
+
+  constructor(lead: string | undefined) {
+    this.#lead = lead;
+  }
+
+  get waits(): Wait[] {
+    return [...this.#waits.values()];
+  }
+
+  /** The exchanges that have not ended, the one under way first. */
+  get open(): Exchange[] {
+    return [...this.#open];
+  }
+
+  /** What holds up this turn: its own waits, and those of the roles that it asks. */
+  waitsOf(replyId: string): Wait[] {
+    const [current] = this.#open;
+    return current?.replyId === replyId ? this.waits : [];
+  }
+
+  apply(entry: Entry): void {
+    const { replyId = '', at } = entry;
+    const exchange = this.exchanges.get(replyId);
+    this.cursor = entry.cursor;
+    this.updatedAt = at;
+    if (exchange) exchange.updatedAt = at;
+    switch (entry.type) {
+      case 'turn.queued': {
+        if (entry.askedBy || entry.roleId !== this.#lead) return;
+        const queued = { replyId, message: entry.message, started: false, updatedAt: at };
+        this.exchanges.set(replyId, queued);
+        this.#open.add(queued);
+        this.messages.push(entry.message);
+        return;
+      }
+      case 'turn.started':
+        this.ledger.turns++;
+        if (exchange) exchange.started = true;
+        return;
+      case 'turn.ended':
+        if (exchange) this.#open.delete(Object.assign(exchange, { ended: entry }));
+        for (const wait of this.#waits.values()) if (wait.replyId === replyId) this.#waits.delete(wait.id);
+        if ('reply' in entry && !entry.silent && (exchange || !this.#lead)) this.messages.push(entry.reply);
+        return;
+      case 'model.ended':
+        this.ledger.charge(entry.label, entry.usage);
+        return;
+      case 'wait.opened':
+        this.#waits.set(entry.wait.id, entry.wait);
+        return;
+      case 'wait.closed': {
+        const { value } = Object(entry.private?.result);
+        const [current] = this.#open;
+        if (entry.answered)
+          this.answers.push({ waitId: entry.waitId, replyId: current?.replyId, value, among: this.waits });
+        this.#waits.delete(entry.waitId);
+        return;
+      }
+      case 'run.resumed':
+        this.ended = undefined;
+        return;
+      case 'run.ended':
+        this.ended = entry;
+        this.#waits.clear();
+        return;
+    }
+  }
+}

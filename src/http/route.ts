@@ -1,0 +1,56 @@
+import { createReadStream } from 'node:fs';
+import { join, posix } from 'node:path';
+import { Readable } from 'node:stream';
+import type { z } from 'zod';
+import type { Folder } from './folders.ts';
+import type { Mount } from './mount.ts';
+import type { Visit } from './thread.ts';
+
+export interface Call<Query = unknown, Body = unknown> extends Visit {
+  readonly request: Request;
+  readonly mount: Mount;
+  readonly query: Query;
+  readonly body: Body;
+  /** Of the `Idempotency-Key` header. */
+  readonly key: string | undefined;
+  param(name: string): string;
+}
+
+/** Both the router and the OpenAPI document are made from these. */
+export interface Route<Query = unknown, Body = unknown, Result = unknown> {
+  readonly id: string;
+  readonly method: 'GET' | 'POST';
+  /** With parameters as `{name}`. */
+  readonly path: string;
+  readonly summary: string;
+  readonly query?: z.ZodType<Query>;
+  readonly body?: z.ZodType<Body>;
+  /** The schema of a JSON result, or the media type of any other. With neither, there is no body. */
+  readonly result?: z.ZodType<Result> | string;
+  /** Default 200, or 204 with no result. */
+  readonly status?: number;
+  /** It takes an `Idempotency-Key`. */
+  readonly keyed?: true;
+  /** It takes a file, and reads the body itself. */
+  readonly upload?: true;
+  handle(call: Call<Query, Body>): Promise<NoInfer<Result> | Response>;
+}
+
+export const route = <Query, Body, Result = void>(given: Route<Query, Body, Result>): Route => given as Route;
+
+/** Never shown as a page: a model or another caller may have written it. */
+export async function download(folder: Folder, artifactId: string, { method }: Request): Promise<Response> {
+  const { path } = await folder.find(artifactId);
+  const name = encodeURIComponent(posix.basename(path)).replace(
+    /['()*]/g,
+    (mark) => `%${mark.charCodeAt(0).toString(16)}`,
+  );
+  const body = method === 'HEAD' ? null : (Readable.toWeb(createReadStream(join(folder.dir, path))) as ReadableStream);
+  const headers = {
+    'Content-Type': 'application/octet-stream',
+    'Content-Disposition': `attachment; filename*=UTF-8''${name}`,
+    'X-Content-Type-Options': 'nosniff',
+    'Cache-Control': 'no-store',
+  };
+  return new Response(body, { headers });
+}

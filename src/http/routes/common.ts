@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { CancelledError } from '../../runtime/errors.ts';
+import type { RunRecord } from '../../runtime/store.ts';
+import type { History } from '../history.ts';
+import { badField, checked } from '../problems.ts';
+import { type Call, type Route, route } from '../route.ts';
+import { eventStream, frame } from '../sse.ts';
+import type { Thread } from '../thread.ts';
+import { Wait, wholeNumber } from './schemas.ts';
+
+export function stateOf({ shown }: Thread, { cursor, messages, waits, ledger }: History) {
+  const { byLabel: _, ...usage } = ledger.usage();
+  return { cursor, messages: messages.map((message) => shown.message(message)), waits, usage };
+}
+
+async function* frames({ service }: Call, thread: Thread, after: number, signal: AbortSignal): AsyncGenerator<string> {
+  try {
+    for await (const { events } of thread.follow(after, signal)) {
+      yield events.map((event) => frame(thread.shown.event(event), event.cursor)).join('');
+    }
+  } catch (error) {
+    // The stream just ends, and the client comes back with its cursor.
+    if (!(error instanceof CancelledError)) service.warn('A stream of events failed.', error);
+  }
+}
+
+interface Kind {
+  /** Such as `Run`. */
+  readonly name: string;
+  readonly path: string;
+  find(call: Call): Thread | Promise<Thread>;
+  record(call: Call): Promise<[Thread, RunRecord]>;
+}
+
+/** The routes that runs and conversations both have. */
+export const threadRoutes = ({ name, path, find, record }: Kind): Route[] => [
+  route({
+    id: `follow${name}`,
+    method: 'GET',
+    path: `${path}/events`,
+    summary: 'Stream its events. The header Last-Event-ID overrides `after`. A run with no more gives 204.',
+    query: z.object({ after: wholeNumber(0).default(0) }),
+    result: 'text/event-stream',
+    async handle(call) {
+      const header = call.request.headers.get('last-event-id');
+      const after = header ? checked(wholeNumber(0), header, 'Last-Event-ID') : call.query.after;
+      const [thread, { status, cursor }] = await record(call);
+      if (after > cursor) throw badField(header ? 'Last-Event-ID' : 'after', `is past the last event, ${cursor}`);
+      // This is how a browser learns not to connect again.
+      if (status !== 'active' && after === cursor) return new Response(null, { status: 204 });
+      thread.refuseIfNoStream();
+      return eventStream((signal) => frames(call, thread, after, signal), call.stops);
+    },
+  }),
+  route({
+    id: `list${name}Waits`,
+    method: 'GET',
+    path: `${path}/waits`,
+    summary: 'List what waits for a person in it.',
+    result: z.object({ waits: z.array(Wait) }),
+    handle: async (call) => ({ waits: (await (await find(call)).history()).waits }),
+  }),
+  route({
+    id: `answer${name}Wait`,
+    method: 'POST',
+    path: `${path}/waits/{waitId}`,
+    summary: 'Answer a wait. Giving the same answer again changes nothing.',
+    body: z.strictObject({ value: z.unknown().optional() }),
+    handle: async (call) => (await find(call)).answer(call.param('waitId'), call.body.value),
+  }),
+];

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import type { Role } from '../../runtime/contracts.ts';
+import { restsAt, ServedConversation } from '../conversation.ts';
+import type { Exchange, History } from '../history.ts';
+import { notFound } from '../problems.ts';
+import { type Call, type Route, route } from '../route.ts';
+import { stateOf, threadRoutes } from './common.ts';
+import { Conversation, ConversationSummary, Paging, Turn, Waiting } from './schemas.ts';
+
+const PATH = '/roles/{role}/conversations/{id}';
+
+function roleOf({ service, param }: Call): Role {
+  const role = service.roles.get(param('role'));
+  if (!role) throw notFound('role', param('role'));
+  return role;
+}
+
+const find = (call: Call): ServedConversation => new ServedConversation(call, roleOf(call), call.param('id'));
+
+function turnOf({ shown }: ServedConversation, history: History, exchange: Exchange): z.output<typeof Turn> {
+  const { replyId, started, ended } = exchange;
+  const waits = history.waitsOf(replyId);
+  if (waits.length > 0) return { replyId, status: 'waiting', waits };
+  if (!ended) return { replyId, status: started ? 'running' : 'queued' };
+  const outcome = 'reply' in ended ? { reply: ended.reply } : { error: shown.error(ended.error) };
+  return { replyId, status: ended.status, ...outcome };
+}
+
+export const conversationRoutes: Route[] = [
+  route({
+    id: 'listConversations',
+    method: 'GET',
+    path: '/roles/{role}/conversations',
+    summary: "List the caller's conversations with a role, the newest first.",
+    query: Paging,
+    result: z.object({ conversations: z.array(ConversationSummary), total: z.int() }),
+    async handle(call) {
+      const { name: role } = roleOf(call);
+      const filter = { ...call.query, owner: call.caller.owner, kind: 'role', name: role } as const;
+      const { runs, total } = await call.service.runs.store.list(filter);
+      const conversations = runs.flatMap((record) => {
+        const id = ServedConversation.of(call, record)?.name;
+        return id ? { id, role, createdAt: record.createdAt, updatedAt: record.updatedAt } : [];
+      });
+      return { conversations, total };
+    },
+  }),
+  route({
+    id: 'getConversation',
+    method: 'GET',
+    path: PATH,
+    summary: 'Read a conversation. One that has not begun is empty.',
+    result: Conversation,
+    async handle(call) {
+      const conversation = find(call);
+      const history = await conversation.history();
+      const turns = history.open.map((exchange) => turnOf(conversation, history, exchange));
+      return { id: conversation.name, role: conversation.definition.name, ...stateOf(conversation, history), turns };
+    },
+  }),
+  route({
+    id: 'sendMessage',
+    method: 'POST',
+    path: `${PATH}/messages`,
+    summary: 'Queue a turn. It goes on whatever becomes of this request.',
+    query: Waiting,
+    body: z.strictObject({ content: z.string(), data: z.unknown().optional() }),
+    result: Turn,
+    status: 201,
+    keyed: true,
+    async handle(call) {
+      const conversation = find(call);
+      if (call.query.wait) conversation.refuseIfNoStream();
+      const replyId = await conversation.tell({ ...call.body, key: call.key });
+      if (!call.query.wait) return { replyId, status: 'queued' as const };
+      const history = await conversation.until(restsAt(replyId));
+      return turnOf(conversation, history, history.exchanges.get(replyId) as Exchange);
+    },
+  }),
+  route({
+    id: 'interruptConversation',
+    method: 'POST',
+    path: `${PATH}/interrupt`,
+    summary: 'End the turn under way, or the one with that reply id, and keep what it has said.',
+    body: z.strictObject({ replyId: z.string().max(256).optional(), reason: z.string().max(1000).optional() }),
+    keyed: true,
+    async handle(call) {
+      const conversation = find(call);
+      await call.service.repeats.once(conversation.id, call.key, () => conversation.interrupt(call.body));
+    },
+  }),
+  ...threadRoutes({
+    name: 'Conversation',
+    path: PATH,
+    find,
+    async record(call) {
+      const conversation = find(call);
+      return [conversation, await conversation.ensure()];
+    },
+  }),
+];

@@ -1,0 +1,83 @@
+import { z } from 'zod';
+
+export const MAX_PAGE = 100;
+
+export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>
+  z.coerce.number().int().min(least).max(most);
+
+export const Paging = z.object({ limit: wholeNumber(1, MAX_PAGE).default(20), offset: wholeNumber(0).default(0) });
+
+export const Waiting = z.object({
+  wait: z.stringbool().default(false).describe('Answer only once it has ended, or waits for a person.'),
+});
+
+const time = z.number().describe('Milliseconds since 1970.');
+
+export const Failure = z.object({ code: z.string(), message: z.string() });
+
+export const Message = z.object({
+  id: z.string(),
+  from: z.string(),
+  to: z.array(z.string()).readonly().optional(),
+  cause: z.string(),
+  content: z.string(),
+  data: z.unknown().optional(),
+  replyId: z.string().optional(),
+  interrupted: z.literal(true).optional(),
+  capped: z.enum(['rounds', 'tokens']).optional(),
+});
+
+export const Wait = z.object({
+  id: z.string(),
+  name: z.string(),
+  role: z.string().optional(),
+  replyId: z.string().optional(),
+  data: z.unknown().optional(),
+  schema: z.unknown().optional().describe('The JSON Schema of the answer.'),
+});
+
+const Usage = z.object({
+  turns: z.int(),
+  calls: z.int(),
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  usd: z.number(),
+});
+
+export const RunStatus = z.enum(['active', 'done', 'failed', 'cancelled']);
+
+export const RunSummary = z.object({
+  id: z.string(),
+  workflow: z.string(),
+  status: RunStatus,
+  createdAt: time,
+  updatedAt: time,
+});
+
+const state = {
+  cursor: z.int().describe('Events after this cursor are not part of this answer.'),
+  messages: z.array(Message),
+  waits: z.array(Wait),
+  usage: Usage,
+};
+
+export const Run = RunSummary.extend({ ...state, output: z.unknown().optional(), error: Failure.optional() });
+
+export const Turn = z.object({
+  replyId: z.string(),
+  status: z.enum(['queued', 'running', 'waiting', 'replied', 'interrupted', 'failed', 'cancelled']),
+  reply: Message.optional(),
+  error: Failure.optional(),
+  waits: z.array(Wait).optional(),
+});
+
+export const ConversationSummary = z.object({ id: z.string(), role: z.string(), createdAt: time, updatedAt: time });
+
+export const Conversation = z.object({
+  id: z.string(),
+  role: z.string(),
+  ...state,
+  turns: z.array(Turn).describe('Those that have not ended.'),
+});
+
+export const Artifact = z.object({ id: z.string(), path: z.string(), uploaded: z.boolean() });

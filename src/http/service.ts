@@ -1,0 +1,130 @@
+import { resolve } from 'node:path';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
+import { UsageError } from '../runtime/errors.ts';
+import type { RunRef } from '../runtime/run-ref.ts';
+import type { Runs } from '../runtime/runs.ts';
+import type { RoleSystem } from '../runtime/system.ts';
+import { Drafts } from './drafts.ts';
+import { Folder } from './folders.ts';
+import type { Settings } from './options.ts';
+import { Refusal } from './problems.ts';
+import { Repeats } from './repeats.ts';
+
+export type Definition = Role | AnyWorkflow;
+
+export const tooMany = (limit: number, what: string): Refusal =>
+  new Refusal('too_many', `The limit of ${limit} ${what} is reached. Try again later.`);
+
+/** How much of one thing each owner holds. */
+class Quota {
+  readonly #held = new Map<string, number>();
+  readonly #limit: number;
+  readonly #what: string;
+
+  constructor(limit: number, what: string) {
+    this.#limit = limit;
+    this.#what = what;
+  }
+
+  refuseIfFull(owner: string): void {
+    if ((this.#held.get(owner) ?? 0) >= this.#limit) throw tooMany(this.#limit, this.#what);
+  }
+
+  /** Returns how to give it back. */
+  take(owner: string): () => void {
+    this.#held.set(owner, (this.#held.get(owner) ?? 0) + 1);
+    return () => {
+      const left = (this.#held.get(owner) as number) - 1;
+      if (left > 0) this.#held.set(owner, left);
+      else this.#held.delete(owner);
+    };
+  }
+}
+
+/** What the requests of one handler share, whichever protocol they speak. */
+export class Service {
+  readonly settings: Settings;
+  readonly system: RoleSystem;
+  readonly runs: Runs;
+  readonly agent: Definition | undefined;
+  readonly roles = new Map<string, Role>();
+  readonly workflows = new Map<string, AnyWorkflow>();
+  readonly drafts = new Drafts();
+  readonly repeats = new Repeats();
+  readonly streams: Quota;
+  /** Absolute. */
+  readonly dir: string;
+  readonly #conversations: Quota;
+  readonly #busy = new Map<string, { ref: RunRef; telling: boolean; release(): void }>();
+  readonly #lanes = new Map<string, { limit: LimitFunction; users: number }>();
+
+  constructor(settings: Settings) {
+    const { system, serve, agent, dir, limits } = settings;
+    this.settings = settings;
+    this.system = system as RoleSystem;
+    this.runs = this.system.runs;
+    this.agent = agent as Definition | undefined;
+    this.dir = resolve(dir);
+    this.streams = new Quota(limits.streams, 'open streams');
+    this.#conversations = new Quota(limits.busyConversations, 'busy conversations');
+    const definitions = [...new Set([...serve, ...(agent ? [agent] : [])])] as Definition[];
+    if (definitions.length === 0) {
+      throw new UsageError(
+        'invalid_argument',
+        'There is nothing to serve: give `serve` or `agent` a role or a workflow.',
+      );
+    }
+    for (const definition of definitions) {
+      const { kind, name } = definition;
+      const known: Map<string, Definition> = kind === 'role' ? this.roles : this.workflows;
+      if (known.has(name)) throw new UsageError('conflict', `Two ${kind}s that are served have the name ${name}.`);
+      known.set(name, definition);
+    }
+    system.events$.subscribe((event) => {
+      this.drafts.take(event);
+      if (event.type === 'turn.ended' || event.type === 'run.suspended') this.#releaseIfIdle(event.runId ?? '');
+    });
+    system.recover(definitions).catch((error) => this.warn('Unfinished runs could not be taken up.', error));
+  }
+
+  warn(text: string, error: unknown): void {
+    this.runs.runtime.warn(text, error);
+  }
+
+  folder(id: string): Folder {
+    return new Folder(this.dir, id);
+  }
+
+  /** One at a time for each key, so that a limit cannot be passed between its check and the write. */
+  async inTurn<Value>(key: string, work: () => Promise<Value>): Promise<Value> {
+    const lane = this.#lanes.get(key) ?? { limit: pLimit(1), users: 0 };
+    this.#lanes.set(key, lane);
+    lane.users++;
+    try {
+      return await lane.limit(work);
+    } finally {
+      if (--lane.users === 0) this.#lanes.delete(key);
+    }
+  }
+
+  /** Counts the conversation against its owner until it has no more to do here. Call it in the conversation's turn. */
+  async whileBusy<Value>(ref: RunRef & { owner: string }, tell: () => Promise<Value>): Promise<Value> {
+    if (!this.#busy.has(ref.id)) this.#conversations.refuseIfFull(ref.owner);
+    const busy = this.#busy.get(ref.id) ?? { ref, telling: true, release: this.#conversations.take(ref.owner) };
+    this.#busy.set(ref.id, Object.assign(busy, { telling: true }));
+    try {
+      return await tell();
+    } finally {
+      busy.telling = false;
+      this.#releaseIfIdle(ref.id);
+    }
+  }
+
+  #releaseIfIdle(id: string): void {
+    const busy = this.#busy.get(id);
+    if (!busy || busy.telling || this.runs.local(busy.ref)?.cast.lead?.busy) return;
+    this.#busy.delete(id);
+    busy.release();
+  }
+}

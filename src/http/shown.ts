@@ -1,0 +1,42 @@
+import type { Message } from '../../machines/message.ts';
+import type { ErrorRecord } from '../runtime/errors.ts';
+import type { SystemEvent } from '../runtime/events.ts';
+import { worksInFolder } from './inputs.ts';
+import { publicError } from './problems.ts';
+import type { Definition, Service } from './service.ts';
+
+/** Takes out of what a run has recorded all that is the server's own. */
+export class Shown {
+  readonly #showTools: boolean;
+  /** Its roles pass the folder and the test command to each other in their messages' data. */
+  readonly #hidesData: boolean;
+  readonly #dir: () => string;
+
+  constructor(service: Service, { id, definition }: { id: string; definition: Definition }) {
+    this.#showTools = service.settings.showTools;
+    this.#hidesData = definition.kind === 'workflow' && worksInFolder(definition);
+    this.#dir = () => service.folder(id).dir;
+  }
+
+  error(error: ErrorRecord): { code: string; message: string } {
+    const { code, message } = publicError(error);
+    return { code, message: message.replaceAll(this.#dir(), 'the project folder') };
+  }
+
+  message(message: Message): Message {
+    return this.#hidesData ? { ...message, data: undefined } : message;
+  }
+
+  event(event: SystemEvent): object {
+    if (event.type === 'model.text') return event;
+    return {
+      ...event,
+      ...('error' in event && event.error && { error: this.error(event.error) }),
+      ...('message' in event && { message: this.message(event.message) }),
+      ...('reply' in event && { reply: this.message(event.reply) }),
+      ...(event.type === 'tool.started' && !this.#showTools && { call: { id: event.call.id, name: event.call.name } }),
+      // What a tool throws is its result too.
+      ...(event.type === 'tool.ended' && (!this.#showTools || event.error) && { result: undefined }),
+    };
+  }
+}
