@@ -17,6 +17,10 @@ const REJECT = 'xstate.promise.reject';
 
 type Run<Output, Input> = (invocation: Invocation, input: Input, self: AnyActorRef) => Output | Promise<Output>;
 
+const tasks = new WeakSet<object>();
+
+export const isTask = (logic: unknown): boolean => tasks.has(logic as object);
+
 /** Like `fromPromise`, but the code gets an invocation, whose key names the event that entered its state. */
 export function task<Output, Input>(run: Run<Output, Input>): PromiseActorLogic<Output, Input> {
   const logic: AnyActorLogic = {
@@ -54,6 +58,7 @@ export function task<Output, Input>(run: Run<Output, Input>): PromiseActorLogic<
     },
     getPersistedSnapshot: (snapshot) => snapshot,
   };
+  tasks.add(logic);
   return logic as PromiseActorLogic<Output, Input>;
 }
 
