@@ -4,6 +4,7 @@ import { answer } from './commands/answer.ts';
 import { build } from './commands/build.ts';
 import { cancel } from './commands/cancel.ts';
 import { change } from './commands/change.ts';
+import { chart } from './commands/chart.ts';
 import { debate } from './commands/debate.ts';
 import { demo } from './commands/demo.ts';
 import { fix } from './commands/fix.ts';
@@ -12,6 +13,7 @@ import { prune } from './commands/prune.ts';
 import { resume } from './commands/resume.ts';
 import { runs } from './commands/runs.ts';
 import { show } from './commands/show.ts';
+import { view } from './commands/view.ts';
 import { worker } from './commands/worker.ts';
 import { reportFailure } from './exit.ts';
 import { version } from './version.ts';
@@ -23,7 +25,23 @@ const program = new Command('rolechart')
   // `reportFailure` says it, so that every failure has one form.
   .configureOutput({ outputError: () => {} });
 
-for (const register of [demo, build, implement, change, fix, debate, runs, show, resume, answer, cancel, prune, worker])
+for (const register of [
+  demo,
+  build,
+  implement,
+  change,
+  fix,
+  debate,
+  runs,
+  show,
+  resume,
+  answer,
+  cancel,
+  prune,
+  view,
+  chart,
+  worker,
+])
   register(program);
 
 // A reader that has left, as `| head` does, is no reason to drop work that is paid for.

@@ -66,8 +66,9 @@ export function statechartSvg({ root, states, arrows }: Outline, { descriptions 
     const startsAgain = hasChildren(to) && holds(to, from);
     return { from: sourceOf(arrow), to: startsAgain ? `${to.id}_start` : to.id, lines, onError, returns };
   });
-  const title = linesOf(root, descriptions);
-  return layOut({ title, boxes: inside(root, 0), links: [...entries, ...transitions], direction: 'DOWN' });
+  const title = hasChildren(root) ? linesOf(root, descriptions) : [];
+  const boxes = hasChildren(root) ? inside(root, 0) : [boxOf(root, 0)];
+  return layOut({ title, boxes, links: [...entries, ...transitions], direction: 'DOWN' });
 }
 
 export function statechartMermaid({ root, arrows }: Outline): string {

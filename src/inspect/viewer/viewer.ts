@@ -1,12 +1,11 @@
-import { auditTime, filter, map, merge, type Observable, Subject, tap } from 'rxjs';
+import { auditTime, merge, type Observable, Subject, tap } from 'rxjs';
 import type { AnyStateMachine, StateValue } from 'xstate';
 import type { Definition } from '../../runtime/activation.ts';
 import type { Chart } from '../../runtime/chart.ts';
 import type { Role } from '../../runtime/contracts.ts';
 import { recordError, UsageError } from '../../runtime/errors.ts';
 import type { EventOf, SystemEvent } from '../../runtime/events.ts';
-import { Feed } from '../../runtime/feed.ts';
-import { eventOf } from '../../runtime/journal.ts';
+import { followRun } from '../../runtime/feed.ts';
 import type { Member } from '../../runtime/member.ts';
 import { matching } from '../../runtime/run-ref.ts';
 import type { Store } from '../../runtime/store.ts';
@@ -76,11 +75,11 @@ export async function startViewer(system: System, options: PageOptions = {}): Pr
   }
   const { chartWatchers, clock } = system.runtime;
   const machines = new Map<string, AnyStateMachine>();
-  const busy = new Set<Member>();
+  const members = new Set<Member>();
   const resumed = new Subject<SystemEvent>();
   const watch = ({ actor, member, origin, path }: Chart, resumedIn?: StateValue): void => {
     machines.set(`${origin.runId}/${path}`, (actor as unknown as { logic: AnyStateMachine }).logic);
-    if (member) busy.add(member);
+    if (member) members.add(member);
     if (resumedIn === undefined) return;
     const event = { type: 'state', chart: path, trigger: 'resumed', state: resumedIn, ...origin } as const;
     // After the events that came before it, which listeners also get in a microtask.
@@ -90,11 +89,11 @@ export async function startViewer(system: System, options: PageOptions = {}): Pr
     events$: merge(system.events$, resumed),
     chartOf: ({ runId, chart }) => machines.get(`${runId}/${chart}`),
     interrupt(replyId) {
-      for (const { turn } of [...busy]) if (turn?.replyId === replyId) turn.interrupt('Interrupted in the viewer.');
+      for (const { turn } of [...members]) if (turn?.replyId === replyId) turn.interrupt('Interrupted in the viewer.');
     },
     caughtUp() {
       machines.clear();
-      for (const member of busy) if (!member.turn) busy.delete(member);
+      for (const member of members) if (member.stopped) members.delete(member);
     },
   };
   const page = await show(source, options, () => chartWatchers.delete(watch));
@@ -108,9 +107,6 @@ export async function viewRun(store: Store, runId: string, options: ViewRunOptio
   const record = await store.get(runId);
   if (definition) matching({ id: runId, definition: definition as Definition }, record);
   else if (!record) throw new UsageError('not_found', `There is no run with the id "${runId}".`);
-  const events$ = new Feed(store, () => undefined).follow(runId, 0).pipe(
-    map(eventOf),
-    filter((event) => event !== undefined),
-  );
+  const events$ = followRun(store, runId);
   return show({ events$, chartOf: definition ? chartFinder(definition) : () => undefined }, options);
 }

@@ -1,0 +1,80 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createSystem } from 'rolechart';
+import { sqlite } from 'rolechart/sqlite';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { rolechart } from '../cli/command.ts';
+import { newsroom } from './fixtures/newsroom.ts';
+import { connect, eventually } from './support.ts';
+
+const module = fileURLToPath(new URL('fixtures/newsroom.ts', import.meta.url));
+const folder = mkdtempSync(join(tmpdir(), 'rolechart-chart-'));
+const store = join(folder, 'runs.db');
+
+beforeAll(async () => {
+  const system = createSystem({ store: sqlite(store) });
+  await system.start(newsroom, 'Owls', { id: 'first-run' }).result;
+  await system.stop();
+});
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const urlOf = async (command, name) => ({ url: (await command.said(new RegExp(`${name}: (\\S+)\n`)))[1] });
+
+/** The events that the command's viewer sends, once they reach the end of the run. */
+async function viewed(command) {
+  const { frames } = await connect(await urlOf(command, 'Viewer'));
+  const events = () => frames.flatMap((frame) => frame.events ?? []);
+  await eventually(() => expect(events().at(-1)?.type).toBe('run.ended'));
+  return events();
+}
+
+test('chart writes one of ours to a file, in the format that its name has', async () => {
+  const out = join(folder, 'team.SVG');
+  expect(await rolechart(['chart', 'team', '-o', out])).toMatchObject({ code: 0, stdout: '' });
+  expect(readFileSync(out, 'utf8')).toBe(
+    readFileSync(new URL('../../visualizations/team.svg', import.meta.url), 'utf8'),
+  );
+});
+
+test.each([
+  [[module, '--team'], 'p1 -->|"Draft"| p2'],
+  [[module, '--export', 'critic', '--format', 'json'], '"id": "role:Critic"'],
+  [['--run', 'first', '--store', store, '--text'], 'p1->>p2: Draft#58; A draft.'],
+])('chart draws a module or a run (%#)', async (args, line) => {
+  expect(await rolechart(['chart', ...args])).toMatchObject({ code: 0, stdout: expect.stringContaining(line) });
+});
+
+test.each([
+  [['chart', 'enginer'], /no chart or file "enginer"\..*engineer/],
+  [['chart', module, '--export', 'editor'], /--export: critic, newsroom, writer/],
+  [['chart', 'qa', '-o', 'qa.png'], /end --out with one of/],
+  [['view', 'second', '--store', store], /no run "second"/],
+])('wrong usage is named (%#)', async (args, message) => {
+  expect(await rolechart(args)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+});
+
+test('view serves a stored run with the charts of its module, until Ctrl-C', async () => {
+  const command = rolechart(['view', 'first', '--store', store, '--module', module]);
+  const states = (await viewed(command)).filter(({ type }) => type === 'state');
+  expect(new Set(states.map(({ picture }) => picture)).size).toBe(3);
+  command.child.kill('SIGINT');
+  expect((await command).code).toBe(0);
+});
+
+test("--view and --inspect outlast the run, Ctrl-C then gives the run's exit code, and view shows it again", async () => {
+  const env = { ROLECHART_STORE: join(folder, 'demo.db') };
+  const command = rolechart(['demo', '--dir', join(folder, 'demo'), '--json', '--view', '--inspect'], { env });
+  await command.said(/Open until Ctrl-C/);
+  const events = await viewed(command);
+  const inspector = await connect(await urlOf(command, 'Stately inspector'));
+  command.child.kill('SIGINT');
+  const [{ code, stdout }] = await Promise.all([command, inspector.closed]);
+  expect([code, JSON.parse(stdout).tests]).toEqual([0, 'passed']);
+  expect(inspector.frames.map(({ name }) => name)).toEqual(expect.arrayContaining(['system', 'Engineer', 'QA']));
+  expect(JSON.stringify(inspector.frames)).not.toContain('"content"');
+
+  const lit = (all) => all.flatMap((event) => (event.type === 'state' ? [[event.picture, event.lit]] : []));
+  expect(lit(await viewed(rolechart(['view', events[0].runId], { env })))).toEqual(lit(events));
+});
