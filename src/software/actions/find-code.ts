@@ -119,7 +119,9 @@ export async function repositoryView(scope: ActionScope<EngineerTurn>): Promise<
       'Files of the repository': listing(files, limits.promptChars / 12),
       'Search results': clip(paragraphs(...searches), limits.promptChars / 12),
       Code: paragraphs(...shown.map(showFile)),
-      'Files that cannot be shown': focus.read.filter((path) => !shownPaths.has(path)).join('\n'),
+      'Not shown, for lack of room or because they cannot be read': focus.read
+        .filter((path) => !shownPaths.has(path))
+        .join('\n'),
       'The tests failed, and the work now is to make them pass': testFailureOf(scope),
     }),
   );

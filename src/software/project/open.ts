@@ -6,7 +6,7 @@ import { UsageError } from '../../runtime/errors.ts';
 import { type Documents, idsOf, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';
-import { findRepository, git } from './git.ts';
+import { entries, findRepository, git } from './git.ts';
 import { safePath, spelled } from './paths.ts';
 import { readSources } from './records.ts';
 import { hasNpmTest } from './test-command.ts';
@@ -93,6 +93,9 @@ export async function openProject({ dir: given, job, files }: SoftwareInput, set
   if (['MERGE_HEAD', 'CHERRY_PICK_HEAD'].some((name) => existsSync(join(gitDir, name)))) {
     throw unfit(`${dir} is in the middle of a merge or a cherry-pick. Finish or abort that first.`);
   }
+  // Staging such a file would mark its conflict as resolved, and aborting a rebase would drop the run's commit.
+  const [conflict] = head ? entries(await git(dir, ['ls-files', '--unmerged', '--full-name', '-z', ':/'])) : [];
+  if (conflict) throw unfit(`${dir} has a conflict in ${conflict.split('\t')[1]}. Resolve that first.`);
 
   return {
     ...settings,

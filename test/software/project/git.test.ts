@@ -72,3 +72,16 @@ test('files are ranked by the rare words and the names in a request', async () =
   const ranked = await rankFiles(repository(files), Object.keys(files), 'roundPrice gives a wrong total in cart.js.');
   expect(ranked).toEqual(['cart.js', 'b.js', 'a.js']);
 });
+
+test('a repository with a conflict anywhere in it is refused at the start', async () => {
+  const dir = repository({ 'a.txt': 'one\n', 'app/b.txt': 'b\n' });
+  write(dir, { 'a.txt': 'stashed\n' });
+  git(dir, 'stash');
+  write(dir, { 'a.txt': 'committed\n' });
+  commitAll(dir);
+  expect(() => git(dir, 'stash', 'pop')).toThrow();
+  await expect(open(`${dir}/app`)).rejects.toMatchObject({
+    code: 'invalid_input',
+    message: expect.stringContaining('a conflict in a.txt'),
+  });
+});
