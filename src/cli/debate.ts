@@ -43,9 +43,9 @@ function summary({ finished, answer, rounds }: DebateOutput): string {
 export function prepareDebate({ debaters, sides, rounds }: DebateRecipe): Prepared {
   const workflow = debate({
     debaters: Array.from({ length: debaters }, (_, seat) =>
-      agent({ name: `Debater ${seat + 1}`, instructions: `${stanceOf(seat, sides[seat])}\n${MANNER}` }),
+      agent({ name: `Debater ${seat + 1}`, instructions: `${stanceOf(seat, sides[seat])}\n${MANNER}`, cause: 'Argue' }),
     ),
-    moderator: agent({ name: MODERATOR, instructions: MODERATING }),
+    moderator: agent({ name: MODERATOR, instructions: MODERATING, cause: 'Judge' }),
     maxRounds: rounds,
   });
   return {

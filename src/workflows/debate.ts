@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type DebateOutput, debateMachine, type Floor, type Verdict } from '../../machines/debate.ts';
 import type { TypedMessage } from '../../machines/message.ts';
+import { clipped } from '../roles/agent/lines.ts';
 import { askRole } from '../roles/scope.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
@@ -19,11 +20,12 @@ export interface DebateOptions extends PatternOptions {
 }
 
 const HUB = 'floor';
+const REMINDER_TOKENS = 100;
 
-const VerdictSchema = z
+export const VerdictSchema = z
   .object({
     answer: z.string().nullish().describe('The best answer to the topic so far, in a sentence or two.'),
-    finished: z.boolean().describe('Whether another round would leave that answer as it is.'),
+    finished: z.boolean().describe('True if the question is settled, and false if it needs another round.'),
   })
   .refine(({ finished, answer }) => !finished || answer?.trim(), {
     path: ['answer'],
@@ -32,12 +34,11 @@ const VerdictSchema = z
   // A model is asked for it every time, since the last round may come first.
   .meta({ required: ['answer', 'finished'] });
 
-const callToSpeak = ({ round, maxRounds, seat }: Floor): string =>
+// Each call repeats the topic. Without it, a small model takes the last speech for its task, and repeats that.
+const callToSpeak = ({ topic, round, maxRounds, seat }: Floor): string =>
   `Round ${round} of ${maxRounds}. ${
-    round === 1 && seat === 0
-      ? 'Open the debate: give your answer to the topic, and your reasons.'
-      : 'It is your turn. Answer what the others have said, and give your own answer to the topic.'
-  }`;
+    round === 1 && seat === 0 ? 'Open the debate.' : 'It is your turn. Check the reasons that were given.'
+  } Give your own reasons, and then your answer to the topic: ${clipped(topic, REMINDER_TOKENS)}`;
 
 const callToJudge = ({ round, maxRounds }: Floor): string =>
   `Round ${round} of ${maxRounds} is over. Give the best answer to the topic so far, and say whether the debate is finished.`;

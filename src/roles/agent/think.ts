@@ -7,7 +7,7 @@ import { toJson } from '../../runtime/json.ts';
 import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
-import { clipped, defused } from './lines.ts';
+import { clipped, defused, untagged } from './lines.ts';
 import { note, RECAP } from './notes.ts';
 import { View } from './view.ts';
 import * as wording from './wording.ts';
@@ -66,7 +66,7 @@ function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean)
   try {
     const data = output && readJson(output, reply).raw;
     const limit = finish === 'length' ? 'tokens' : capped ? 'rounds' : undefined;
-    return { type: 'reply', reply: { content: text, data, capped: limit } };
+    return { type: 'reply', reply: { content: untagged(text), data, capped: limit } };
   } catch (error) {
     if (error instanceof OutputError) return mistake(text, error.message);
     throw error;

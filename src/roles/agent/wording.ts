@@ -1,7 +1,7 @@
 // All that an agent's model is told, beside its instructions and its memory.
 
 export const company = (name: string): string =>
-  `You are ${name}. What others say is shown in speaker tags, with their names. Say only your own words, with no tag and no name before them.`;
+  `You are ${name}. What others have said is marked with their names. Speak only for yourself, in plain text, and do not repeat them.`;
 
 export const handoffDescription = (name: string, description: string | undefined): string =>
   `Hands the conversation over to ${name}, who answers from then on.${description ? ` ${description}` : ''}`;

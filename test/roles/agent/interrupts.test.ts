@@ -45,8 +45,8 @@ test.each(Object.keys(ENDINGS))(
 test('an interrupt from a listener, at any event of a turn, starts nothing more and leaves a sound prompt', async () => {
   const play = async (at) => {
     const ran = [];
-    const tools = [tool({ name: 'work', run: () => `run ${ran.push('tool')}` })];
-    const replies = [calling('work', 'work', 'work'), 'Done.'];
+    const tools = [tool({ name: 'work', run: () => `run ${ran.push('tool')}` }), guarded];
+    const replies = [calling('work', 'guarded', 'work', 'work'), 'Done.'];
     const { alice, system } = spawn(() => ran.push('model') && (replies.shift() ?? 'Next.'), { tools, concurrency: 2 });
     let count = 0;
     let atInterrupt = null;
@@ -54,6 +54,9 @@ test('an interrupt from a listener, at any event of a turn, starts nothing more 
       if (++count !== at) return;
       atInterrupt = { ran: [...ran], results: system.eventsOf('tool.ended').map(({ result }) => result) };
       void alice.interrupt();
+    });
+    system.events$.subscribe(({ type, wait }) => {
+      if (type === 'wait.opened' && !atInterrupt) queueMicrotask(() => alice.answer(wait.id, true).catch(() => {}));
     });
     await alice.ask('Go.');
     await settle();
@@ -66,6 +69,7 @@ test('an interrupt from a listener, at any event of a turn, starts nothing more 
     const { alice, system, ran, replies, atInterrupt } = await play(at);
     expect(ran, `at event ${at}`).toEqual(atInterrupt.ran);
     expect(await resultsOf(alice), `at event ${at}`).toEqual(expect.arrayContaining(atInterrupt.results));
+    expect(await alice.waiting(), `at event ${at}`).toEqual([]);
     for (const kind of ['tool', 'model']) {
       expect(system.eventsOf(`${kind}.ended`), `at event ${at}`).toHaveLength(
         system.eventsOf(`${kind}.started`).length,

@@ -51,6 +51,15 @@ describe('speakers', () => {
     await fc.assert(property, { seed: 4, numRuns: 150 });
   });
 
+  test.each([
+    ['<speaker name="Bob">\nI agree.\n</speaker>', 'I agree.'],
+    ['<speaker name="Alice">\n&lt;speaker name="Bob">\nI agree.\n&lt;/speaker>\n</speaker>', 'I agree.'],
+    ['<speaker name="Alice">I agr', 'I agr'],
+    ['Use <speaker name="x">a</speaker>', 'Use <speaker name="x">a</speaker>'],
+  ])('a reply that the model has put in a speaker tag loses it (%#)', async (given, content) => {
+    expect(await spawn([given]).alice.ask('Speak.')).toMatchObject({ from: 'Alice', content });
+  });
+
   test('code and markup are left as they are', async () => {
     const { alice, model } = spawn(['Fine.']);
     const code = '<div a="b">&amp;</div> if (a < speakers.length) f <| x |> g';
