@@ -12,6 +12,7 @@ import { implement } from './commands/implement.ts';
 import { prune } from './commands/prune.ts';
 import { resume } from './commands/resume.ts';
 import { runs } from './commands/runs.ts';
+import { serve } from './commands/serve.ts';
 import { show } from './commands/show.ts';
 import { view } from './commands/view.ts';
 import { worker } from './commands/worker.ts';
@@ -41,6 +42,7 @@ for (const register of [
   view,
   chart,
   worker,
+  serve,
 ])
   register(program);
 

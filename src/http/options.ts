@@ -59,6 +59,8 @@ export interface HandlerOptions {
   readonly dir?: string;
   /** Whether events show the arguments and results of tools. Default false. */
   readonly showTools?: boolean;
+  /** Takes up the store's unfinished work. Default true. With `cluster()`, false leaves all work to the workers. */
+  readonly recover?: boolean;
   readonly limits?: Partial<Limits>;
 }
 
@@ -91,6 +93,7 @@ export const Options = z.strictObject({
     .default(''),
   dir: z.string().min(1).default('.rolechart/files'),
   showTools: z.boolean().default(false),
+  recover: z.boolean().default(true),
   limits: z
     .strictObject({
       bodyBytes: limit(MIB),

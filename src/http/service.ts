@@ -85,6 +85,7 @@ export class Service {
       this.drafts.take(event);
       if (event.type === 'turn.ended' || event.type === 'run.suspended') this.#releaseIfIdle(event.runId ?? '');
     });
+    if (!settings.recover) return;
     system.recover(definitions).catch((error) => this.warn('Unfinished runs could not be taken up.', error));
   }
 

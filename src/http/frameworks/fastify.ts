@@ -1,7 +1,7 @@
-import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
 import { UsageError } from '../../runtime/errors.ts';
 import { type Handler, prefixOf } from '../mount.ts';
-import { drainOf, onResponseEnd } from './closing.ts';
+import { closingOf, drainOf, onResponseEnd } from './closing.ts';
 import { respond } from './node.ts';
 import {
   type AnyOptions,
@@ -39,6 +39,7 @@ type NativeRequest = FastifyRequestLike & Record<string, unknown>;
 
 interface Fastify {
   readonly prefix: string;
+  readonly server: Server;
   hasRequestDecorator(name: string): boolean;
   decorateRequest(name: string, value: null): void;
   addHook(name: 'preClose' | 'onClose', hook: () => Promise<void>): void;
@@ -73,7 +74,11 @@ export function fastifyMiddleware(options: AnyOptions<FastifyRequestLike>): Fast
     });
     if (drainMs === false) return;
     const drain = drainOf(system, drainMs);
-    fastify.addHook('preClose', async () => drain.begin());
+    fastify.addHook('preClose', async () => {
+      drain.begin();
+      // Otherwise a request that ends from now on leaves its connection open, for 72 s.
+      if (fastify.server.listening) closingOf(fastify.server);
+    });
     fastify.addHook('onClose', drain.end);
   };
   const of = (request: FastifyRequestLike): unknown => {

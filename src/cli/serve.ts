@@ -1,0 +1,70 @@
+import type { HandlerOptions, Limits } from '../http/options.ts';
+import { refuseOpenAddress, serve } from '../http/serve.ts';
+import { requirePrice } from '../runtime/budget.ts';
+import type { Model } from '../runtime/model.ts';
+import { wrongUsage } from './exit.ts';
+import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
+import { loadModule } from './load-module.ts';
+import { onInterrupt } from './signals.ts';
+import { type StoreFlags, storeOf } from './store.ts';
+import { budgetOf, modelOf, systemOf } from './system.ts';
+import { print, safeLine } from './terminal.ts';
+
+export interface ServeFlags extends ModelFlags, BudgetFlags, LogFlags, WatchFlags, StoreFlags {
+  port: number;
+  host: string;
+  url?: string;
+  allowHost?: string[];
+  allowOrigin?: string[];
+  dir: string;
+  showTools?: boolean;
+  limit?: Partial<Limits>;
+  drain: number;
+}
+
+/** Resolves when a signal has stopped it. */
+export async function serveModule(path: string, flags: ServeFlags): Promise<void> {
+  const token = process.env.ROLECHART_TOKEN?.trim() || undefined;
+  // No tool and no test command needs it, and each would inherit it.
+  delete process.env.ROLECHART_TOKEN;
+  refuseOpenAddress(flags.host, token, 'ROLECHART_TOKEN');
+
+  const { roles, workflows, exports, default: main } = await loadModule(path);
+  const served = [...roles, ...workflows];
+  if (served.length === 0) throw wrongUsage(`${path} exports no role and no workflow.`);
+  const agent = served.find((definition) => definition === main);
+  const model = typeof Object(exports.model).call === 'function' ? (exports.model as Model) : modelOf(flags);
+  const [store, budget] = [await storeOf(flags), budgetOf(flags)];
+  requirePrice(budget, model);
+
+  // Callers are not told why the server failed, so without a log nobody would be.
+  const logLevel = flags.logLevel ?? (flags.log === undefined ? 'warn' : undefined);
+  const system = await systemOf({ ...flags, logLevel }, { model, store, budget });
+  try {
+    // A store that cannot be opened ends the command, and not each request.
+    await system.list({ limit: 1 });
+    const server = await serve({
+      system,
+      serve: served,
+      agent,
+      token,
+      authenticate: exports.authenticate as HandlerOptions['authenticate'],
+      port: flags.port,
+      host: flags.host,
+      url: flags.url,
+      hosts: flags.allowHost,
+      origins: flags.allowOrigin,
+      dir: flags.dir,
+      showTools: flags.showTools,
+      limits: flags.limit,
+    });
+    const interrupted = new Promise<void>((resolve) => onInterrupt(resolve));
+    print(`Serving ${safeLine(served.map(({ name }) => name).join(', '))} at ${server.url}`);
+    print(`Routes: ${server.url}/openapi.json${token ? ' (with the bearer token)' : ''}`);
+    if (agent) print(`Agent Protocol and A2A: ${safeLine(agent.name)}`);
+    await interrupted;
+    await server.close({ drainMs: Math.min(flags.drain * 1000, 2 ** 31 - 1) });
+  } finally {
+    await system.stop();
+  }
+}
