@@ -26,7 +26,7 @@ export async function launch(recipe: Recipe, input: unknown, flags: RunFlags): P
   // Said at the first turn, since a process that is killed has no last word.
   const announce: Narrator = (event) =>
     store && event.type === 'turn.started' && ++turns === 1
-      ? `If this run is cut short, go on with: ${commandFor('resume', id, flags)}`
+      ? { notice: `If this run is cut short, go on with: ${commandFor('resume', id, flags)}` }
       : narrate?.(event);
   const begin = () => system.start(workflow, input, { id, budget: budgetOf(flags), meta: metaOf(recipe, flags) });
   const { output, usage } = await drive(system, begin, flags, announce).catch((error) =>

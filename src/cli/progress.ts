@@ -4,8 +4,8 @@ import type { EventOf, SystemEvent } from '../runtime/events.ts';
 import type { Label } from '../runtime/model.ts';
 import { clockTime, counted, safeBlock, safeLine } from './terminal.ts';
 
-/** What else a command has to say of an event, such as a debater's words. */
-export type Narrator = (event: SystemEvent) => string | undefined;
+/** What else a command has to say of an event, such as a debater's words. A `notice` is from no role. */
+export type Narrator = (event: SystemEvent) => string | { notice: string } | undefined;
 
 export interface RoleProgress {
   readonly name: string;
@@ -43,9 +43,10 @@ export class Progress {
     this.#trackRole(event);
     this.#trackCall(event);
     if (event.type === 'progress') this.#trackFiles(event);
-    const text = event.at < this.#since ? undefined : (this.#narrate?.(event) ?? this.#describe(event));
-    if (text === undefined) return undefined;
-    const who = event.role === undefined ? '' : `${safeLine(event.role)}: `;
+    const told = event.at < this.#since ? undefined : (this.#narrate?.(event) ?? this.#describe(event));
+    if (told === undefined) return undefined;
+    const [role, text] = typeof told === 'string' ? [event.role, told] : [undefined, told.notice];
+    const who = role === undefined ? '' : `${safeLine(role)}: `;
     const time = clockTime(event.at - this.#since);
     const indent = ' '.repeat(time.length + 3);
     return { text: `${time} ${who}${safeBlock(text, indent)}`, passing: event.type === 'model.started' };
