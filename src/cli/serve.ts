@@ -2,11 +2,12 @@ import type { HandlerOptions, Limits } from '../http/options.ts';
 import { refuseOpenAddress, serve } from '../http/serve.ts';
 import { requirePrice } from '../runtime/budget.ts';
 import type { Model } from '../runtime/model.ts';
+import type { SystemOptions } from '../runtime/runtime.ts';
 import { wrongUsage } from './exit.ts';
 import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
 import { loadModule } from './load-module.ts';
 import { onInterrupt } from './signals.ts';
-import { type StoreFlags, storeOf } from './store.ts';
+import { isDatabaseUrl, type StoreFlags, storeOf } from './store.ts';
 import { budgetOf, modelOf, systemOf } from './system.ts';
 import { print, safeLine } from './terminal.ts';
 
@@ -17,9 +18,16 @@ export interface ServeFlags extends ModelFlags, BudgetFlags, LogFlags, WatchFlag
   allowHost?: string[];
   allowOrigin?: string[];
   dir: string;
+  useWorkers?: boolean;
   showTools?: boolean;
   limit?: Partial<Limits>;
   drain: number;
+}
+
+async function storageOf(flags: ServeFlags): Promise<SystemOptions> {
+  if (!flags.useWorkers) return { store: await storeOf(flags) };
+  if (!isDatabaseUrl(flags.store)) throw wrongUsage('--use-workers needs PostgreSQL. Give --store a postgres:// URL.');
+  return (await import('../cluster/index.ts')).cluster(flags.store);
 }
 
 /** Resolves when a signal has stopped it. */
@@ -34,12 +42,12 @@ export async function serveModule(path: string, flags: ServeFlags): Promise<void
   if (served.length === 0) throw wrongUsage(`${path} exports no role and no workflow.`);
   const agent = served.find((definition) => definition === main);
   const model = typeof Object(exports.model).call === 'function' ? (exports.model as Model) : modelOf(flags);
-  const [store, budget] = [await storeOf(flags), budgetOf(flags)];
+  const budget = budgetOf(flags);
   requirePrice(budget, model);
 
   // Callers are not told why the server failed, so without a log nobody would be.
   const logLevel = flags.logLevel ?? (flags.log === undefined ? 'warn' : undefined);
-  const system = await systemOf({ ...flags, logLevel }, { model, store, budget });
+  const system = await systemOf({ ...flags, logLevel }, { model, budget, ...(await storageOf(flags)) });
   try {
     // A store that cannot be opened ends the command, and not each request.
     await system.list({ limit: 1 });
@@ -57,6 +65,7 @@ export async function serveModule(path: string, flags: ServeFlags): Promise<void
       dir: flags.dir,
       showTools: flags.showTools,
       limits: flags.limit,
+      recover: !flags.useWorkers,
     });
     const interrupted = new Promise<void>((resolve) => onInterrupt(resolve));
     print(`Serving ${safeLine(served.map(({ name }) => name).join(', '))} at ${server.url}`);

@@ -27,6 +27,7 @@ export function serve(program: Command): void {
     .option('--allow-host <name>', 'another Host to accept; may be repeated', listed)
     .option('--allow-origin <origin>', 'the origin of a page that may call it; may be repeated', listed)
     .option('-d, --dir <folder>', 'where tasks keep their files', '.rolechart/files')
+    .option('--use-workers', 'leave all work to `rolechart worker`s on the same PostgreSQL')
     .option('--show-tools', "show tools' arguments and results in events")
     .option('--limit <name=n>', 'change a limit, such as runs=20; may be repeated', limit)
     .option('--drain <seconds>', 'how long work may go on after Ctrl-C or SIGTERM', amount, 10);

@@ -1,0 +1,3 @@
+import { agentProtocolSuite } from './agent-protocol-suite.ts';
+
+agentProtocolSuite();
