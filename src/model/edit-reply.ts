@@ -13,6 +13,8 @@ const FORM = `An edit is the line <<<<<<< SEARCH, the old lines, the line ${DIVI
 const MAX_EDITS = 200;
 const MAX_DIVIDERS = 9;
 
+const LONG_FILE = 12;
+
 /** The file's new text, from a reply with either exact edits or the whole file. `current` has LF ends and no BOM. */
 export function readChange(file: string, current: string, reply: ReplyText): string {
   const lines = answerLines(reply);
@@ -101,11 +103,16 @@ function splitsWord(text: string, at: number): boolean {
 
 /** Asked for a change, models often show only the function that they changed. Saving that would lose the rest. */
 function refuseExcerpt(file: string, current: string, next: string): string {
-  const old = current.split('\n').map((line) => line.trim());
-  const lines = next.split('\n').map((line) => line.trim());
-  const startsMidway = old.indexOf(lines[0] ?? '') > 0 && !lines.includes(old.find(Boolean) ?? '');
-  if (startsMidway && lines.length < old.length / 2) {
-    throw unusable(`The reply shows only a part of ${file}. Give the whole file, or edits. ${FORM}`);
+  const written = (text: string): string[] => text.split('\n').flatMap((line) => line.trim() || []);
+  const [old, lines] = [written(current), written(next)];
+  const known = new Set(old);
+  const startsMidway = known.has(lines[0] ?? '') && !lines.includes(old[0] ?? '');
+  // A short file that is really new shares few lines with the old one.
+  const isMostlyCopied = old.length >= LONG_FILE && lines.filter((line) => known.has(line)).length >= lines.length / 2;
+  if ((startsMidway || isMostlyCopied) && lines.length < old.length / 2) {
+    throw unusable(
+      `The reply shows only a part of ${file}. Give the whole file, or edits. To remove that much, give edits. ${FORM}`,
+    );
   }
   return next;
 }

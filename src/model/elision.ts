@@ -30,13 +30,22 @@ export function refuseElision(file: string, lines: readonly string[], current: s
   const language = languageOf(file);
   const known = new Set(current.split('\n').map((line) => line.trim()));
   let inExample = false;
-  for (const line of lines.map((each) => each.trim())) {
+  const written = lines.flatMap((line) => line.trim() || []);
+  for (const [at, line] of written.entries()) {
     if (language === 'markdown' && fenceMark(line)) inExample = !inExample;
-    if (inExample || line.length > LONGEST_PLACEHOLDER || known.has(line) || !isPlaceholder(line, language)) continue;
+    if (inExample || line.length > LONGEST_PLACEHOLDER || known.has(line)) continue;
+    if (!isPlaceholder(line, language) && !(language === 'python' && emptiesBody(line, written[at - 1], known)))
+      continue;
     throw unusable(
       `Part of ${file} is elided: the line ${JSON.stringify(line)} stands in for it. Write that part out in full.`,
     );
   }
+}
+
+/** Three dots are a real body in Python, but not for a function or a class that had another. */
+function emptiesBody(line: string, before = '', known: ReadonlySet<string>): boolean {
+  const heading = line === '...' ? before : /^(.*:) *\.{3}$/.exec(line)?.[1];
+  return heading !== undefined && /^(?:async def|def|class) .*:$/.test(heading) && known.has(heading);
 }
 
 function isPlaceholder(line: string, language: Language | undefined): boolean {

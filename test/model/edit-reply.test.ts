@@ -72,3 +72,24 @@ test('the edit that the prompt shows as its example is one that can be read', ()
   const old = /SEARCH\n(.*)\n/.exec(example)[1];
   expect(change(`before\n${old}\nafter\n`, example)).toBe('before\nthe lines that take their place\nafter\n');
 });
+
+const step = (at, body = `return total + ${at}`) => `def step${at}(total):\n    """Step ${at}."""\n    ${body}\n`;
+const STEPS = `import os\n\n${[1, 2, 3, 4, 5, 6].map((at) => step(at)).join('\n')}`;
+const whole = (text) => change(STEPS, `\`\`\`python\n${text}\`\`\``, 'steps.py');
+
+test.each([
+  ['the imports and the changed function', `import os\n\n${step(4, 'return 0')}`, 'only a part'],
+  ['a new import and the changed function', `import sys\n\n${step(4, 'return 0')}`, 'only a part'],
+  ['dots for a body', STEPS.replace(step(2), 'def step2(total):\n    ...\n'), 'elided'],
+  ['dots on the line of a function', STEPS.replace(step(2), 'def step2(total): ...\n'), 'elided'],
+])('a whole file with %s would lose code, and is refused', (_, text, reason) => {
+  expect(() => whole(text)).toThrow(reason);
+});
+
+test.each([
+  ['is written anew and much shorter', 'import os\n\ndef step(total, by):\n    return total + by\n'],
+  ['loses one function', STEPS.replace(step(2), '')],
+  ['gains a protocol', `${STEPS}\nclass Step(Protocol):\n    def run(self):\n        ...\n`],
+])('a whole file that %s is taken', (_, text) => {
+  expect(whole(text)).toBe(text);
+});
