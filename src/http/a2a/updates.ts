@@ -7,7 +7,12 @@ import { type Job, RESULT } from './tasks.ts';
 export const rests = (job: Job, history: History): boolean => job.hasEnded(history) || job.waits(history).length > 0;
 
 /** The task as it is, then what happens to it until it rests. */
-export async function* updatesOf(job: Job, history: History, first: Task, signal: AbortSignal) {
+export async function* updatesOf(
+  job: Job,
+  history: History,
+  first: Task,
+  signal: AbortSignal,
+): AsyncGenerator<StreamResponse> {
   const ids = { taskId: job.id, contextId: job.contextId };
   let writing: string | undefined;
 
@@ -33,7 +38,7 @@ export async function* updatesOf(job: Job, history: History, first: Task, signal
     return StreamResponse.fromJSON({ artifactUpdate: { ...ids, artifact, append: event.offset > 0 } });
   };
 
-  yield { payload: { $case: 'task', value: first } } satisfies StreamResponse;
+  yield { payload: { $case: 'task', value: first } };
   if (!rests(job, history)) {
     for await (const { entries, events } of job.thread.follow(history.cursor, signal)) {
       for (const entry of entries) history.apply(entry);
@@ -45,7 +50,7 @@ export async function* updatesOf(job: Job, history: History, first: Task, signal
   const { status, artifacts } = await job.view(history);
   for (const artifact of artifacts) {
     const value = { ...ids, artifact, append: false, lastChunk: true, metadata: undefined };
-    yield { payload: { $case: 'artifactUpdate', value } } satisfies StreamResponse;
+    yield { payload: { $case: 'artifactUpdate', value } };
   }
-  yield { payload: { $case: 'statusUpdate', value: { ...ids, status, metadata: undefined } } } satisfies StreamResponse;
+  yield { payload: { $case: 'statusUpdate', value: { ...ids, status, metadata: undefined } } };
 }
