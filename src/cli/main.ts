@@ -5,6 +5,7 @@ import { build } from './commands/build.ts';
 import { cancel } from './commands/cancel.ts';
 import { change } from './commands/change.ts';
 import { chart } from './commands/chart.ts';
+import { check } from './commands/check.ts';
 import { debate } from './commands/debate.ts';
 import { demo } from './commands/demo.ts';
 import { fix } from './commands/fix.ts';
@@ -41,6 +42,7 @@ for (const register of [
   prune,
   view,
   chart,
+  check,
   worker,
   serve,
 ])

@@ -48,3 +48,13 @@ export function keyOf(value: unknown): string {
     return `cyclic value ${++unequal}`;
   }
 }
+
+/** Makes a function that gives back each text as it is the first time, and with a number after that. */
+export function numbering(): (text: string) => string {
+  const counts = new Map<string, number>();
+  return (text) => {
+    const count = (counts.get(text) ?? 0) + 1;
+    counts.set(text, count);
+    return count === 1 ? text : `${text} (${count})`;
+  };
+}

@@ -1,5 +1,6 @@
 import { getNextTransitions } from 'xstate';
-import { CrashError, type RunError, recordError, UsageError } from '../../runtime/errors.ts';
+import { CrashError, type RunError, UsageError } from '../../runtime/errors.ts';
+import { breachesOf } from '../invariants.ts';
 import { ID, SPINNING } from '../stage.ts';
 import { stateName } from '../text.ts';
 import type { Finding } from './findings.ts';
@@ -12,12 +13,13 @@ export async function judge(schedule: Schedule): Promise<Finding[]> {
   const crashes = stage.events
     .slice(made.at(-1)?.eventCount)
     .flatMap((event) => (event.type === 'role.crashed' ? crash(event.error.message) : []));
+  const breaches = await breachesOf(schedule.settings.invariants, () => schedule.view);
   const isStuck = !ending && moves.every(({ fault }) => fault);
   return [
     ...crashes,
     ...(ending && 'error' in ending ? failure(ending.error, schedule) : []),
     ...(isStuck ? [stuck(schedule)] : []),
-    ...(await brokenInvariants(schedule)),
+    ...breaches.map(({ key, message }): Finding => ({ kind: 'invariant', identity: key, message })),
   ];
 }
 
@@ -64,23 +66,4 @@ function stuck({ chart, stage, late }: Schedule): Finding {
     ...(wanted.length > 0 ? [`If a caller sends ${wanted.join(' or ')}, list that under \`events\`.`] : []),
   ];
   return { kind: 'stuck', identity: places, message: [`${places}.`, ...hints].join(' ') };
-}
-
-async function brokenInvariants(schedule: Schedule): Promise<Finding[]> {
-  const { invariants } = schedule.settings;
-  const entries = Object.entries(invariants);
-  if (entries.length === 0) return [];
-  const { view } = schedule;
-  const broken: Finding[] = [];
-  for (const [key, holds] of entries) {
-    const name = Array.isArray(invariants) ? holds.name || `number ${Number(key) + 1}` : key;
-    const note = (why: string): unknown =>
-      broken.push({ kind: 'invariant', identity: key, message: `The invariant "${name}" is broken.${why}` });
-    try {
-      if ((await holds(view)) === false) note('');
-    } catch (error) {
-      note(` ${recordError(error).message}`);
-    }
-  }
-  return broken;
 }

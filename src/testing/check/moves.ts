@@ -10,7 +10,7 @@ import { mayFire } from '../clock.ts';
 import { listedUnder, madeUpReplies, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
 import type { Held } from '../stage.ts';
-import { brief, duration, keyOf } from '../text.ts';
+import { brief, duration, keyOf, numbering } from '../text.ts';
 import type { Fault } from './options.ts';
 import type { Schedule } from './schedule.ts';
 
@@ -47,14 +47,10 @@ export function movesOf(schedule: Schedule): Move[] {
     })),
     ...(settings.faults.length > 0 ? stage.members : []).flatMap((member) => turnFaults(schedule, member)),
   ];
-  const counts = new Map<string, number>();
+  const distinct = numbering();
   return moves
     .filter(({ fault }: Move) => !fault || settings.faults.includes(fault))
-    .map((move) => {
-      const count = (counts.get(move.label) ?? 0) + 1;
-      counts.set(move.label, count);
-      return count === 1 ? move : { ...move, label: `${move.label} (${count})` };
-    });
+    .map((move) => ({ ...move, label: distinct(move.label) }));
 }
 
 function effectMoves(schedule: Schedule, held: Held): Move[] {

@@ -5,6 +5,8 @@ import type { RunError } from '../../runtime/errors.ts';
 import type { SystemEvent } from '../../runtime/events.ts';
 import type { SystemOptions } from '../../runtime/runtime.ts';
 import { parse } from '../../runtime/schema.ts';
+import type { Invariants } from '../invariants.ts';
+import { callbackSchema, invariantsSchema, withDefaults } from '../options.ts';
 import { choicesSchema, type Replies } from '../replies.ts';
 
 export const FAULTS = ['error', 'interrupt', 'crash'] as const;
@@ -28,9 +30,6 @@ export interface RunView<Output = unknown> {
   readonly faults: readonly Fault[];
 }
 
-/** It is broken if it returns false or throws. */
-export type Invariant<Output = unknown> = (run: RunView<Output>) => unknown;
-
 export interface CheckOptions<Input = unknown, Output = unknown, Event extends EventObject = EventObject>
   extends Pick<SystemOptions, 'hooks' | 'supervision'> {
   /** By default, one that is made up from the workflow's schema. */
@@ -51,7 +50,7 @@ export interface CheckOptions<Input = unknown, Output = unknown, Event extends E
   readonly faults?: readonly Fault[];
   /** In one schedule. Default 1. Each more multiplies the schedules. */
   readonly maxFaults?: number;
-  readonly invariants?: Readonly<Record<string, Invariant<Output>>> | readonly Invariant<Output>[];
+  readonly invariants?: Invariants<RunView<Output>>;
   /** Each `Role` or `Role.Action` that these inputs are not meant to wake. */
   readonly unused?: readonly string[];
   /** Puts back whatever steps and tools change. It is called before each schedule. */
@@ -103,8 +102,6 @@ export interface Report {
   readonly problems: readonly Problem[];
 }
 
-const callback = z.custom((given) => typeof given === 'function', 'expected a function');
-
 const optionsSchema = z
   .strictObject({
     input: z.unknown(),
@@ -116,10 +113,10 @@ const optionsSchema = z
     events: z.array(z.looseObject({ type: z.string() })),
     faults: z.array(z.enum(FAULTS)),
     maxFaults: z.int().min(0),
-    invariants: z.union([z.array(callback), z.record(z.string(), callback)], 'expected functions, by name'),
+    invariants: invariantsSchema,
     unused: z.array(z.string()),
-    beforeEach: callback,
-    world: callback,
+    beforeEach: callbackSchema,
+    world: callbackSchema,
     prune: z.boolean(),
     maxSchedules: z.union([z.int().min(1), z.literal(Number.POSITIVE_INFINITY)], 'expected a whole number, 1 or more'),
     maxMoves: z.int().min(1),
@@ -150,5 +147,5 @@ export type Settings = CheckOptions & Required<Pick<CheckOptions, keyof typeof D
 
 export function settingsOf(options: object): Settings {
   parse(optionsSchema, options, 'An option of check()');
-  return { ...DEFAULTS, ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) };
+  return withDefaults(DEFAULTS, options);
 }

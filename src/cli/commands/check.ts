@@ -1,0 +1,105 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { AnyWorkflow } from '../../runtime/contracts.ts';
+import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
+import { EXIT, wrongUsage } from '../exit.ts';
+import { wholeNumber } from '../flags.ts';
+import { type LoadedModule, loadModule } from '../load-module.ts';
+import { onInterrupt } from '../signals.ts';
+import { counted, print, printJson, safeBlock, safeLine, safeText } from '../terminal.ts';
+
+interface CheckFlags extends Pick<CheckOptions, 'faults' | 'maxFaults' | 'maxSchedules'> {
+  workflow?: string;
+  allowPartial?: boolean;
+  json?: boolean;
+}
+
+type Verdict = Report & { readonly workflow: string; readonly passed: boolean };
+
+function faultList(text: string): Fault[] {
+  const names = text === 'none' ? [] : text.split(',').map((name) => name.trim());
+  if (names.every((name) => FAULTS.includes(name as Fault))) return names as Fault[];
+  throw new InvalidArgumentError(`Expected none, or some of ${FAULTS.join(',')}.`);
+}
+
+/** Each workflow to check, with the options that the module's `checks` has under its name. */
+function planOf(
+  given: string,
+  { workflows, exports }: LoadedModule,
+  only: string | undefined,
+): [AnyWorkflow, CheckOptions][] {
+  const names = workflows.map(({ name }) => name);
+  if (names.length === 0) throw wrongUsage(`${given} exports no workflow or team.`);
+  const checks: unknown = exports.checks ?? {};
+  if (typeof checks !== 'object') throw wrongUsage('The export `checks` must hold options by the name of a workflow.');
+  const options = new Map<string, CheckOptions>(Object.entries(checks as object));
+  const stranger = [...options.keys(), only].find((name) => name !== undefined && !names.includes(name));
+  if (stranger !== undefined) {
+    const where = stranger === only ? '--workflow' : 'The export `checks`';
+    throw wrongUsage(`${where} names "${stranger}", but the workflows of ${given} are: ${names.join(', ')}.`);
+  }
+  const chosen = workflows.filter(({ name }) => only === undefined || name === only);
+  return chosen.map((workflow) => [workflow, options.get(workflow.name) ?? {}]);
+}
+
+function show({ workflow, exhaustive, schedules, endings, problems, gaps, notes }: Verdict): void {
+  const found = problems.length > 0 ? counted(problems.length, 'problem') : 'no problems';
+  const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
+  print(safeLine(`${workflow}: ${found} in ${counted(schedules, 'schedule')}, ${exhaustive ? '' : 'not '}exhaustive.`));
+  if (ends.length > 0) print(`  Endings: ${safeLine(ends.join(', '))}.`);
+  if (problems.length === 0 && !endings.done) print('  No schedule got the work done.');
+  for (const line of [...gaps, ...notes]) print(`  ${safeLine(line)}`);
+  for (const { kind, message, trace } of problems) {
+    print(`\n  ${kind}: ${safeBlock(message, '    ')}`);
+    for (const line of trace) print(`    ${safeText(line).replaceAll('\n', ' ')}`);
+  }
+  print('');
+}
+
+async function checkModule(
+  given: string,
+  { workflow: only, allowPartial, json, ...limits }: CheckFlags,
+): Promise<void> {
+  const [module, testing] = await Promise.all([loadModule(given), import('../../testing/check/check.ts')]);
+  const plan = planOf(given, module, only);
+  const controller = new AbortController();
+  const { signal } = controller;
+  const stopListening = onInterrupt(() => controller.abort());
+  const verdicts: Verdict[] = [];
+  try {
+    for (const [workflow, options] of plan) {
+      const report = await testing.check(workflow, { faults: FAULTS, ...options, ...limits, signal });
+      const { problems, endings, exhaustive } = report;
+      const passed = problems.length === 0 && 'done' in endings && (exhaustive || allowPartial === true);
+      const verdict = { workflow: workflow.name, passed, ...report };
+      verdicts.push(verdict);
+      if (!json) show(verdict);
+      if (signal.aborted) break;
+    }
+  } finally {
+    stopListening();
+  }
+  if (json) printJson({ checks: verdicts });
+  process.exitCode = signal.aborted
+    ? EXIT.interrupted
+    : verdicts.every(({ passed }) => passed)
+      ? EXIT.done
+      : EXIT.failed;
+}
+
+export function check(program: Command): void {
+  program
+    .command('check')
+    .description('look for stuck runs, endless loops, crashes and actions that nothing wakes, with no model')
+    .argument('<module>', 'exports workflows or teams, and may export `checks` with the options for each')
+    .option('--workflow <name>', 'only this one')
+    .option('--faults <list>', `those to put in, or none (default: ${FAULTS.join(',')})`, faultList)
+    .option('--max-faults <n>', 'in one schedule (default: 1)', wholeNumber(0))
+    .option('--max-schedules <n>', 'for each workflow (default: 10000)', wholeNumber(1))
+    .option('--allow-partial', 'pass a search that found nothing but was not exhaustive')
+    .option('--json', 'print the reports as JSON')
+    .addHelpText(
+      'after',
+      '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.',
+    )
+    .action(checkModule);
+}

@@ -1,0 +1,49 @@
+import { nodesOf } from '../../roles/machines.ts';
+import { UsageError } from '../../runtime/errors.ts';
+import { isTask } from '../../runtime/task.ts';
+import { isMachine } from '../../runtime/xstate.ts';
+import { outputAskedBy, roleAskedBy } from '../../workflows/ask.ts';
+import { madeUpReplies, replyKeyOf } from '../replies.ts';
+import { builtinOutcomes } from './builtin.ts';
+import { actionOutcomes, askOutcomes, FAILS, type NamedOutcome, repliesOf } from './outcomes.ts';
+import type { Subject } from './subject.ts';
+
+/** An actor that nothing is known about may never end, so it ends only in the ways that its chart listens for. */
+export const UNKNOWN: readonly NamedOutcome[] = [{ words: 'is done' }, FAILS];
+
+/** How an actor can end. `src` is its name in `setup`. */
+export function outcomesOf(
+  subject: Subject,
+  { id, src, logic }: { id: string; src: unknown; logic: unknown },
+): readonly NamedOutcome[] {
+  const { role, settings } = subject;
+  const name = typeof src === 'string' && !src.startsWith('xstate.') ? src : id;
+  const key = [id, name].find((one) => Object.hasOwn(settings.outcomes, one));
+  if (key !== undefined) {
+    const given = Object.entries(settings.outcomes[key] ?? {}).map(([words, outcome]) => ({
+      ...outcome,
+      words,
+      isFault: 'error' in outcome,
+    }));
+    return given.some(({ words }) => words === FAILS.words) || isMachine(logic) ? given : [...given, FAILS];
+  }
+  const asked = roleAskedBy(logic);
+  const schema = outputAskedBy(logic);
+  if (asked) return askOutcomes(asked.name, repliesOf(settings.replies, asked.name, schema), schema);
+  const builtin = builtinOutcomes(subject, name);
+  if (builtin) return builtin;
+  if (!role || !isTask(logic)) return UNKNOWN;
+  const replyKey = replyKeyOf(settings.replies, { role: role.name, action: name });
+  if (replyKey !== undefined) return actionOutcomes(settings.replies[replyKey] ?? []);
+  return [{ words: 'is done', real: true, output: madeUpReplies(role.name, undefined)[0] }, FAILS];
+}
+
+/** A name that is misspelt would leave its actor with no outcome, and say nothing. */
+export function checkOutcomeNames({ machine, settings }: Subject): void {
+  const ids = nodesOf(machine.root).flatMap(({ invoke }) => invoke.map(({ id }) => id));
+  const known = new Set([...Object.keys(machine.implementations.actors), ...ids]);
+  const stranger = Object.keys(settings.outcomes).find((name) => !known.has(name));
+  if (stranger === undefined) return;
+  const names = [...known].join(', ');
+  throw new UsageError('invalid_argument', `\`outcomes\` names "${stranger}", but the chart's actors are: ${names}.`);
+}

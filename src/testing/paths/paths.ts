@@ -1,0 +1,64 @@
+import type { AnyStateMachine, EventObject, InputFrom } from 'xstate';
+import type { MessageInput } from '../../../machines/message.ts';
+import type { AnyWorkflow, Role, Workflow } from '../../runtime/contracts.ts';
+import { numbering, stateName } from '../text.ts';
+import { checkOutcomeNames } from './actors.ts';
+import { type Path, type Paths, type PathsOptions, settingsOf } from './options.ts';
+import type { Spot } from './paper.ts';
+import { Play } from './play.ts';
+import { routesOf } from './routes.ts';
+import { subjectOf } from './subject.ts';
+import { transitionNames } from './transitions.ts';
+import { walk } from './walk.ts';
+
+/** Walks the real chart of a workflow or a role, and gives paths that between them take every transition that it reached. */
+export function paths<Input, Output, Event extends EventObject>(
+  workflow: Workflow<Input, Output, Event>,
+  options?: PathsOptions<NoInfer<Input>>,
+): Paths;
+export function paths(role: Role, options?: PathsOptions<MessageInput>): Paths;
+export function paths<Machine extends AnyStateMachine>(
+  machine: Machine,
+  options?: PathsOptions<InputFrom<Machine>>,
+): Paths;
+export function paths(definition: AnyWorkflow | Role | AnyStateMachine, options: object = {}): Paths {
+  const subject = subjectOf(definition, settingsOf(options));
+  checkOutcomeNames(subject);
+  const graph = walk(subject);
+  const routes = routesOf(graph, subject.role !== undefined);
+  const distinct = numbering();
+  const found = routes.map(
+    (route): Path => ({
+      name: distinct(nameOf(route)),
+      steps: route.map(({ by, snapshot, transitions }) => ({
+        name: by.type,
+        event: by.event,
+        state: snapshot.value,
+        transitions,
+      })),
+      run: (given) => new Play(subject, route, given).run(),
+    }),
+  );
+  const taken = new Set(routes.flat().flatMap(({ transitions }) => transitions));
+  const all = [...transitionNames(subject.machine).values()];
+  const unreached = all.filter((name) => !taken.has(name));
+  const coverage = {
+    total: all.length,
+    covered: all.length - unreached.length,
+    unreached,
+    exhaustive: graph.exhaustive,
+  };
+  return Object.assign(found, { coverage });
+}
+
+function nameOf(route: readonly Spot[]): string {
+  const runs: { name: string; times: number }[] = [];
+  for (const { type: name } of route.map(({ by }) => by).filter(({ type }) => type)) {
+    const last = runs.at(-1);
+    if (last?.name === name) last.times++;
+    else runs.push({ name, times: 1 });
+  }
+  const { snapshot, thrown } = route.at(-1) as Spot;
+  const end = thrown ? 'the chart throws' : snapshot.status === 'error' ? 'an error' : stateName(snapshot.value);
+  return `${runs.map(({ name, times }) => (times > 1 ? `${name} ×${times}` : name)).join(' → ') || 'the start'} ⇒ ${end}`;
+}

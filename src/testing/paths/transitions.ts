@@ -1,0 +1,32 @@
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import { nodesOf } from '../../roles/machines.ts';
+import { nameOf } from '../../runtime/chart-config.ts';
+import { numbering } from '../text.ts';
+
+const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';
+
+function triggerOf({ eventType }: AnyTransitionDefinition): string {
+  if (eventType === '') return 'always';
+  return eventType
+    .replace(/^xstate\.done\.actor\.(.*)/, '$1 is done')
+    .replace(/^xstate\.error\.actor\.(.*)/, '$1 fails')
+    .replace(/^xstate\.after\.([^.]*)\..*/, 'after $1')
+    .replace(/^xstate\.done\.state\..*/, 'it is done');
+}
+
+/** Names each transition. The same config gives the same names, whatever is provided to it. */
+export function transitionNames(machine: AnyStateMachine): Map<AnyTransitionDefinition, string> {
+  const names = new Map<AnyTransitionDefinition, string>();
+  const distinct = numbering();
+  for (const node of nodesOf(machine.root)) {
+    for (const choices of [...node.transitions.values(), node.always ?? []]) {
+      for (const transition of choices) {
+        const { guard, target } = transition;
+        const condition = guard ? `, if ${nameOf(guard)}` : choices.length > 1 ? ', otherwise' : '';
+        const way = target ? `${placeOf(node)} → ${target.map(placeOf).join(' + ')}` : placeOf(node);
+        names.set(transition, distinct(`${way} (${triggerOf(transition)}${condition})`));
+      }
+    }
+  }
+  return names;
+}

@@ -1,0 +1,73 @@
+// `xstate/graph` is the successor of this package, so no other file imports it.
+import { getAdjacencyMap } from '@xstate/graph';
+import type { AnyActorLogic, AnyMachineSnapshot } from 'xstate';
+import { digest } from '../../runtime/json.ts';
+import { timersKey } from '../clock.ts';
+import { keyOf } from '../text.ts';
+import { activeChildren, type Happening, Paper, type Spot } from './paper.ts';
+import type { Subject } from './subject.ts';
+
+export interface Walk {
+  /** From each spot that was reached, the spots that can follow. They come nearest first. */
+  readonly edges: ReadonlyMap<string, readonly Spot[]>;
+  readonly idOf: (spot: Spot) => string;
+  readonly exhaustive: boolean;
+}
+
+function keyOfSpot(spot: Spot): string {
+  const { value, context, status, historyValue } = spot.snapshot;
+  const remembered = Object.values(historyValue).map((nodes) => nodes.map(({ id }) => id));
+  return digest(
+    keyOf([value, context, status, remembered, childIds(spot), timersKey(spot.timers, spot.now, spot.era)]),
+  );
+}
+
+const childIds = (spot: Spot): string[] => activeChildren(spot).map(({ id }) => id);
+
+/** The numbers, flags and lengths at the top of its context, which are what bounds a loop. */
+const factsOf = ({ context }: AnyMachineSnapshot): string[] =>
+  Object.entries(context ?? {}).flatMap(([name, value]) => {
+    const fact = Array.isArray(value) ? value.length : value;
+    return typeof fact === 'number' || typeof fact === 'boolean' ? `${name}=${fact}` : [];
+  });
+
+/** Every spot that the chart can get to, breadth first. */
+export function walk(subject: Subject): Walk {
+  const { maxVisits, maxSteps } = subject.settings;
+  const paper = new Paper(subject);
+  const ids = new Map<Spot | undefined, string>([[undefined, 'start']]);
+  const idOf = (spot: Spot | undefined): string =>
+    ids.get(spot) ?? (ids.set(spot, keyOfSpot(spot as Spot)).get(spot) as string);
+  const visits = new Map<string, { count: number; facts: Set<string> }>();
+  let exhaustive = true;
+
+  // A context that holds every reply makes the graph grow without end, and mostly with nothing new in it.
+  const isWorthVisiting = (spot: Spot): boolean => {
+    const shape = keyOf([spot.snapshot.value, childIds(spot)]);
+    const visit = visits.get(shape) ?? { count: 0, facts: new Set<string>() };
+    const known = visit.facts.size;
+    visits.set(shape, visit);
+    for (const fact of factsOf(spot.snapshot)) visit.facts.add(fact);
+    return spot.depth < maxSteps && (++visit.count <= maxVisits || visit.facts.size > known);
+  };
+  const happenings = ({ spot }: { spot?: Spot }): Happening[] => {
+    const next = paper.happeningsAt(spot);
+    if (!spot || next.length === 0 || isWorthVisiting(spot)) return next;
+    exhaustive = false;
+    return [];
+  };
+  const logic = {
+    transition: ({ spot }: { spot?: Spot }, happening: Happening) => ({ spot: paper.step(spot, happening) }),
+  };
+  const graph = getAdjacencyMap(logic as unknown as AnyActorLogic, {
+    fromState: {},
+    events: happenings,
+    serializeState: ({ spot }) => `at ${idOf(spot)}`,
+    serializeEvent: ({ type }) => type,
+  });
+  const edges = Object.values(graph).map(({ state, transitions }) => {
+    const next = Object.values<{ state: { spot: Spot } }>(transitions).map((transition) => transition.state.spot);
+    return [idOf(state.spot), next] as const;
+  });
+  return { edges: new Map(edges), idOf, exhaustive };
+}

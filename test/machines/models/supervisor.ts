@@ -1,0 +1,103 @@
+import { expect, vi } from 'vitest';
+import { supervisorMachine } from '../../../machines/supervisor.ts';
+import { RolechartError } from '../../../src/index.ts';
+import { Supervisor } from '../../../src/runtime/supervisor.ts';
+import { virtualClock } from '../../../src/testing/index.ts';
+import { deferred } from '../../support.ts';
+import { overriding } from '../model.ts';
+
+const backoff = { initialMs: 100, maxMs: 100 };
+const crash = (policy) => ({
+  type: 'CRASHED',
+  child: 'b',
+  crashes: 1,
+  restart: true,
+  maxRestarts: 5,
+  backoff,
+  ...policy,
+});
+const events = [
+  { type: 'SPAWN', child: 'd' },
+  { type: 'CANCEL', child: 'b' },
+  crash({}),
+  crash({ restart: false }),
+  crash({ maxRestarts: 0 }),
+  { type: 'STOP', drainMs: 0 },
+  { type: 'STOP', drainMs: 1000 },
+];
+const OTHERS = { 'one-for-one': 'nobody', 'one-for-all': 'all', 'rest-for-one': 'younger' };
+const inputs = Object.keys(OTHERS).map((strategy) => ({ strategy }));
+
+const order = vi.fn();
+const lastOrder = () => order.mock.lastCall[1];
+const machine = supervisorMachine.provide({ actions: { order } });
+
+/** What the children a, b and c, in the order of their birth, must go through at this step. */
+function expected({ event, state }, strategy, alive) {
+  if (state === 'stopped') return alive.toReversed().map((id) => `stop ${id}`);
+  if (event.type === 'SPAWN') return ['start d'];
+  if (event.type === 'CANCEL' || event.restart === false) return ['stop b'];
+  if (event.type !== 'CRASHED') return [];
+  if (event.maxRestarts === 0) return ['stop b', 'escalate'];
+  return {
+    nobody: ['start b'],
+    all: ['halt c', 'halt a', 'start a', 'start b', 'start c'],
+    younger: ['halt c', 'start b', 'start c'],
+  }[OTHERS[strategy]];
+}
+
+export default {
+  walks: [[machine, { inputs, events }]],
+  laws: {
+    '^SPAWN': () => expect(lastOrder()).toEqual({ type: 'START', child: 'd' }),
+    '^CANCEL': () => expect(lastOrder()).toEqual({ type: 'REMOVE', child: 'b' }),
+    '^CRASHED': ({ event: { restart, maxRestarts }, now }) =>
+      expect(lastOrder()).toMatchObject(
+        !restart
+          ? { type: 'RETIRE' }
+          : maxRestarts === 0
+            ? { type: 'ESCALATE' }
+            : { with: OTHERS[now.strategy], delayMs: 100 },
+      ),
+    '^STOP': ({ event, from }) => (event.drainMs > 0 && from.endsWith('running') ? 'draining' : 'stopped'),
+    'drain is done|timer': () => 'stopped',
+  },
+  async drive({ steps: [start, ...steps] }) {
+    const { strategy } = start.event.input;
+    const [clock, work, log, alive] = [virtualClock(), deferred(), [], new Map()];
+    const supervisor = new Supervisor({ strategy, clock, escalate: () => log.push('escalate') });
+    let working = work;
+    const spawn = (id) => {
+      const logged = (verb) => () => log.push(`${verb} ${id}`);
+      const stop = () => logged('stop')(alive.delete(id));
+      alive.set(id, { id, start: logged('start'), halt: logged('halt'), stop, drained: () => working });
+      supervisor.spawn(alive.get(id));
+    };
+    for (const id of 'abc') spawn(id);
+    for (const step of steps) {
+      const { event, name } = step;
+      const wanted = expected(step, strategy, [...alive.keys()]);
+      log.length = 0;
+      if (event.type === 'SPAWN') spawn('d');
+      if (event.type === 'CANCEL') supervisor.cancel(alive.get('b'));
+      if (event.type === 'CRASHED') supervisor.crashed(alive.get('b'), new RolechartError('crash', 'Oh.'), event);
+      if (event.type === 'STOP') supervisor.stop(undefined, event.drainMs);
+      if (name === 'drain is done') working = work.resolve();
+      await clock.advance(name.includes('timer') ? 1000 : 100);
+      expect(log, name).toEqual(wanted);
+    }
+  },
+  breakages: {
+    'children obeys no order': overriding(Supervisor.prototype, 'obey', () => () => {}),
+    'children restarts no sibling': overriding(
+      Supervisor.prototype,
+      'obey',
+      (obey) =>
+        function (given, self) {
+          obey.call(this, { ...given, with: 'nobody' }, self);
+        },
+    ),
+    'children outlive their supervisor': overriding(Supervisor.prototype, 'stopAll', () => () => {}),
+    'drain waits for nobody': overriding(Supervisor.prototype, 'drained', () => async () => {}),
+  },
+};

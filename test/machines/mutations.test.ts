@@ -1,0 +1,51 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { machinesOf, replace, walk } from './model.ts';
+import { models } from './models.ts';
+
+const GUARD_MUTATIONS = {
+  'always holds': () => () => true,
+  'never holds': () => () => false,
+  'is turned round':
+    (guard) =>
+    (...given) =>
+      !guard(...given),
+};
+
+/** The first failure of these paths, with the likeliest tried first. */
+async function firstFailure(paths, isLikely, play) {
+  for (const path of paths.toSorted((a, b) => isLikely(b) - isLikely(a))) {
+    const failure = await play(path).then(
+      () => undefined,
+      (error) => error,
+    );
+    if (failure) return failure;
+  }
+}
+
+describe.each(models)('the tests of %s fail', (_, model) => {
+  // Walked before anything is broken, since what a real actor does shows only in the play.
+  const sound = walk(model);
+  const names = new Set(sound.paths.map(({ name }) => name));
+  const guards = Object.keys(machinesOf(model)[0].implementations.guards);
+
+  for (const guard of guards) {
+    test.each(Object.entries(GUARD_MUTATIONS))(`when ${guard} %s`, async (_how, mutate) => {
+      onTestFinished(replace(model, 'guards', guard, mutate));
+      const { unreached, paths } = walk(model);
+      const caught =
+        unreached[0] ??
+        (await firstFailure(
+          paths,
+          ({ name }) => !names.has(name),
+          (path) => path.run(),
+        ));
+      expect(caught).toBeDefined();
+    });
+  }
+
+  test.each(Object.entries(model.breakages))('when %s', async (how, breakIt) => {
+    onTestFinished(breakIt(model));
+    const involves = ({ name }) => name.includes(how.split(' ')[0]);
+    expect(await firstFailure(sound.paths, involves, model.drive ?? ((path) => path.run()))).toBeDefined();
+  });
+});
