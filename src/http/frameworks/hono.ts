@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, MiddlewareHandler } from 'hono';
-import { routePath } from 'hono/route';
 import { onAbort } from '../../runtime/asks.ts';
 import { type Handler, mounts, prefixOf } from '../mount.ts';
 import { drainer, onResponseEnd, serverOf } from './closing.ts';
@@ -63,7 +62,8 @@ export function honoMiddleware(options: AnyOptions<Context>): MiddlewareHandler 
 /** `app.all('/prefix/*', honoRoutes(handler))`. */
 export function honoRoutes(handler: Handler): (c: Context) => Promise<Response> {
   return (c) => {
-    const prefix = prefixOf(routePath(c), new URL(c.req.url).pathname);
+    // Not the helper of `hono/route`, which fails if the app's copy of Hono is not ours.
+    const prefix = prefixOf(c.req.routePath, new URL(c.req.url).pathname);
     mounts.set(c.req.raw, { ...connectionOf((c.env as Bindings)?.incoming), prefix, native: c });
     return handler(c.req.raw);
   };
