@@ -94,20 +94,6 @@ export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFi
   return io(scope, 'check', () => checked(checkPlan(scope.input, plan.tests).then((tests) => ({ tests }))));
 }
 
-async function saveTest(scope: QaScope, { path, covers }: TestFile, action: string, task: string): Promise<Written> {
-  const { project, written } = scope.input.work;
-  const version = await writeFile(scope, {
-    project,
-    path,
-    name: path,
-    version: versionIn(written, path),
-    action,
-    system: WRITE_TEST,
-    prompt: async () => paragraphs(await testPrompt(scope, covers), task),
-  });
-  return version === undefined ? {} : { [path]: version };
-}
-
 /** A model cannot see what is on the path of the test command, and so guesses its imports or leaves them out. */
 function importsFor({ work, command }: Testing, { covers }: TestFile): string | undefined {
   const language = languageRunBy(command?.command ?? '');
@@ -116,10 +102,25 @@ function importsFor({ work, command }: Testing, { covers }: TestFile): string | 
   return lines.length > 0 ? fenced(lines.join('\n')) : undefined;
 }
 
+async function saveTest(scope: QaScope, test: TestFile, action: string, task: string): Promise<Written> {
+  const { project, written } = scope.input.work;
+  const { path, covers } = test;
+  const imports = sections({ 'Import the code like this': importsFor(scope.input, test) });
+  const version = await writeFile(scope, {
+    project,
+    path,
+    name: path,
+    version: versionIn(written, path),
+    action,
+    system: WRITE_TEST,
+    prompt: async () => paragraphs(await testPrompt(scope, covers), task, imports),
+  });
+  return version === undefined ? {} : { [path]: version };
+}
+
 export function writeTest(scope: QaScope): Promise<Written> {
   const test = scope.input.tests[scope.input.testsWritten] as TestFile;
-  const task = sections({ 'What to check': test.checks, 'Import the code like this': importsFor(scope.input, test) });
-  return saveTest(scope, test, 'WriteTest', task);
+  return saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
 }
 
 export const runCode =

@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import type { TestCommand, TestRun } from '../../../machines/qa-testing.ts';
 import type { Project } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
+import { killTree } from './process-tree.ts';
 import { languageRunBy } from './test-command.ts';
 
 const HEAD_CHARS = 3000;
@@ -75,12 +76,8 @@ export async function runTests(
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
   await once(child, 'exit', { signal: AbortSignal.any([signal, timeout.signal]) }).catch(() => {});
   clearTimeout(timer);
-  try {
-    process.kill(-pid, 'SIGKILL');
-  } catch {
-    // The whole group has ended already.
-  }
-  // A process that left the group could hold the pipe open for ever.
+  await killTree(pid);
+  // A daemon that has lost its parent could hold the pipe open for ever.
   await Promise.race([child, sleep(1000, undefined, { ref: false })]);
   child.stdout.destroy();
   signal.throwIfAborted();

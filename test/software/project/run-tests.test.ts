@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -99,4 +99,17 @@ test("the command is the user's, the project's own from before the run, or the o
   expect(chooseTestCommand(plain, ['package.json', 'a.js']).command).toBe('node --test');
   expect(chooseTestCommand(plain, ['a.py', 'b.py', 'static/c.js']).command).toContain('python3');
   expect(chooseTestCommand(plain, ['a.cob'])).toBeNull();
+});
+
+test.runIf(spawnSync('ps').pid)('a descendant in a session of its own ends with the command too', async () => {
+  const beat = JSON.stringify('while echo x >> beat; do sleep 0.05; done');
+  const dir = folder({
+    'server.cjs': `require('node:child_process').spawn('sh', ['-c', ${beat}], { detached: true });`,
+  });
+  const cancel = new AbortController();
+  const running = run(dir, `"${process.execPath}" server.cjs`, { signal: cancel.signal });
+  await started(dir);
+  cancel.abort();
+  await expect(running).rejects.toThrow('aborted');
+  expect(await hasStopped(dir)).toBe(true);
 });
