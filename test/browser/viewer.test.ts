@@ -16,7 +16,7 @@ import {
   socketUrl,
   writer,
 } from '../inspect/support.ts';
-import { actor, deferred, echo, never, testSystem } from '../support.ts';
+import { actor, deferred, echo, manualClock, never, testSystem } from '../support.ts';
 import { launchChromium } from './viewer-browser.ts';
 
 const browser = await launchChromium();
@@ -82,12 +82,14 @@ test('a reply streams in beside its lit state, and the button interrupts it', as
 });
 
 test('the timeline has each turn, model call and tool call, with its tokens and details', async () => {
-  const system = testSystem({ model: scripted(forecast) });
+  const system = testSystem({ model: scripted(forecast), clock: manualClock() });
   const page = await visit(startViewer(system));
-  await system.start(asking(forecaster()), 'Rain?').result;
+  await system.start(asking(forecaster((_, { step }) => step('look', () => 'private rain'))), 'Rain?').result;
   await page.shows('#run-status', ['done']);
   await page.shows('#rows em', ['turn', 'model', 'tool', 'model']);
   await page.shows('#rows .row > :is(:nth-child(2), :nth-child(3))', ['1,230', '11', '1,200', '7', '', '', '30', '4']);
+  await page.check('#steps');
+  await page.shows('#rows em', ['turn', 'model', 'tool', 'step', 'model']);
   await page.click('.row.tool');
   expect(await page.textContent('#details')).toMatch(/weather.*private Oslo.*private rain/s);
 });

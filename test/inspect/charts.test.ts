@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { role, team } from 'rolechart';
+import { agent, debate, fanOut, role, sequence, team } from 'rolechart';
 import { drawChart, drawRun, drawTeam } from 'rolechart/inspect';
 import { softwareTeam } from 'rolechart/software';
 import { expect, test } from 'vitest';
@@ -66,6 +66,22 @@ test('a team shows who wakes whom, and whom the workflow asks', async () => {
   expect(await drawTeam(asking(writer))).toContain('p0 -->|"asks"| p1');
   const { states } = JSON.parse(await drawTeam(softwareTeam({ runTests: true }), { format: 'json' }));
   expect(states.QA.on).toEqual({ FixBug: [{ target: 'Engineer' }] });
+});
+
+test('agents wake each other by their own causes, and a pattern links to each of its roles', async () => {
+  const linksOf = async (workflow) => linesOf(await drawTeam(workflow)).filter((line) => line.includes('-->'));
+  const [ann, bob] = [agent({ name: 'Ann' }), agent({ name: 'Bob' })];
+  const roles = [
+    agent({ name: 'Poet', on: ['Request'], cause: 'Poem', handoffs: [bob] }),
+    agent({ name: 'Reader', on: ['Poem'] }),
+    ann,
+  ];
+  expect(await linksOf(team({ name: 'club', roles }))).toEqual(['p0 -->|"Request"| p1', 'p1 -->|"Poem"| p2']);
+  expect(await drawTeam(team({ name: 'club', roles }), { format: 'svg' })).toContain('hands off to Bob');
+  for (const pattern of [sequence, fanOut]) {
+    expect(await linksOf(pattern({ roles: [ann, bob] }))).toEqual(['p0 -->|"asks"| p1', 'p0 -->|"asks"| p2']);
+  }
+  expect(await linksOf(debate({ debaters: [ann, bob], moderator: agent({ name: 'Cy' }) }))).toHaveLength(3);
 });
 
 test('a run shows each ask and its reply in order, with text only when asked for', async () => {
@@ -137,4 +153,6 @@ test('what cannot be drawn is refused by name', async () => {
   await expect(drawChart({})).rejects.toThrow('takes a role, a workflow or a machine');
   await expect(drawTeam(writer)).rejects.toThrow('takes a team or a workflow');
   await expect(drawChart(writer, { format: 'png' })).rejects.toThrow('not "png"');
+  const states = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`s${index}`, {}]));
+  await expect(drawChart(createMachine({ initial: 's0', states }), { format: 'svg' })).rejects.toThrow('at most 1000');
 });

@@ -1,4 +1,6 @@
-import type { ELK, ElkExtendedEdge, ElkNode, ElkPoint } from 'elkjs';
+import type { ElkExtendedEdge, ElkNode, ElkPoint, LayoutOptions } from 'elkjs';
+import { UsageError } from '../../runtime/errors.ts';
+import { arrange } from './elk.ts';
 import { COLOR, type Line, picture, rounded, sizeOf, tag, textBlock } from './svg.ts';
 
 /** With `children` it is a group, and its lines are its title. With no lines it is a dot. */
@@ -32,19 +34,23 @@ const SPACING = {
   'elk.layered.spacing.nodeNodeBetweenLayers': '14',
   'elk.layered.spacing.edgeNodeBetweenLayers': '16',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '8',
-  'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
-  'elk.layered.thoroughness': '30',
 };
 
+/** Straighter lines and fewer crossings, at a cost that grows much faster than the graph. */
+const CAREFUL = { 'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX', 'elk.layered.thoroughness': '30' };
+
+/** In boxes and links together. */
+const [MAX_CAREFUL_SIZE, MAX_SIZE] = [60, 1000];
+
 /** `indents` has the groups whose children are moved aside, to make room for the title where no link can run. */
-function nodeOf({ id, lines, children }: Box, indents: ReadonlyMap<string, number>): ElkNode {
+function nodeOf({ id, lines, children }: Box, options: LayoutOptions, indents: ReadonlyMap<string, number>): ElkNode {
   const { width, height } = sizeOf(lines);
   if (lines.length === 0 && !children) return { id, width: DOT, height: DOT };
   if (!children) return { id, width: width + 2 * PAD, height: height + PAD, layoutOptions: { 'elk.alignment': 'TOP' } };
   const left = PAD + (indents.get(id) ?? 0);
   const padding = `[top=${height + 1.5 * PAD},left=${left},bottom=${PAD},right=${PAD}]`;
-  const layoutOptions = { ...SPACING, 'elk.padding': padding, 'elk.alignment': 'TOP' };
-  return { id, layoutOptions, children: children.map((child) => nodeOf(child, indents)) };
+  const layoutOptions = { ...options, 'elk.padding': padding, 'elk.alignment': 'TOP' };
+  return { id, layoutOptions, children: children.map((child) => nodeOf(child, options, indents)) };
 }
 
 function edgeOf({ from, to, lines = [], returns }: Link, index: number): ElkExtendedEdge {
@@ -120,30 +126,33 @@ function labelSvg({ lines = [], onError }: Link, { x, y, width, height }: Placed
   return tag('rect', { x, y, width, height, ...look }) + textBlock(lines, x + width / 2, y + 2, 'middle');
 }
 
-let loaded: Promise<ELK> | undefined;
-
 const everyBox = (box: Box): Box[] => [box, ...(box.children ?? []).flatMap(everyBox)];
 const everyNode = (node: ElkNode): ElkNode[] => [node, ...(node.children ?? []).flatMap(everyNode)];
 
-/** An SVG picture, with `title` above it. ELK is over a megabyte, so it is loaded for the first picture. */
+/** An SVG picture, with `title` above it. */
 export async function layOut(
   graph: { title?: readonly Line[]; boxes: readonly Box[]; links: readonly Link[]; direction: 'DOWN' | 'RIGHT' },
   indents = new Map<string, number>(),
   tries = 4,
 ): Promise<string> {
   const { title = [], boxes, links, direction } = graph;
-  loaded ??= import('elkjs/lib/elk.bundled.js').then((module) => new module.default.default());
-  const laid: ElkNode = await (await loaded).layout({
+  const size = boxes.flatMap(everyBox).length + links.length;
+  if (size > MAX_SIZE) {
+    const excess = `An SVG picture holds at most ${MAX_SIZE} boxes and arrows, and this one has ${size}.`;
+    throw new UsageError('invalid_argument', `${excess} Mermaid and JSON have no limit.`);
+  }
+  const options = size > MAX_CAREFUL_SIZE ? SPACING : { ...SPACING, ...CAREFUL };
+  const laid = await arrange({
     id: 'picture',
     layoutOptions: {
-      ...SPACING,
+      ...options,
       'elk.direction': direction,
       'elk.padding': `[top=${sizeOf(title).height + 2 * PAD},left=16,bottom=16,right=16]`,
       'elk.hierarchyHandling': 'INCLUDE_CHILDREN',
       'elk.json.shapeCoords': 'ROOT',
       'elk.json.edgeCoords': 'ROOT',
     },
-    children: boxes.map((box) => nodeOf(box, indents)),
+    children: boxes.map((box) => nodeOf(box, options, indents)),
     edges: links.map(edgeOf),
   });
   const places = new Map(everyNode(laid).map((node) => [node.id, node as Placed]));

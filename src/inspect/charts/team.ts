@@ -1,4 +1,6 @@
 import { REQUEST } from '../../../machines/message.ts';
+import { teamMachine } from '../../../machines/team.ts';
+import { Persona } from '../../roles/agent/persona.ts';
 import { logicsIn } from '../../roles/machines.ts';
 import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
 import { roleAskedBy } from '../../workflows/ask.ts';
@@ -13,13 +15,16 @@ export interface Network {
   readonly links: readonly { readonly from: number; readonly to: number; readonly labels: readonly string[] }[];
 }
 
-const ASKS = 'asks';
+const personaOf = (role: Role): Persona | undefined => Persona.of(role);
 
 export function whoWakesWhom(workflow: Pick<AnyWorkflow, 'name' | 'machine' | 'hubs' | 'roles'>): Network {
   const { name, machine, hubs, roles } = workflow;
   const hubsOf = (role: Role): string[] => Object.keys(hubs).filter((hub) => hubs[hub]?.includes(role));
   const asked = new Set(logicsIn(machine, name).map(roleAskedBy));
-  const published = roles.map((role) => causesOf(role.machine));
+  const published = roles.map((role) => {
+    const cause = personaOf(role)?.settings.cause;
+    return cause === undefined ? causesOf(role.machine) : [cause];
+  });
   const links = roles.flatMap((role, index) => {
     const heard = hubsOf(role);
     const fromRoles = roles.map((other, place) =>
@@ -30,13 +35,17 @@ export function whoWakesWhom(workflow: Pick<AnyWorkflow, 'name' | 'machine' | 'h
     // What no role says can come only from the workflow.
     const unsaid =
       heard.length > 0 ? role.on.filter((cause) => cause === REQUEST || !fromRoles.flat().includes(cause)) : [];
-    const fromWorkflow = asked.has(role) ? [ASKS, ...unsaid] : unsaid;
+    // No hub wakes it, so it either only listens or is asked by code that the chart does not show.
+    const mayBeAsked = role.on.length === 0 && machine.config !== teamMachine.config;
+    const asks = asked.has(role) || heard.length === 0 ? ['asks'] : mayBeAsked ? ['may ask'] : [];
+    const fromWorkflow = [...asks, ...unsaid];
     return [fromWorkflow, ...fromRoles].flatMap((labels, from) =>
       labels.length > 0 ? [{ from, to: index + 1, labels }] : [],
     );
   });
   const notesOf = (role: Role): string[] => [
     ...wrap(role.description ?? '', 30),
+    ...[...(personaOf(role)?.kit.handoffs.values() ?? [])].map((taker) => `hands off to ${taker.role.name}`),
     ...(hubsOf(role).length > 0 ? [`hub: ${hubsOf(role).join(', ')}`] : []),
   ];
   return {

@@ -116,7 +116,7 @@ class Run {
   #startTurn(event, since, actor) {
     const message = this.#queued.get(event.replyId);
     const turn = span('turn', event.role, event, since, actor);
-    Object.assign(turn, { detail: event.cause, message, effects: [], charts: new Set() });
+    Object.assign(turn, { detail: event.cause && `on ${event.cause}`, message, effects: [], charts: new Set() });
     this.#openTurns.set(event.replyId, turn);
     this.turns.push(turn);
     actor.turns.push(turn);

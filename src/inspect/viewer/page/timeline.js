@@ -5,6 +5,9 @@ import { countBy } from './story.js';
 const ROW_PX = 26;
 const SPARE_ROWS = 4;
 
+/** Quicker steps, such as the reading of a file, would bury the calls. */
+const LONG_STEP_MS = 500;
+
 const endedBy = (span, position) => (span.until <= position ? span.ended : undefined);
 
 function usageOf(span, position) {
@@ -68,11 +71,19 @@ export function timelinePanel(redraw) {
   const draw = keyedList(list, row);
   const ticks = [0, 1, 2, 3, 4].map(() => byId('axis').appendChild(element('span')));
   scroller.onscroll = redraw;
+  byId('steps').onchange = redraw;
 
   return (view) => {
     const { run, position, now } = view;
     const begun = (spans = []) => spans.slice(0, countBy(spans, position));
-    const rows = begun(run?.turns).flatMap((turn) => [turn, ...begun(turn.effects)]);
+    const allSteps = byId('steps').checked;
+    const matters = ({ kind, status, started, ended }) =>
+      allSteps || kind !== 'step' || status === 'failed' || (ended?.at ?? now) - started.at >= LONG_STEP_MS;
+    const rows = [];
+    for (const turn of begun(run?.turns)) {
+      if (matters(turn)) rows.push(turn);
+      for (const effect of begun(turn.effects)) if (matters(effect)) rows.push(effect);
+    }
     const length = run ? Math.max(1, Math.max(run.end, now) - run.start) : 1;
     for (const [place, tick] of ticks.entries()) setText(tick, run ? duration((length * place) / 4) : '');
     atBottom(() => list.style.setProperty('height', `${rows.length * ROW_PX}px`));
