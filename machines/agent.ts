@@ -49,7 +49,6 @@ export interface FitInput {
 interface Context extends ThinkInput, FitInput {
   rounds: number;
   mistakes: number;
-  round?: Round;
   refusal?: Failure;
 }
 
@@ -61,7 +60,6 @@ const fresh = (): Context => ({
   mistakes: 0,
   halvings: 0,
   capped: false,
-  round: undefined,
   mistake: undefined,
   recap: undefined,
   refusal: undefined,
@@ -80,7 +78,12 @@ export const agentMachine = setup({
   actions: {
     ...turnActions,
     beginTurn: assign(fresh),
-    countRound: assign(({ context }, capped: boolean) => ({ rounds: context.rounds + 1, round: undefined, capped })),
+    countRound: assign(({ context }, capped: boolean) => ({
+      rounds: context.rounds + 1,
+      capped,
+      mistake: undefined,
+      recap: undefined,
+    })),
     halveWindow: assign(({ context }, refusal: Failure) => ({ halvings: context.halvings + 1, refusal })),
   },
   guards: {
@@ -119,11 +122,6 @@ export const agentMachine = setup({
           {
             guard: { type: 'callsTools', params: ({ event }) => event.output },
             target: 'acting',
-            actions: assign(({ event }) => ({
-              round: part(event.output, 'calls').round,
-              mistake: undefined,
-              recap: undefined,
-            })),
           },
           { guard: { type: 'overflowsWindow', params: ({ event }) => event.output }, target: 'fitting' },
           {
@@ -164,7 +162,7 @@ export const agentMachine = setup({
       invoke: {
         id: 'act',
         src: 'act',
-        input: ({ context }) => context.round as Round,
+        input: ({ event }) => part((event as unknown as { output: Thought }).output, 'calls').round,
         onDone: [
           {
             guard: { type: 'wasLastRound', params: ({ event }) => event.output.maxRounds },

@@ -6,6 +6,7 @@ const MAX_DEPTH = 100;
 
 /** A frozen copy. It refuses what `JSON.stringify` would change or drop, except a property that is `undefined`. */
 export function toJson(value: unknown, what: string): Json | undefined {
+  if (value === undefined) return undefined;
   const path: (string | number)[] = [];
   const refuse = (problem: string): never => {
     const where = path.length > 0 ? ` at "${path.slice(0, 8).join('.')}"` : '';
@@ -22,13 +23,20 @@ export function toJson(value: unknown, what: string): Json | undefined {
     if (typeof part === 'number') return Number.isFinite(part) ? part : refuse(String(part));
     if (typeof part !== 'object') return refuse(part === undefined ? 'undefined' : `a ${typeof part}`);
     if (path.length > MAX_DEPTH) return refuse(`a cycle, or more than ${MAX_DEPTH} levels`);
-    if (Array.isArray(part)) return Object.freeze(Array.from(part, (item, index) => copyAt(index, item)));
+    if (Array.isArray(part)) return Object.freeze([...part].map((item, index) => copyAt(index, item)));
     const prototype = Object.getPrototypeOf(part);
     if (prototype && Object.getPrototypeOf(prototype)) return refuse(`an instance of ${part.constructor.name}`);
-    const present = Object.entries(part).filter(([, item]) => item !== undefined);
-    return Object.freeze(Object.fromEntries(present.map(([key, item]) => [key, copyAt(key, item)])));
+    const fields: Record<string, Json> = {};
+    for (const key of Object.keys(part)) {
+      const item = (part as Record<string, unknown>)[key];
+      if (item === undefined) continue;
+      // Assigning to this one name would set the prototype.
+      if (key === '__proto__') Object.defineProperty(fields, key, { value: copyAt(key, item), enumerable: true });
+      else fields[key] = copyAt(key, item);
+    }
+    return Object.freeze(fields);
   };
-  return value === undefined ? undefined : copy(value);
+  return copy(value);
 }
 
 /** An id that is the same whenever `text` is, and safe in a header or a URL. */

@@ -7,7 +7,7 @@ import type { ToolCall } from '../../runtime/model.ts';
 import { callTool } from './call-tool.ts';
 import { note, type Outcome, TOOL_USE, type ToolUse } from './notes.ts';
 import type { Persona } from './persona.ts';
-import { View } from './view.ts';
+import { takeFloor } from './view.ts';
 import * as wording from './wording.ts';
 
 const failure = (result: string): Outcome => ({ result, failed: true });
@@ -18,7 +18,7 @@ const ABANDONED = failure(wording.ABANDONED);
 
 /** Runs a round's tools. However it ends, the round is remembered, with one result for each call. */
 export async function act(invocation: Invocation, { text, calls, echo }: Round): Promise<{ maxRounds: number }> {
-  const { speaker, turn } = new View(invocation);
+  const { speaker, turn } = takeFloor(invocation);
   // It was streamed already, but perhaps in another process.
   turn.partial = text;
   const outcomes = calls.map(() => NOT_STARTED);
@@ -43,7 +43,7 @@ export async function act(invocation: Invocation, { text, calls, echo }: Round):
         running = inner;
         set(ABANDONED);
         // A copy, since hooks and tools may change what they are given.
-        return callTool(inner, speaker, structuredClone(call));
+        return callTool(inner, speaker, { ...call, arguments: JSON.parse(JSON.stringify(call.arguments)) });
       },
       ended(key, { value, error }) {
         set(value ?? failureOf(error as ErrorRecord));

@@ -75,6 +75,9 @@ function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: num
     clock.clearTimeout(timer);
     left -= clock.now() - since;
   };
+  // Under the key of the call's own events.
+  const { progress } = scopeOf(outer, tool.name);
+  scope.progress = (text, data) => void (inner.ended || progress(text, data));
   const { wait } = scope;
   scope.wait = (name, options) => {
     if (waits++ === 0) pause();

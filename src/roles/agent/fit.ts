@@ -6,7 +6,7 @@ import { callModel } from '../../runtime/model-call.ts';
 import type { Line } from './history.ts';
 import { clipped, defused, isFromCaller, spoken } from './lines.ts';
 import { Persona } from './persona.ts';
-import { View } from './view.ts';
+import { takeFloor, View } from './view.ts';
 import * as wording from './wording.ts';
 
 /** Of the window. Room for the next turns keeps the start of the prompt the same for a while, so servers can cache it. */
@@ -17,15 +17,17 @@ const MAX_SUMMARY_WORDS = 1000;
 
 /** Leaves out the oldest lines. A summary takes in at most a window of them, and the chart comes back for the rest. */
 export async function fit(invocation: Invocation, input: FitInput): Promise<{ recap?: Recap }> {
-  const before = new View(invocation, input.recap);
+  const before = takeFloor(invocation, input.recap);
   const { seen } = before;
-  const known: Recap = { before: 0, summary: '', ...before.history.recap, seen };
-  const halved = Math.ceil(Math.min(before.tokens, before.history.window) / 2 ** input.halvings);
+  const { recap: latest = { before: 0, seen, summary: '' } } = before;
+  // What an earlier turn had not seen was spared by its recap, and must not now go unsummarized.
+  const known = latest.seen === seen ? latest : { ...latest, before: Math.min(latest.before, latest.seen), seen };
+  const halved = Math.ceil(Math.min(before.tokens, before.window) / 2 ** input.halvings);
   const smaller = input.halvings > 0 && { ...known, summary: clipped(known.summary, halved * SUMMARY), tokens: halved };
   const recap = smaller || known;
-  const view = smaller ? new View(invocation, smaller) : before;
+  const view = smaller ? new View(before.turn, smaller) : before;
 
-  const { window } = view.history;
+  const { window } = view;
   const summarize = Persona.of(view.turn.member.role).settings.window?.summarize;
   const summaryGrowth = summarize ? Math.max(0, window * SUMMARY - estimateTokens(recap.summary.length)) : 0;
   const excess = view.tokens + summaryGrowth - window * FILLED;
@@ -45,7 +47,7 @@ export async function fit(invocation: Invocation, input: FitInput): Promise<{ re
 
 async function summaryOf(invocation: Invocation, view: View, earlier: string, lines: readonly Line[]): Promise<string> {
   const { name } = view;
-  const tokens = view.history.window * SUMMARY;
+  const tokens = view.window * SUMMARY;
   const words = Math.min(MAX_SUMMARY_WORDS, Math.ceil(tokens * WORDS_PER_TOKEN));
   const parts = [...(earlier ? [wording.summaryOfStart(defused(earlier))] : []), ...lines.map(transcriptOf)];
   const messages: PromptMessage[] = [

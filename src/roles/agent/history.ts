@@ -1,11 +1,9 @@
 import type { Recap } from '../../../machines/agent.ts';
 import type { Message } from '../../../machines/message.ts';
-import type { Member } from '../../runtime/member.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
-import { defused, isFromCaller, speech, tokensOf, toolTraffic } from './lines.ts';
-import { asCut, asToolUse, RECAP, TOOL_USE, type ToolUse } from './notes.ts';
-import { Persona } from './persona.ts';
-import * as wording from './wording.ts';
+import { isFromCaller, speech, tokensOf, toolTraffic } from './lines.ts';
+import { asRecap, asToolUse, type ToolUse } from './notes.ts';
+import type { Persona } from './persona.ts';
 
 /** What one message of memory puts in a prompt. It is kept or left out whole. */
 export interface Line {
@@ -18,79 +16,66 @@ export interface Line {
 }
 
 /**
- * What an agent makes of its memory: who speaks, and what the prompt holds. It follows from the messages alone, so a
- * stored conversation arrives at the same. It takes them one at a time, so a turn pays only for what is new.
+ * What an agent makes of a stretch of its memory: who speaks, and what the prompt holds. It follows from the messages
+ * alone, so a stored conversation arrives at the same. It takes them one at a time, so a turn pays only for what is new.
  */
 export class History {
-  readonly #member: Member;
+  /** That of the role that was spawned. */
+  readonly name: string;
   speaker: Persona;
   /** In tokens. */
-  window: number;
+  readonly window: number;
   /** The last one. */
-  recap: Recap | undefined;
-  lines: Line[] = [];
-  /** Those of the recap and the lines. */
-  messages: PromptMessage[] = [];
+  readonly recap: Recap | undefined;
+  readonly lines: Line[] = [];
+  /** Those of the lines. */
+  readonly messages: PromptMessage[] = [];
   tokens = 0;
   /** Whether anybody but the caller has spoken. */
   hasCompany = false;
 
-  constructor(member: Member) {
-    this.#member = member;
-    this.speaker = Persona.of(member.role);
-    this.window = this.speaker.settings.window?.tokens ?? Number.POSITIVE_INFINITY;
+  /** Starts with no lines. */
+  constructor({ name, speaker, window, recap }: Pick<History, 'name' | 'speaker' | 'window' | 'recap'>) {
+    this.name = name;
+    this.speaker = speaker;
+    this.window = window;
+    this.recap = recap;
   }
 
-  copy(): History {
-    const copy = new History(this.#member);
-    copy.speaker = this.speaker;
-    copy.window = this.window;
-    copy.recap = this.recap;
-    copy.lines = this.lines.slice();
-    copy.messages = this.messages.slice();
-    copy.tokens = this.tokens;
-    copy.hasCompany = this.hasCompany;
-    return copy;
+  /** Returns itself with one more line, or for a recap, what `cut` gives. */
+  add(message: Message, index: number): History {
+    const { from, replyId } = message;
+    const own = !isFromCaller(message) && (from === this.name || from === this.speaker.role.name);
+    const recap = own && asRecap(message);
+    if (recap) return this.cut(recap, replyId);
+    const use = own ? asToolUse(message) : undefined;
+    this.#push(this.#lineOf(message, index, own, use));
+    this.hasCompany ||= !own && !isFromCaller(message);
+    const handoff = use?.calls.find((call) => call.handoff);
+    this.speaker = (handoff && this.speaker.kit.handoffs.get(handoff.name)) ?? this.speaker;
+    return this;
   }
 
-  #lineOf(message: Message, index: number, own: boolean): Line {
+  /** A new one, without the lines that the recap leaves out. `replyId` is the turn that made the recap. */
+  cut(recap: Recap, replyId: string | undefined): History {
+    const window = Math.min(this.window, recap.tokens ?? this.window);
+    const rest = new History({ name: this.name, speaker: this.speaker, window, recap });
+    rest.hasCompany = this.hasCompany;
+    for (const line of this.lines) {
+      const { message, index, own } = line;
+      if (index < recap.before && (index < recap.seen || message.replyId === replyId)) continue;
+      rest.#push(
+        window === this.window ? line : rest.#lineOf(message, index, own, own ? asToolUse(message) : undefined),
+      );
+    }
+    return rest;
+  }
+
+  #lineOf(message: Message, index: number, own: boolean, use: ToolUse | undefined): Line {
     // No one message may crowd out all the others.
     const limit = this.window / 2;
-    const use = own && message.cause === TOOL_USE ? asToolUse(message.data) : undefined;
     const prompt = use ? toolTraffic(message.content, use, limit) : speech(message, own, limit);
     return { index, message, own, prompt, tokens: tokensOf(prompt) };
-  }
-
-  add(message: Message, index: number): void {
-    const { from, cause, content, data, replyId } = message;
-    const own = !isFromCaller(message) && (from === this.#member.name || from === this.speaker.role.name);
-    const cut = own && cause === RECAP ? asCut(data) : undefined;
-    if (cut) {
-      this.cut({ ...cut, summary: content }, replyId);
-      return;
-    }
-    const line = this.#lineOf(message, index, own);
-    this.#push(line);
-    this.hasCompany ||= !own && !isFromCaller(message);
-    if (line.prompt.length === 1) return;
-    const handoff = (data as unknown as ToolUse).calls.find((call) => call.handoff);
-    this.speaker = (handoff && this.speaker.kit.handoffs.get(handoff.name)) ?? this.speaker;
-  }
-
-  /** `replyId` is the turn that made the recap. */
-  cut(recap: Recap, replyId: string | undefined): void {
-    const { lines, window } = this;
-    const kept = lines.filter(
-      ({ index, message }) => index >= recap.before || (index >= recap.seen && message.replyId !== replyId),
-    );
-    this.recap = recap;
-    this.window = Math.min(window, recap.tokens ?? window);
-    const content = recap.summary ? wording.summaryOfStart(defused(recap.summary)) : wording.LEFT_OUT;
-    this.lines = [];
-    this.messages = recap.before > 0 ? [{ role: 'user', content }] : [];
-    this.tokens = tokensOf(this.messages);
-    for (const line of kept)
-      this.#push(this.window === window ? line : this.#lineOf(line.message, line.index, line.own));
   }
 
   #push(line: Line): void {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Json } from '../../../machines/message.ts';
+import type { Recap } from '../../../machines/agent.ts';
+import type { Json, Message } from '../../../machines/message.ts';
 import type { Invocation } from '../../runtime/invocation.ts';
-import { digest } from '../../runtime/json.ts';
 import { toMessage } from '../../runtime/message.ts';
 import type { ToolCall } from '../../runtime/model.ts';
 import type { Turn } from '../../runtime/turn.ts';
@@ -24,22 +24,33 @@ export interface ToolUse {
   readonly echo?: Json;
 }
 
-const present = z.unknown().refine((value) => value !== undefined);
-const ToolUseShape = z.object({
-  calls: z.array(z.object({ id: z.string(), name: z.string(), arguments: present, result: z.string() })).min(1),
-});
 const RecapShape = z.object({ before: z.number(), seen: z.number(), tokens: z.number().min(1).optional() });
 
 // A caller can `observe` anything, also the memory of an earlier agent.
-export const asToolUse = (data: unknown): ToolUse | undefined =>
-  ToolUseShape.safeParse(data).success ? (data as ToolUse) : undefined;
+export function asToolUse({ cause, data }: Message<unknown>): ToolUse | undefined {
+  const calls = cause === TOOL_USE && (data as Partial<ToolUse> | undefined)?.calls;
+  return Array.isArray(calls) && calls.length > 0 && calls.every(isAnswered) ? (data as ToolUse) : undefined;
+}
 
-export const asCut = (data: unknown): z.output<typeof RecapShape> | undefined => RecapShape.safeParse(data).data;
+const isAnswered = (call: Partial<ToolCall & Outcome> | null): boolean =>
+  typeof call?.id === 'string' &&
+  typeof call.name === 'string' &&
+  typeof call.result === 'string' &&
+  'arguments' in call;
 
-/** Remembered once, even if this invocation runs again after a resume. */
+export function asRecap({ cause, content, data }: Message): Recap | undefined {
+  const cut = cause === RECAP ? RecapShape.safeParse(data).data : undefined;
+  return cut && { ...cut, summary: content };
+}
+
+/** Its id is the turn's and the number of the chart's step, so a resume that runs the step again remembers it once. */
 export function note(invocation: Invocation, cause: string, content: string, data: unknown): void {
+  const { key } = invocation;
   const turn = invocation.turn as Turn;
   const { member, replyId, speaker = member.name } = turn;
-  const message = toMessage({ from: speaker, cause, content, data, replyId }, () => digest(invocation.key));
-  member.remember(message, turn);
+  const id = `${replyId}-${key.slice(key.lastIndexOf('@') + 1)}`;
+  member.remember(
+    toMessage({ from: speaker, cause, content, data, replyId }, () => id),
+    turn,
+  );
 }

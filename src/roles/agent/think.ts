@@ -9,15 +9,15 @@ import { callModel } from '../../runtime/model-call.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
 import { clipped, defused, untagged } from './lines.ts';
 import { note, RECAP } from './notes.ts';
-import { View } from './view.ts';
+import { takeFloor, type View } from './view.ts';
 import * as wording from './wording.ts';
 
 const QUOTED_TOKENS = 1000;
 
 /** Makes one call of the model, and says what came of it. */
 export async function think(invocation: Invocation, input: ThinkInput): Promise<Thought> {
-  const view = new View(invocation, input.recap);
-  if (view.tokens > view.history.window && view.droppable.length > 0) return { type: 'overflow' };
+  const view = takeFloor(invocation, input.recap);
+  if (view.overflows) return { type: 'overflow' };
   let thought: Thought;
   try {
     const reply = await callModel(invocation, requestOf(view, input), view.callOptions);
@@ -49,11 +49,11 @@ function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
   return {
     messages,
     label: { role: view.name, action: settings.cause },
-    ...(kit.specs && { tools: kit.specs }),
-    ...(kit.specs && capped && { toolChoice: 'none' }),
-    ...(output && { schema: jsonSchemaOf(output) }),
-    ...(maxTokens !== undefined && { maxTokens }),
-    ...(temperature !== undefined && { temperature }),
+    tools: kit.specs,
+    toolChoice: kit.specs && capped ? 'none' : undefined,
+    schema: output && jsonSchemaOf(output),
+    maxTokens,
+    temperature,
   };
 }
 
@@ -76,7 +76,7 @@ function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean)
 /** Arguments that memory could not hold, such as 1e999, are refused before any tool has run. */
 function callsOf(round: Round): Thought {
   try {
-    toJson(round, 'The tool calls');
+    toJson(round.calls, 'The tool calls');
     return { type: 'calls', round };
   } catch (error) {
     return mistake(round.text, recordError(error).message);

@@ -4,48 +4,50 @@ import type { Invocation } from '../../runtime/invocation.ts';
 import type { Member } from '../../runtime/member.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
 import type { CallOptions } from '../../runtime/model-call.ts';
+import { attachment } from '../../runtime/short-lived.ts';
 import type { Turn } from '../../runtime/turn.ts';
 import { History, type Line } from './history.ts';
-import { isFromCaller, speech, tokensOf } from './lines.ts';
-import type { Persona } from './persona.ts';
+import { defused, isFromCaller, speech, tokensOf } from './lines.ts';
+import { Persona } from './persona.ts';
 import * as wording from './wording.ts';
 
 /** Each agent's history before its latest turn, and how much of the memory that covers. */
-const histories = new WeakMap<Member, { history: History; length: number }>();
+const histories = attachment<Member, { history: History; length: number }>();
 
 /** The memory as a turn sees it: all from before it, then its message, whole, and then its own rounds of tool calls. */
 export class View {
   readonly turn: Turn;
-  readonly history: History;
   /** How much of the memory came before the turn. */
   readonly seen: number;
-  readonly #request: readonly PromptMessage[];
+  readonly speaker: Persona;
+  /** In tokens. */
+  readonly window: number;
+  readonly recap: Recap | undefined;
+  readonly #before: History;
+  readonly #during: History;
 
-  /** `recap` is one that is not remembered yet. */
-  constructor(invocation: Invocation, recap?: Recap) {
-    const turn = invocation.turn as Turn;
+  /** `pending` is a recap that is not remembered yet. */
+  constructor(turn: Turn, pending?: Recap) {
     const { member, message, replyId } = turn;
     const memory = member.memory.all;
     const began = turn.memoryLength as number;
     this.turn = turn;
     this.seen = memory[began - 1]?.id === message.id ? began - 1 : began;
-    this.#request = speech(message, false, Number.POSITIVE_INFINITY);
 
-    const before = historyUpTo(member, this.seen);
-    this.history = recap || memory.length > began ? before.copy() : before;
+    let before = historyUpTo(member, this.seen);
+    let during = new History(before);
     for (let index = began; index < memory.length; index++) {
       const later = memory[index] as Message;
-      if (later.replyId === replyId) this.history.add(later, index);
+      if (later.replyId === replyId) during = during.add(later, index);
     }
-    if (recap) this.history.cut(recap, replyId);
-
-    const { role, settings } = this.speaker;
-    turn.action = settings.cause;
-    turn.speaker = role === member.role ? undefined : role.name;
-  }
-
-  get speaker(): Persona {
-    return this.history.speaker;
+    if (pending) during = during.cut(pending, replyId);
+    // A turn's later recap leaves out all that its earlier ones did.
+    if (during.recap && during.recap !== before.recap) before = before.cut(during.recap, replyId);
+    this.#before = before;
+    this.#during = during;
+    this.speaker = during.speaker;
+    this.window = during.window;
+    this.recap = during.recap;
   }
 
   get name(): string {
@@ -53,13 +55,16 @@ export class View {
   }
 
   get tokens(): number {
-    return this.history.tokens + tokensOf(this.#request);
+    return tokensOf(this.#opening()) + this.#before.tokens + tokensOf(this.#request()) + this.#during.tokens;
+  }
+
+  get overflows(): boolean {
+    return Number.isFinite(this.window) && this.tokens > this.window && this.droppable.length > 0;
   }
 
   /** Oldest first. The latest results are not among them, since the model has yet to read those. */
   get droppable(): readonly Line[] {
-    const { lines } = this.history;
-    return (lines.at(-1)?.index ?? -1) >= this.seen ? lines.slice(0, -1) : lines;
+    return this.#before.lines.concat(this.#during.lines.slice(0, -1));
   }
 
   /** An agent that was handed the conversation uses its own model, or the system's, or else that of the first. */
@@ -69,28 +74,44 @@ export class View {
   }
 
   prompt(): PromptMessage[] {
-    const { lines, messages, hasCompany } = this.history;
-    let ofThisTurn = 0;
-    for (let at = lines.length - 1; (lines[at]?.index ?? -1) >= this.seen; at--) {
-      ofThisTurn += (lines[at] as Line).prompt.length;
-    }
     const { instructions } = this.speaker.settings;
-    const alone = !hasCompany && isFromCaller(this.turn.message);
+    const alone = !this.#before.hasCompany && isFromCaller(this.turn.message);
     const content = alone ? instructions : `${instructions}\n\n${wording.company(this.name)}`.trimStart();
     const system: PromptMessage[] = content ? [{ role: 'system', content }] : [];
-    const prompt = system.concat(messages);
-    prompt.splice(prompt.length - ofThisTurn, 0, ...this.#request);
-    return prompt;
+    return system.concat(this.#opening(), this.#before.messages, this.#request(), this.#during.messages);
   }
+
+  #opening(): PromptMessage[] {
+    const { before, summary } = this.recap ?? {};
+    if (!before && !summary) return [];
+    return [{ role: 'user', content: summary ? wording.summaryOfStart(defused(summary)) : wording.LEFT_OUT }];
+  }
+
+  #request(): PromptMessage[] {
+    return speech(this.turn.message, false, Number.POSITIVE_INFINITY);
+  }
+}
+
+/** The view of the turn that this code is part of. That turn's reply is then from the view's speaker, however it ends. */
+export function takeFloor(invocation: Invocation, pending?: Recap): View {
+  const turn = invocation.turn as Turn;
+  const view = new View(turn, pending);
+  const { role, settings } = view.speaker;
+  turn.action = settings.cause;
+  turn.speaker = role === turn.member.role ? undefined : role.name;
+  return view;
 }
 
 function historyUpTo(member: Member, length: number): History {
   let known = histories.get(member);
   if (!known) {
-    known = { history: new History(member), length: 0 };
+    const speaker = Persona.of(member.role);
+    const window = speaker.settings.window?.tokens ?? Number.POSITIVE_INFINITY;
+    known = { history: new History({ name: member.name, speaker, window, recap: undefined }), length: 0 };
     histories.set(member, known);
   }
-  for (; known.length < length; known.length++)
-    known.history.add(member.memory.all[known.length] as Message, known.length);
+  for (; known.length < length; known.length++) {
+    known.history = known.history.add(member.memory.all[known.length] as Message, known.length);
+  }
   return known.history;
 }

@@ -10,7 +10,7 @@ test('an agent answers from its instructions and its memory', async () => {
   await alice.ask('Who am I?');
   expect(model.prompts[1]).toEqual(['system: Be brief.', 'user: I am Ann.', 'assistant: Hello.', 'user: Who am I?']);
   expect(model.requests[1]).toMatchObject({ label: { role: 'Alice', action: 'Reply' }, maxTokens: 50, temperature: 0 });
-  expect(model.requests[1]).not.toHaveProperty('tools');
+  expect(model.requests[1].tools).toBeUndefined();
 });
 
 test('its chart goes idle, thinking, acting, thinking, idle', async () => {

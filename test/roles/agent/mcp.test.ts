@@ -53,7 +53,11 @@ test.each([
   const { alice, system } = spawn([calling('hang')], { tools: server.tools });
   await alice.tell('Go.');
   const progress = await patiently(() => system.eventsOf('progress')[0]);
-  expect(progress).toMatchObject({ text: 'Half.', data: { done: 1, total: 2 } });
+  expect(progress).toMatchObject({
+    key: system.eventsOf('tool.started')[0].key,
+    text: 'Half.',
+    data: { done: 1, total: 2 },
+  });
   await alice.interrupt();
   await patiently(async () => (await statusOf(server)).cancelled === 1);
 });

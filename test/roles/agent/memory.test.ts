@@ -160,6 +160,27 @@ describe('the window', () => {
     expect(model.prompts[9]).toContain('user: Meanwhile.');
   });
 
+  test('what a long turn spared is summarized when a later turn drops it', async () => {
+    let rounds = 0;
+    const script = [tooLong, 'Done.'];
+    const read = tool({ name: 'read', run: () => padded('R', 300) });
+    const { alice, model } = spawn(
+      ({ label }) =>
+        label.action === 'Summarize'
+          ? 'Notes.'
+          : ++rounds < 6
+            ? calling('read')
+            : rounds > 6
+              ? script.shift()
+              : 'Read.',
+      { tools: [read], window: { tokens: 400, summarize: true } },
+    );
+    await alice.ask('The task.');
+    const earlier = model.prompts.length;
+    await alice.ask('Again.');
+    expect(model.prompts.slice(earlier + 1).join()).toContain('The task.');
+  });
+
   test('a huge result is clipped in the prompt, and a small one beside it is not', async () => {
     const tools = [tool({ name: 'dump', run: () => `start${'😀'.repeat(50_000)}end` }), weather];
     const { alice, model } = spawn([calling('dump', ['weather', { city: 'Oslo' }]), 'Done.'], {
