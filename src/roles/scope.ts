@@ -10,23 +10,27 @@ import { digest, toJson } from '../runtime/json.ts';
 import { callModel } from '../runtime/model-call.ts';
 import { SpawnedRole } from '../runtime/role-handle.ts';
 import type { ActionScope, Scope, ScopedModel } from '../runtime/scope.ts';
+import { getters } from '../runtime/short-lived.ts';
 import type { Turn } from '../runtime/turn.ts';
+
+const withScopeGetters = getters<
+  { invocation: Invocation; action: string; model?: ScopedModel },
+  Pick<Scope, 'signal' | 'key' | 'model'>
+>({
+  signal: ({ invocation }) => invocation.signal,
+  key: ({ invocation }) => digest(`${invocation.cast.staging?.runId}/${invocation.key}`),
+  model: (source) => (source.model ??= modelOf(source.invocation, source.action)),
+});
+
+// Copied only if it is read, or each turn would cost as much as the whole memory.
+const withMemory = getters<{ turn: Turn; copy?: readonly Message[] }, Pick<ActionScope, 'memory'>>({
+  memory: (source) => (source.copy ??= source.turn.member.memory.copy(source.turn.memoryLength)),
+});
 
 /** What users' code sees of an invocation. `action` labels its model calls. */
 export function scopeOf(invocation: Invocation, action: string): Scope {
-  let model: ScopedModel | undefined;
-  return {
+  const scope: Omit<Scope, 'signal' | 'key' | 'model'> = {
     context: invocation.context,
-    get signal() {
-      return invocation.signal;
-    },
-    get key() {
-      return digest(`${invocation.cast.staging?.runId}/${invocation.key}`);
-    },
-    get model() {
-      model ??= modelOf(invocation, action);
-      return model;
-    },
     step: (name, run, { idempotent = false } = {}) =>
       performStep(invocation, name, idempotent, (inner) => run(scopeOf(inner, action))),
     wait: ((name, options = {}) => handled(invocation.cast.waits.wait(invocation, name, options))) as Scope['wait'],
@@ -43,18 +47,13 @@ export function scopeOf(invocation: Invocation, action: string): Scope {
       });
     },
   };
+  return withScopeGetters({ invocation, action }, scope);
 }
 
 export function actionScopeOf<Input>(invocation: Invocation, action: string, input: Input): ActionScope<Input> {
   const turn = invocation.turn as Turn;
-  let memory: readonly Message[] | undefined;
   const scope = Object.assign(scopeOf(invocation, action), { message: turn.message, output: turn.output, input });
-  // Copied only if it is read, or each turn would cost as much as the whole memory.
-  const get = (): readonly Message[] => {
-    memory ??= turn.member.memory.copy(turn.memoryLength);
-    return memory;
-  };
-  return Object.defineProperty(scope, 'memory', { get, enumerable: true }) as ActionScope<Input>;
+  return withMemory({ turn }, scope);
 }
 
 function modelOf(invocation: Invocation, action: string): ScopedModel {

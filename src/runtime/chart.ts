@@ -14,6 +14,7 @@ import type { Private } from './journal.ts';
 import { toJson } from './json.ts';
 import type { Member } from './member.ts';
 import type { ChartStep } from './past.ts';
+import { attachment } from './short-lived.ts';
 import { Timers } from './timers.ts';
 import * as xstate from './xstate.ts';
 
@@ -23,7 +24,7 @@ export interface Resting {
 }
 
 /** The charts and tasks behind the actors that we know. Any other actor counts as busy. */
-export const behind = new WeakMap<AnyActorRef, Chart | Resting>();
+export const behind = attachment<AnyActorRef, Chart | Resting>();
 
 /** Children whose end a replay has seen. One whose `onDone` has no target stays in `children`, and must not start. */
 const finished = new WeakSet<AnyActorRef>();

@@ -4,17 +4,15 @@ import { UsageError } from './errors.ts';
 import { type HookInfo, type Hooks, through } from './hooks.ts';
 import type { Invocation } from './invocation.ts';
 import { digest } from './json.ts';
-import type { Model, ModelReply, ModelRequest, TokenCounts } from './model.ts';
+import type { Model, ModelCallOptions, ModelReply, ModelRequest, TokenCounts } from './model.ts';
+import { withSignal } from './short-lived.ts';
 
 export function hookInfo(invocation: Invocation): HookInfo {
-  return {
+  return withSignal(invocation, {
     role: invocation.turn?.member.name ?? invocation.cast.name,
     replyId: invocation.turn?.replyId,
     context: invocation.context,
-    get signal() {
-      return invocation.signal;
-    },
-  };
+  });
 }
 
 export interface CallOptions {
@@ -54,10 +52,7 @@ export async function callModel(
     invocation.throwIfEnded();
     setStreamed('');
     try {
-      const reply = await (cast.runtime.standIn?.(invocation) ?? model).call(sent, {
-        get signal() {
-          return invocation.signal;
-        },
+      const listening = withSignal<Omit<ModelCallOptions, 'signal'>>(invocation, {
         clock: cast.runtime.clock,
         onText(text) {
           if (invocation.ended) return;
@@ -71,6 +66,7 @@ export async function callModel(
           invocation.emit({ type: 'model.retry', key, ...retry });
         },
       });
+      const reply = await (cast.runtime.standIn?.(invocation) ?? model).call(sent, listening);
       count(
         reply.usage ?? estimate(sent, reply.text + (reply.toolCalls.length ? JSON.stringify(reply.toolCalls) : '')),
       );

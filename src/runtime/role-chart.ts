@@ -19,6 +19,9 @@ export type Ending = { readonly reply: unknown } | { readonly error: unknown } |
 
 const isTurn = (event: EventObject): event is TurnEvent => event.type === 'TURN';
 
+/** Our stateless charts begin with no action and no child, so all their actors can share one first snapshot. */
+const firstSnapshots = new WeakMap<AnyStateMachine, AnyMachineSnapshot>();
+
 /** A role's own chart, and the protocol between it and the runtime. It outlives the actors that crash. */
 export class RoleChart extends Chart {
   declare readonly member: Member;
@@ -83,7 +86,9 @@ export class RoleChart extends Chart {
   }
 
   protected override enter(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot {
-    const snapshot = super.enter(machine, scope, input);
+    const known = firstSnapshots.get(machine);
+    const snapshot = known ?? super.enter(machine, scope, input);
+    if (!known && this.member.role.stateless) firstSnapshots.set(machine, snapshot);
     return this.#noteIdle(this.#idleContext ? { ...snapshot, context: this.#idleContext } : snapshot);
   }
 
@@ -119,7 +124,8 @@ export class RoleChart extends Chart {
   }
 
   #noteIdle(snapshot: AnyMachineSnapshot): AnyMachineSnapshot {
-    if (snapshot.status === 'active' && snapshot.hasTag('idle')) this.#idleContext = snapshot.context;
+    if (!this.member.role.stateless && snapshot.status === 'active' && snapshot.hasTag('idle'))
+      this.#idleContext = snapshot.context;
     return snapshot;
   }
 

@@ -10,6 +10,7 @@ import {
 import { type Order, type Strategy, type SupervisorEvent, supervisorMachine } from '../../machines/supervisor.ts';
 import type { Clock } from './clock.ts';
 import { CrashError, type RolechartError } from './errors.ts';
+import { attachment } from './short-lived.ts';
 import type { Policy } from './supervision.ts';
 import { endedChildId, parentOf, relay } from './xstate.ts';
 
@@ -47,7 +48,7 @@ export interface SupervisorOptions extends Pick<ActorOptions<typeof machine>, 'i
 
 const nameOf = ({ name, id }: Child): string => name ?? id;
 
-const supervisors = new WeakMap<object, Supervisor>();
+const supervisors = attachment<AnyActorRef, Supervisor>();
 const supervisorOf = (invoked: AnyActorRef): Supervisor => supervisors.get(parentOf(invoked) ?? invoked) as Supervisor;
 
 const machine = supervisorMachine.provide({
