@@ -2,9 +2,12 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { createSystem } from 'rolechart';
+import { createSystem, ModelError } from 'rolechart';
+import { softwareTeam } from 'rolechart/software';
 import { sqlite } from 'rolechart/sqlite';
+import { scripted } from 'rolechart/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { metaOf } from '../../src/cli/saved.ts';
 import { rolechart } from '../cli/command.ts';
 import { newsroom } from './fixtures/newsroom.ts';
 import { connect, eventually } from './support.ts';
@@ -63,18 +66,24 @@ test('view serves a stored run with the charts of its module, until Ctrl-C', asy
   expect((await command).code).toBe(0);
 });
 
-test("--view and --inspect outlast the run, Ctrl-C then gives the run's exit code, and view shows it again", async () => {
-  const env = { ROLECHART_STORE: join(folder, 'demo.db') };
-  const command = rolechart(['demo', '--dir', join(folder, 'demo'), '--json', '--view', '--inspect'], { env });
+test("view finds the charts of a command's own run with no module", async () => {
+  const system = createSystem({ store: sqlite(store), model: scripted([new ModelError('quota', 'No credit.')]) });
+  const input = { job: 'build', dir: join(folder, 'project'), request: 'A clock.' };
+  const run = system.start(softwareTeam(), input, { id: 'built', meta: metaOf({ name: 'software', options: {} }, {}) });
+  await expect(run.result).rejects.toThrow('No credit.');
+  await system.stop();
+  const states = (await viewed(rolechart(['view', 'built', '--store', store]))).filter(({ type }) => type === 'state');
+  expect(new Set(states.map(({ picture }) => picture)).size).toBe(5);
+});
+
+test("--view and --inspect outlast the run, Ctrl-C then gives the run's exit code", async () => {
+  const command = rolechart(['demo', '--dir', join(folder, 'demo'), '--json', '--view', '--inspect']);
   await command.said(/Open until Ctrl-C/);
-  const events = await viewed(command);
+  expect((await viewed(command)).at(-1).status).toBe('done');
   const inspector = await connect(await urlOf(command, 'Stately inspector'));
   command.child.kill('SIGINT');
   const [{ code, stdout }] = await Promise.all([command, inspector.closed]);
   expect([code, JSON.parse(stdout).tests]).toEqual([0, 'passed']);
   expect(inspector.frames.map(({ name }) => name)).toEqual(expect.arrayContaining(['system', 'Engineer', 'QA']));
   expect(JSON.stringify(inspector.frames)).not.toContain('"content"');
-
-  const lit = (all) => all.flatMap((event) => (event.type === 'state' ? [[event.picture, event.lit]] : []));
-  expect(lit(await viewed(rolechart(['view', events[0].runId], { env })))).toEqual(lit(events));
 });
