@@ -56,10 +56,16 @@ export class ServedConversation extends Thread<Role> {
   }
 
   /** Resolves with the turn's reply id once the store has the message. */
-  tell({ content, data, key, context: more }: Told): Promise<string> {
+  async tell({ content, data, key, context: more }: Told): Promise<string> {
     const { service, id } = this;
     const message = { id: key ?? randomUUID(), content, data };
     const replyId = replyIdFor(id, message) as string;
+    const { queuedTurns } = service.settings.limits;
+    const refuseIfFull = (ahead: number): void => {
+      if (ahead > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
+    };
+    // While no worker takes them, messages pile up here and not in the journal.
+    refuseIfFull(service.inLine(`tell ${id}`));
     return service.inTurn(`tell ${id}`, async () => {
       // The journal is read only if the role is not at hand, so that a long conversation costs no more for each turn.
       const lead = service.runs.local(this)?.cast.lead;
@@ -69,9 +75,7 @@ export class ServedConversation extends Thread<Role> {
         if (earlier.content === content && isDeepStrictEqual(earlier.data, data)) return replyId;
         throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
       }
-      const open = lead ? lead.mailbox.size + Number(lead.turn !== undefined) : (history?.open.length ?? 0);
-      const { queuedTurns } = service.settings.limits;
-      if (open > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
+      refuseIfFull(lead ? lead.mailbox.size + Number(lead.turn !== undefined) : (history?.open.length ?? 0));
       const { context } = this.visit.caller;
       await service.whileBusy(this, () =>
         this.open().tell(message, { context: more ? { ...context, ...more } : context }),

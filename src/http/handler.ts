@@ -47,7 +47,7 @@ function pathOf({ url }: Request, { prefix, stripped }: Mount): string {
 
 /** One function for the routes of runs and conversations and, with an `agent`, for Agent Protocol and A2A. */
 export function createHandler(options: HandlerOptions): Handler {
-  const settings = parse(Options, options, 'An option of createHandler');
+  const settings = parse(Options, options, 'An option of the HTTP handler');
   const service = new Service(settings);
   const { agent } = service;
   const routes = [health, ...runRoutes, ...conversationRoutes, waitsRoute];

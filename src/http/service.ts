@@ -109,6 +109,10 @@ export class Service {
     }
   }
 
+  inLine(key: string): number {
+    return this.#lanes.get(key)?.users ?? 0;
+  }
+
   /** Counts the conversation against its owner until it has no more to do here. Call it in the conversation's turn. */
   async whileBusy<Value>(ref: RunRef & { owner: string }, tell: () => Promise<Value>): Promise<Value> {
     if (!this.#busy.has(ref.id)) this.#conversations.refuseIfFull(ref.owner);

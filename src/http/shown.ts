@@ -10,11 +10,14 @@ export class Shown {
   readonly #showTools: boolean;
   /** Its roles pass the folder and the test command to each other in their messages' data. */
   readonly #hidesData: boolean;
+  /** In a conversation, what any other role does is the inside of a tool call. */
+  readonly #onlyRole: string | undefined;
   readonly #dir: () => string;
 
   constructor(service: Service, { id, definition }: { id: string; definition: Definition }) {
     this.#showTools = service.settings.showTools;
     this.#hidesData = definition.kind === 'workflow' && worksInFolder(definition);
+    this.#onlyRole = definition.kind === 'role' && !this.#showTools ? definition.name : undefined;
     this.#dir = () => service.folder(id).dir;
   }
 
@@ -25,6 +28,10 @@ export class Shown {
 
   message(message: Message): Message {
     return this.#hidesData ? { ...message, data: undefined } : message;
+  }
+
+  shows({ type, roleId }: SystemEvent): boolean {
+    return !this.#onlyRole || !roleId || roleId === this.#onlyRole || type.startsWith('wait.');
   }
 
   event(event: SystemEvent): object {

@@ -26,7 +26,8 @@ const model = scripted(async ({ messages }, { stream, signal }) => {
 const parrot = agent({ name: 'Parrot', on: ['Request'] });
 const crew = team({ name: 'crew', roles: [parrot] });
 
-const store = sqlite(`${process.argv[2]}/runs.db`);
+// The disk is not what is measured.
+const store = sqlite(`${process.argv[2]}/runs.db`, { sync: process.env.SYNC ?? 'normal' });
 const { watch } = store;
 let storeListeners = 0;
 store.watch = (...given) => {

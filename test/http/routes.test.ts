@@ -114,6 +114,19 @@ describe('conversations', () => {
     expect(paid).toEqual([{ user: 'ada' }]);
   });
 
+  test('a role that is called as a tool stays out of sight, but its wait does not', async () => {
+    const clerk = actor('Clerk', async ({ wait }) => `inner ${await wait('code')}`);
+    const model = scripted([{ toolCalls: [{ name: 'Clerk', arguments: { request: 'inner' } }] }, 'Done.']);
+    const api = await served({ serve: [agent({ name: 'Cashier', tools: [clerk] })], model });
+    const stream = await api.events(`${CHAT}/events`);
+    const { body: turn } = await api.post(`${CHAT}/messages?wait=true`, { content: 'go' });
+    await api.post(`${CHAT}/waits/${turn.waits[0].id}`, { value: 1 });
+    const text = JSON.stringify(await stream.until('turn.ended'));
+    expect(text).toMatch(/wait.opened.*wait.closed.*Done/);
+    expect(text).not.toContain('inner');
+    expect(contents((await api.get(CHAT)).body.messages)).toEqual(['go', 'Done.']);
+  });
+
   test('showTools shows arguments and results, but not what a tool threw', async () => {
     const tools = [
       tool({ name: 'a', run: () => 'fine' }),

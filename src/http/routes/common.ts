@@ -16,7 +16,8 @@ export function stateOf({ shown }: Thread, { cursor, messages, waits, ledger }: 
 async function* frames({ service }: Call, thread: Thread, after: number, signal: AbortSignal): AsyncGenerator<string> {
   try {
     for await (const { events } of thread.follow(after, signal)) {
-      yield events.map((event) => frame(thread.shown.event(event), event.cursor)).join('');
+      const shown = events.filter((event) => thread.shown.shows(event));
+      yield shown.map((event) => frame(thread.shown.event(event), event.cursor)).join('');
     }
   } catch (error) {
     // The stream just ends, and the client comes back with its cursor.
