@@ -1,7 +1,7 @@
 import { agent, createSystem, debate, ModelError } from 'rolechart';
 import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
-import { recordingStore } from '../runtime/recording-store.ts';
+import { expectSameAfterAnyKill, strictModel } from '../roles/agent/support.ts';
 import { actor, contents, failureOf, never, settle, testSystem } from '../support.ts';
 
 const moderator = agent({ name: 'Judge' });
@@ -79,24 +79,15 @@ test('any role can debate or moderate, and finds the topic and the round in the 
 
 test('a debate that is killed after any commit ends as an unbroken one, and pays for no reply twice', async () => {
   const play = async (store) => {
-    let calls = 0;
-    const model = scripted(({ label: { role }, messages }) => {
-      calls++;
+    const model = strictModel(({ label: { role }, messages }) => {
       return role === 'Judge' ? { finished: false, answer: `${messages.length}` } : `${role} ${messages.length}`;
     });
     await using system = createSystem({ store, model });
     const defined = debate({ debaters: named('A', 'B'), moderator, maxRounds: 2 });
     const { messages, ...rest } = await system.start(defined, topic, { id: 'run' }).result;
-    return { output: { ...rest, said: contents(messages) }, calls };
+    return { output: { ...rest, said: contents(messages) }, prompts: model.prompts };
   };
-  const recording = recordingStore();
-  const { output } = await play(recording);
-  expect(recording.commits.length).toBeGreaterThan(6);
-  for (let count = 1; count <= recording.commits.length; count++) {
-    const store = await recording.after(count);
-    const paid = (await store.read('run', 0)).filter(({ type }) => type === 'model.ended').length;
-    expect(await play(store)).toEqual({ output, calls: 6 - paid });
-  }
+  await expectSameAfterAnyKill(play);
 });
 
 test('bad options and an empty topic are refused', async () => {

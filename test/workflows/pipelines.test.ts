@@ -2,7 +2,7 @@ import { agent, createSystem, fanOut, RolechartError, sequence } from 'rolechart
 import { scripted } from 'rolechart/testing';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { recordingStore } from '../runtime/recording-store.ts';
+import { expectSameAfterAnyKill, strictModel } from '../roles/agent/support.ts';
 import { actor, contents, deferred, echo, failureOf, never, settle, testSystem } from '../support.ts';
 
 const failing = (name) => actor(name, () => Promise.reject(new RolechartError('no_luck', 'No luck.')));
@@ -102,18 +102,10 @@ test.each([
   ],
 ])('a %s that is killed after any commit ends as an unbroken one', async (_, define, summary) => {
   const play = async (store) => {
-    let calls = 0;
-    const model = scripted(({ label, messages }) => ++calls && `${label.role} ${messages.at(-1).content.length}`);
+    const model = strictModel(({ label, messages }) => `${label.role} ${messages.at(-1).content.length}`);
     await using system = createSystem({ store, model });
     const roles = ['A', 'B', 'C'].map((name) => agent({ name }));
-    return { output: summary(await system.start(define(roles), 'go', { id: 'run' }).result), calls };
+    return { output: summary(await system.start(define(roles), 'go', { id: 'run' }).result), prompts: model.prompts };
   };
-  const recording = recordingStore();
-  const { output } = await play(recording);
-  expect(recording.commits.length).toBeGreaterThan(2);
-  for (let count = 1; count <= recording.commits.length; count++) {
-    const store = await recording.after(count);
-    const paid = (await store.read('run', 0)).filter(({ type }) => type === 'model.ended').length;
-    expect(await play(store)).toEqual({ output, calls: 3 - paid });
-  }
+  await expectSameAfterAnyKill(play);
 });

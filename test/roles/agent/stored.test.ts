@@ -1,8 +1,7 @@
 import { agent, createSystem, memoryStore, sequence, tool } from 'rolechart';
 import { expect, test, vi } from 'vitest';
-import { recordingStore } from '../../runtime/recording-store.ts';
 import { deferred, never, settle, testSystem } from '../../support.ts';
-import { calling, resultsOf, strictModel, weather } from './support.ts';
+import { calling, expectSameAfterAnyKill, resultsOf, strictModel, weather } from './support.ts';
 
 const waitOf = async (chat) => vi.waitUntil(async () => (await chat.waiting())[0], { timeout: 60_000, interval: 5 });
 
@@ -77,16 +76,9 @@ test('with tools, a hand-off and summaries, a kill after any commit changes no p
     await using system = createSystem({ store, model });
     const { last } = await system.start(sequence({ roles: [front, front, front] }), 'Go.', { id: 'run' }).result;
     expect(last.from).toBe('Back');
-    return model.prompts;
+    return { output: last.content, prompts: model.prompts };
   };
-  const recording = recordingStore();
-  const unbroken = await play(recording);
-  expect(unbroken.at(-1).join()).toContain('Notes on');
-  for (let count = 1; count <= recording.commits.length; count++) {
-    const store = await recording.after(count);
-    const paid = (await store.read('run', 0)).filter(({ type }) => type === 'model.ended').length;
-    expect(await play(store), `after commit ${count}`).toEqual(unbroken.slice(paid));
-  }
+  expect((await expectSameAfterAnyKill(play)).at(-1).join()).toContain('Notes on');
 });
 
 test('the journal holds no copy of the history with each prompt', async () => {

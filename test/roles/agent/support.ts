@@ -2,6 +2,7 @@ import { agent, tool } from 'rolechart';
 import { scripted } from 'rolechart/testing';
 import { expect } from 'vitest';
 import { z } from 'zod';
+import { recordingStore } from '../../runtime/recording-store.ts';
 import { testSystem } from '../../support.ts';
 
 export const weather = tool({
@@ -43,3 +44,19 @@ export function alice(script, options = {}, systemOptions = {}) {
 export const callsIn = (memory) => memory.flatMap(({ cause, data }) => (cause === 'ToolUse' ? data.calls : []));
 
 export const resultsOf = async (speaker) => callsIn(await speaker.memory()).map(({ result }) => result);
+
+/**
+ * Plays the run with the id `run` unbroken, and then on from each of its commits, as after a kill there. Each must give
+ * the same `output`, and send just the `prompts` that had no stored reply.
+ */
+export async function expectSameAfterAnyKill(play) {
+  const recording = recordingStore();
+  const { output, prompts } = await play(recording);
+  expect(recording.commits.length).toBeGreaterThan(2);
+  for (let count = 1; count <= recording.commits.length; count++) {
+    const store = await recording.after(count);
+    const paid = (await store.read('run', 0)).filter(({ type }) => type === 'model.ended').length;
+    expect(await play(store), `after commit ${count}`).toEqual({ output, prompts: prompts.slice(paid) });
+  }
+  return prompts;
+}
