@@ -26,6 +26,7 @@ export const TABLES = `
     due_at float8,
     details text NOT NULL,
     epoch bigint,
+    leased_at timestamptz,
     leased_until timestamptz,
     letters integer NOT NULL DEFAULT 0
   );

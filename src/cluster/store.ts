@@ -10,9 +10,10 @@ const MAX_CURSOR = 2 ** 31 - 1;
 
 const HELD = 'id = $1 AND epoch = $2';
 /** By the server's clock. Nobody could renew while it was down, so after a start the holders have time to. */
-const FREE = "(leased_until IS NULL OR (leased_until < now() AND pg_postmaster_start_time() < now() - interval '3 s'))";
+const FREE = `(leased_until IS NULL OR leased_until < now()
+  AND (leased_at > pg_postmaster_start_time() OR now() > pg_postmaster_start_time() + interval '3 s'))`;
 
-const leaseEnd = (ms: string): string => `now() + ${ms} * interval '1 ms'`;
+const leaseFor = (ms: string): string => `leased_at = now(), leased_until = now() + ${ms} * interval '1 ms'`;
 const notify = (topic: Topic): string => `pg_notify('${CHANNEL}', '${topic} ' || $1)`;
 
 /** Keeps runs in the schema `rolechart` of a PostgreSQL database, which is made on first use. */
@@ -76,7 +77,7 @@ export function postgres(url: string): Store {
       0,
     async claim(runId, leaseMs) {
       const [claimed] = await database.query<{ epoch: string }>(
-        `UPDATE rolechart.runs SET epoch = nextval('rolechart.epochs'), leased_until = ${leaseEnd('$2')}, due_at = 0
+        `UPDATE rolechart.runs SET epoch = nextval('rolechart.epochs'), ${leaseFor('$2')}, due_at = 0
         WHERE id = $1 AND ${FREE} RETURNING epoch`,
         runId,
         leaseMs,
@@ -85,11 +86,7 @@ export function postgres(url: string): Store {
       return claimed && { runId, epoch: Number(claimed.epoch) };
     },
     async renew(lease, leaseMs) {
-      await ifHeld(
-        lease,
-        `UPDATE rolechart.runs SET leased_until = ${leaseEnd('$3')} WHERE ${HELD} RETURNING 1`,
-        leaseMs,
-      );
+      await ifHeld(lease, `UPDATE rolechart.runs SET ${leaseFor('$3')} WHERE ${HELD} RETURNING 1`, leaseMs);
     },
     async append(lease, { entries, handled, status }) {
       const last = entries.at(-1);

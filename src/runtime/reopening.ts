@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import type { Budget } from './budget.ts';
 import { enclosing, isIntent, isOutcome, type Outcome } from './effect-tree.ts';
 import { ModelError, UsageError } from './errors.ts';
@@ -5,6 +6,8 @@ import type { Entry } from './journal.ts';
 import type { Runs } from './runs.ts';
 import type { RunRecord } from './store.ts';
 import { LEASE_MS } from './tenure.ts';
+
+const RETRY_MS = 50;
 
 /** The journal without the entries that a later one has taken back. */
 export function standing(entries: readonly Entry[]): readonly Entry[] {
@@ -18,9 +21,14 @@ export async function reopen(runs: Runs, record: RunRecord, budget: Budget): Pro
   const { id, name, kind, status } = record;
   const hasBudget = Object.keys(budget).length > 0;
   if (status !== 'failed' && !(status === 'active' && hasBudget)) return;
-  if (status === 'failed') await runs.released(id);
-  const lease = await store.claim(id, LEASE_MS);
-  if (!lease) throw new UsageError('conflict', `The run "${id}" is being driven. Resume it once that has stopped.`);
+  let lease = await store.claim(id, LEASE_MS);
+  // Whoever stored the failure is about to let go.
+  while (!lease && (await store.get(id))?.status === 'failed') {
+    await setTimeout(RETRY_MS);
+    lease = await store.claim(id, LEASE_MS);
+  }
+  if (!lease && !hasBudget) return;
+  if (!lease) throw new UsageError('conflict', `The run "${id}" is under way, so its budget cannot be changed now.`);
   try {
     const entries = await store.read(id, 0);
     const last = entries.at(-1);

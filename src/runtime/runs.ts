@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { Activation, type Closing, type Definition } from './activation.ts';
 import { obeyWhenEnded } from './commands.ts';
 import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
-import { CancelledError, RolechartError, reviveError } from './errors.ts';
+import { CancelledError, RolechartError, reviveError, StoreError } from './errors.ts';
 import { Feed } from './feed.ts';
 import { handled } from './hooks.ts';
 import { type Entry, storeError } from './journal.ts';
@@ -233,8 +233,11 @@ export class Runs {
     let cursor: number;
     try {
       const entries = await store.read(ref.id, 0);
-      past = new Past(entries);
       cursor = entries.at(-1)?.cursor ?? 0;
+      if (entries.length !== cursor || cursor < record.cursor) {
+        throw new StoreError('store', `The journal of "${ref.id}" is damaged: entries are missing. Restore a backup.`);
+      }
+      past = new Past(entries);
       if (this.#closed) throw this.stoppedError();
     } catch (error) {
       await store.release(lease, record.dueAt);

@@ -99,6 +99,8 @@ export class StoreFile {
       mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
       writeFileSync(this.#path, '', { flag: 'a', mode: 0o600 });
     }
+    // SQLite takes a file of one byte for an empty database.
+    if (statSync(this.#path).size === 1) throw this.#foreign();
     this.run('ATTACH ? AS store', this.#path);
     this.#attached = true;
     this.#openings++;

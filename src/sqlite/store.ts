@@ -43,6 +43,8 @@ const PACK_CHARS = 256 * 1024;
 
 const optionsSchema = z.strictObject({ path: z.string().min(1), sync: z.enum(['full', 'normal']).default('full') });
 
+const isHeld = ({ leased_until, holder }: Slot): boolean => leased_until > Date.now() && !hasDied(holder);
+
 /** Keeps runs in one file, which is made on first use. The processes of one machine may share it. */
 export function sqlite(path: string, options: SqliteOptions = {}): Store {
   const { sync } = parse(optionsSchema, { ...options, path }, 'The call of sqlite()');
@@ -79,6 +81,14 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       .map(({ entries }) =>
         typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString(),
       );
+  /** What a claim has read, for the read that follows it. */
+  let justClaimed: { epoch: number; entries: Entry[] } | undefined;
+  const journalOf = ({ key, epoch, cursor }: Slot, after: number, limit = MAX_CURSOR): Entry[] => {
+    const known = justClaimed;
+    justClaimed = undefined;
+    if (known?.epoch === epoch && known.entries.length === cursor) return known.entries.slice(after, after + limit);
+    return entriesAfter(after, texts(key, after, after + limit), limit);
+  };
   const pack = ({ key, packed }: Slot, cursor: number): void => {
     const deflated = deflateSync(texts(key, packed).join(), { level: 3 });
     file.run('DELETE FROM journal WHERE run = ? AND cursor > ?', key, packed);
@@ -137,14 +147,20 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       watchers.notify(runId, 'entries');
       return found;
     },
-    claim: async (runId, leaseMs) =>
-      file.writing(() => {
-        const { key, epoch, leased_until, holder } = slotOf(runId);
-        if (leased_until > Date.now() && !hasDied(holder)) return undefined;
+    async claim(runId, leaseMs) {
+      // Read before anything is written, so that a file with a damaged journal is left as it is.
+      const entries = file.reading(() => (isHeld(slotOf(runId)) ? undefined : journalOf(slotOf(runId), 0)));
+      if (!entries) return undefined;
+      return file.writing(() => {
+        const slot = slotOf(runId);
+        const { key, epoch } = slot;
+        if (isHeld(slot)) return undefined;
+        justClaimed = { epoch: epoch + 1, entries };
         const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = ?, holder = ?, due_at = 0 WHERE key = ?';
         file.run(sql, Date.now() + leaseMs, THIS_PROCESS, key);
         return { runId, epoch: epoch + 1 };
-      }),
+      });
+    },
     async renew(lease, leaseMs) {
       file.writing(() =>
         file.run('UPDATE runs SET leased_until = ? WHERE key = ?', Date.now() + leaseMs, leased(lease).key),
@@ -169,8 +185,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
         if (slot.loose > 0) pack(slot, slot.cursor);
         return dueAt;
       }),
-    read: async (runId, after, limit = MAX_CURSOR) =>
-      file.reading(() => entriesAfter(after, texts(slotOf(runId).key, after, after + limit), limit)),
+    read: async (runId, after, limit) => file.reading(() => journalOf(slotOf(runId), after, limit)),
     async post(runId, { id, command }) {
       file.writing(() => {
         const { key } = slotOf(runId);

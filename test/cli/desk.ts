@@ -1,0 +1,25 @@
+import { agent, team, tool } from 'rolechart';
+import { scripted } from 'rolechart/testing';
+import { z } from 'zod';
+
+const refund = tool({
+  name: 'refund',
+  input: z.object({ usd: z.number() }),
+  needsApproval: true,
+  run: ({ usd }, { context }) => `${usd} back to ${context.user}`,
+});
+
+export const clerk = agent({
+  name: 'Clerk',
+  instructions: 'Refund.',
+  on: ['Request'],
+  tools: [refund],
+  model: scripted(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === 'tool'
+      ? `Done: ${content}`
+      : { toolCalls: [{ id: 'call', name: 'refund', arguments: { usd: 5 } }] };
+  }),
+});
+
+export const desk = team({ name: 'desk', roles: [clerk] });

@@ -1,0 +1,26 @@
+// Starts a subject's run, or goes on with it, and prints its output. It is there to be killed.
+import { join } from 'node:path';
+import { createSystem } from 'rolechart';
+import { sqlite } from 'rolechart/sqlite';
+import { comparable, noted, SUBJECTS } from './subjects.ts';
+
+const [name, folder] = process.argv.slice(2);
+
+async function software() {
+  const { softwareTeam } = await import('rolechart/software');
+  const { demoModel, demoRequest } = await import('../../src/software/demo.ts');
+  return {
+    workflow: softwareTeam({ testCommand: 'grep -q % src/split.js' }),
+    model: noted(demoModel),
+    input: () => ({ job: 'build', dir: join(folder, 'project'), request: demoRequest }),
+  };
+}
+
+const { workflow, input, model } = SUBJECTS[name] ?? (await software());
+const system = createSystem({ model, store: sqlite(join(folder, 'runs.db')) });
+console.log('ready');
+try {
+  console.log(comparable(await system.start(workflow, input('tea'), { id: 'run' }).result));
+} finally {
+  await system.stop();
+}
