@@ -24,8 +24,19 @@ export function unwrap<Value>(settled: Settled): Value {
   return structuredClone(settled.value) as Value;
 }
 
+const MAX_REFUSALS = 1000;
+const refusals = new WeakMap<Invocation, number>();
+
+/** Code that tries again after every error would spin for ever once it is cancelled, and starve the whole process. */
+function spinsAfterItsEnd(caller: Invocation): boolean {
+  const count = (refusals.get(caller) ?? 0) + 1;
+  refusals.set(caller, count);
+  return count > MAX_REFUSALS;
+}
+
 /** The effect port: all I/O of a turn passes here, to be journaled, held by the checker, and cancelled. */
 export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promise<Value> {
+  if (caller.ended && spinsAfterItsEnd(caller)) return new Promise(() => {});
   return handled(
     new Promise<Value>((resolve, reject) => {
       caller.throwIfEnded();
