@@ -189,6 +189,8 @@ class Tracing {
     }
     span?.end(new Date(event.at));
     spans?.delete(key);
+    // A conversation never says that it has ended.
+    if (spans?.size === 0 && this.#runs.get(event.runId)?.queued.size === 0) this.#runs.delete(event.runId);
   }
 }
 

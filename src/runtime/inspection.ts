@@ -97,7 +97,8 @@ export class Inspection {
 
   #workflowBeside(role: AnyActorRef | undefined): AnyActorRef | undefined {
     const parent = role && parentOf(role);
-    return parent && this.#workflows.get(parent);
+    // A role that the workflow has spawned is further down, under a supervisor of its own.
+    return parent && (this.#workflows.get(parent) ?? this.#workflowBeside(parent));
   }
 
   #copyEvent({ type, message, output, error }: AnyEventObject): AnyEventObject {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { createWebSocketReceiver } from '@statelyai/inspect';
 import { execa } from 'execa';
-import { ModelError, role, team } from 'rolechart';
+import { fanOut, ModelError, role, team } from 'rolechart';
 import { startInspector } from 'rolechart/inspect';
 import { softwareTeam } from 'rolechart/software';
 import { scripted } from 'rolechart/testing';
@@ -80,6 +80,11 @@ test('an ask goes from the asker, and its reply back', async () => {
   const boss = actor('Boss', (scope) => scope.ask(echo('Clerk'), 'x'));
   const frames = await framesOf((system) => system.start(asking(boss), 'go').result);
   expect(messagesIn(frames)).toEqual(['/desk TURN Boss', 'Boss TURN Clerk', 'Clerk REPLY Boss', 'Boss REPLY /desk']);
+});
+
+test('a role that a workflow spawns is asked by that workflow', async () => {
+  const frames = await framesOf((system) => system.start(fanOut({ roles: [echo('Ann')] }), 'go').result);
+  expect(messagesIn(frames).join()).toMatch(/^\/fanOut TURN (\S+Ann#0),\1 REPLY \/fanOut$/);
 });
 
 test("every frame is a value of the package's own StatelyInspectionEvent", async () => {

@@ -3,6 +3,7 @@ import { countBy, isOpen, latestBy } from './story.js';
 
 const PAGE = 60;
 const FOLDED_CHARACTERS = 700;
+const FOLDED_LINES = 10;
 const STREAMS = 12;
 
 function card(run, from, about, when, body) {
@@ -15,8 +16,9 @@ function card(run, from, about, when, body) {
 function said({ message, to, at }, run) {
   const { from, cause, content, interrupted, data } = message;
   const whole = content || (data === undefined ? '' : JSON.stringify(data, null, 2));
-  const isLong = whole.length > FOLDED_CHARACTERS;
-  const text = element('p', '', isLong ? `${whole.slice(0, FOLDED_CHARACTERS)}…` : whole);
+  const folded = whole.slice(0, FOLDED_CHARACTERS).split('\n', FOLDED_LINES).join('\n');
+  const isLong = folded.length < whole.trimEnd().length;
+  const text = element('p', '', isLong ? `${folded}…` : whole);
   const more = isLong && element('button', 'link', `Show all ${number(whole.length)} characters`);
   if (more) {
     more.onclick = () => {

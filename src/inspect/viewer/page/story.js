@@ -97,6 +97,10 @@ class Run {
       for (const span of open.values()) close(span, { at: event.at }, since, event.status ? 'cancelled' : status);
       open.clear();
     }
+    if (!event.status) return;
+    for (const actor of this.actors.values()) {
+      if (actor.kind === 'chart' || actor.depth > 1) actor.until = Math.min(actor.until, since);
+    }
   }
 
   #state(event, index, turn) {
@@ -120,7 +124,7 @@ class Run {
     this.#openTurns.set(event.replyId, turn);
     this.turns.push(turn);
     actor.turns.push(turn);
-    this.#count(since, { turns: 1 });
+    if (event.type === 'turn.started') this.#count(since, { turns: 1 });
     return turn;
   }
 
