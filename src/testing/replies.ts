@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { AnyWorkflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
+import type { Invocation } from '../runtime/invocation.ts';
 import type { JsonSchema, Label, ModelRequest } from '../runtime/model.ts';
 import { jsonSchemaOf } from '../runtime/schema.ts';
 import { samplesOf } from './samples.ts';
@@ -33,3 +34,7 @@ export function madeUpInput({ name, input }: AnyWorkflow): unknown {
   if (fitting.length > 0) return fitting[0];
   throw new UsageError('invalid_argument', `No input can be made up for ${name}. Give it an \`input\`.`);
 }
+
+/** An action may have been asked for typed data, and leave it to its model's text to be that. */
+export const madeUpRepliesTo = ({ label, schema }: ModelRequest, { turn }: Invocation): ScriptedReply[] =>
+  madeUpReplies(label.role, schema ?? (turn?.output && jsonSchemaOf(turn.output)));

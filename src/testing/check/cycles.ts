@@ -51,12 +51,11 @@ export async function goRound(schedule: Schedule, { labels }: Cycle): Promise<Fi
   const { maxMoves } = schedule.settings;
   let moves = 0;
   while (moves < maxMoves && (await schedule.make(labels[moves % labels.length] as string))) moves++;
-  return loopIn(schedule);
+  return loopIn(schedule, moves === maxMoves);
 }
 
-export function loopIn(schedule: Schedule): Finding | undefined {
-  const { view, made, settings } = schedule;
-  if (view.error?.code === 'budget') return loop(busiest(schedule), endOfLoop(schedule));
-  const isStillGoing = view.status === 'running' && made.length > settings.maxMoves;
-  return isStillGoing ? loop(busiest(schedule), 'nothing ends that') : undefined;
+export function loopIn(schedule: Schedule, wentTheDistance: boolean): Finding | undefined {
+  const { status, error } = schedule.view;
+  if (error?.code === 'budget') return loop(busiest(schedule), endOfLoop(schedule));
+  return status === 'running' && wentTheDistance ? loop(busiest(schedule), 'nothing ends that') : undefined;
 }

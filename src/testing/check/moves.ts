@@ -2,12 +2,13 @@ import type { Json } from '../../../machines/message.ts';
 import type { Outcome } from '../../roles/agent/notes.ts';
 import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/errors.ts';
 import type { Wait } from '../../runtime/events.ts';
+import type { Invocation } from '../../runtime/invocation.ts';
 import { toJson } from '../../runtime/json.ts';
 import type { Member } from '../../runtime/member.ts';
 import type { ModelRequest } from '../../runtime/model.ts';
 import { relay } from '../../runtime/xstate.ts';
 import { mayFire } from '../clock.ts';
-import { listedUnder, madeUpReplies, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
+import { listedUnder, madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
 import type { Held } from '../stage.ts';
 import { brief, duration, keyOf, numbering } from '../text.ts';
@@ -80,7 +81,7 @@ function effectMoves(schedule: Schedule, held: Held): Move[] {
         request ? new ModelError('server', INJECTED_ERROR) : new RolechartError('failed', INJECTED_ERROR),
       ),
   };
-  if (request) return [...repliesTo(schedule, request).map((reply) => standIn('says', reply)), failing];
+  if (request) return [...repliesTo(schedule, request, invocation).map((reply) => standIn('says', reply)), failing];
   if (!Object.hasOwn(settings.results, name)) {
     return [{ label: `${subject} runs`, ends: held, make: () => history.run(held) }, failing];
   }
@@ -97,11 +98,16 @@ function give({ history, stage }: Schedule, held: Held, choice: unknown): void {
   else held.release((): Outcome => ({ result: typeof given === 'string' ? given : keyOf(given) }));
 }
 
-function repliesTo({ settings, findings }: Schedule, { label, schema }: ModelRequest): readonly PossibleReply[] {
+function repliesTo(
+  { settings, findings }: Schedule,
+  request: ModelRequest,
+  invocation: Invocation,
+): readonly PossibleReply[] {
+  const { label } = request;
   const key = replyKeyOf(settings.replies, label);
   if (key === undefined) findings.notes.add(`The replies of ${label.role}.${label.action} were made up.`);
   else findings.usedOptions.add(`replies.${key}`);
-  const replies = key === undefined ? madeUpReplies(label.role, schema) : (settings.replies[key] ?? []);
+  const replies = key === undefined ? madeUpRepliesTo(request, invocation) : (settings.replies[key] ?? []);
   if (replies.length === 0) throw needs(`No reply can be made up for ${label.role}.${label.action}`, 'replies');
   return replies;
 }

@@ -31,10 +31,11 @@ export function problemOf(
         if (!(await schedule.make(label))) break;
         found.push(...(await judge(schedule)));
       }
-      found.push(loopIn(schedule));
+      const isWhole = schedule.made.length === labels.length;
+      found.push(loopIn(schedule, isWhole && labels.length > subject.settings.maxMoves));
       const reproduced =
         kind === 'unwoken'
-          ? schedule.made.length === labels.length && !schedule.findings.woken.has(identity)
+          ? isWhole && !schedule.findings.woken.has(identity)
           : found.some((again) => again?.kind === kind && again.identity === identity);
       return { reproduced, trace: traceOf(schedule), events: [...schedule.stage.events] };
     });

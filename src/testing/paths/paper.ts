@@ -12,7 +12,7 @@ import { toMessage } from '../../runtime/message.ts';
 import * as xstate from '../../runtime/xstate.ts';
 import { type Due, mayFire } from '../clock.ts';
 import { MAX_STEPS_AT_ONCE } from '../stage.ts';
-import { brief, duration, numbering } from '../text.ts';
+import { actorName, brief, duration, numbering } from '../text.ts';
 import { outcomesOf, UNKNOWN } from './actors.ts';
 import type { NamedOutcome } from './outcomes.ts';
 import type { Subject } from './subject.ts';
@@ -141,8 +141,7 @@ export class Paper {
       const key = `${id} ${typeof src === 'string' && src}`;
       const outcomes = this.#outcomes.get(key) ?? outcomesOf(this.#subject, { id, src, logic });
       this.#outcomes.set(key, outcomes);
-      // An id that XState made up says less than the actor's name.
-      const name = /^\d+\./.test(id) && typeof src === 'string' && !src.startsWith('xstate.') ? src : id;
+      const name = actorName(id, src);
       return outcomes.flatMap((outcome): Happening[] => {
         const { words, when, isFault } = outcome;
         if (when && !when(input)) return [];

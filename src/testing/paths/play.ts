@@ -3,11 +3,12 @@ import type { AnyActorRef, AnyEventObject } from 'xstate';
 import { behind, Chart } from '../../runtime/chart.ts';
 import { RolechartError, recordError } from '../../runtime/errors.ts';
 import { Invocation } from '../../runtime/invocation.ts';
+import type { ModelRequest } from '../../runtime/model.ts';
 import * as xstate from '../../runtime/xstate.ts';
 import { breachesOf } from '../invariants.ts';
-import { madeUpReplies, type PossibleReply, replyKeyOf } from '../replies.ts';
+import { madeUpRepliesTo, type PossibleReply, replyKeyOf } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
-import { type Held, isActive, Stage, type StageOptions } from '../stage.ts';
+import { isActive, Stage, type StageOptions } from '../stage.ts';
 import { brief, stateName } from '../text.ts';
 import { Host } from './host.ts';
 import type { ChartView, Played, PlayedStep } from './options.ts';
@@ -180,7 +181,7 @@ export class Play {
     const waits = this.#chart?.cast.waits;
     const [wait] = waits?.list() ?? [];
     const effect = held.find(({ invocation }) => this.#ownerOf(invocation) === child) ?? (wait ? undefined : held[0]);
-    if (effect?.request) this.#stage.answer(effect, this.#replyTo(effect));
+    if (effect?.request) this.#stage.answer(effect, this.#replyTo(effect.request, effect.invocation));
     else if (effect) effect.release();
     else if (wait) waits?.answer(wait.id, samplesOf(wait.schema ?? {})[0]);
     else if (clock.first) clock.fire(clock.first);
@@ -188,13 +189,13 @@ export class Play {
     return true;
   }
 
-  #replyTo({ invocation, request }: Held): PossibleReply {
+  #replyTo(request: ModelRequest, invocation: Invocation): PossibleReply {
     const { replies } = this.#subject.settings;
-    const { label, schema } = request as NonNullable<Held['request']>;
+
     const ownerId = this.#ownerOf(invocation)?.id;
     const ends = this.#route.slice(this.#played.length).flatMap(({ by }) => (by.kind === 'end' ? by : []));
     const planned = ends.find(({ childId }) => childId === ownerId)?.outcome.reply;
-    const listed = replies[replyKeyOf(replies, label) ?? ''] ?? madeUpReplies(label.role, schema);
+    const listed = replies[replyKeyOf(replies, request.label) ?? ''] ?? madeUpRepliesTo(request, invocation);
     // One that calls tools would be given again and again.
     return planned ?? listed.find((reply) => !Object(reply).toolCalls) ?? (listed[0] as PossibleReply);
   }

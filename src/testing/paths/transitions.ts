@@ -1,15 +1,18 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
 import { nameOf } from '../../runtime/chart-config.ts';
-import { numbering } from '../text.ts';
+import { actorName, numbering } from '../text.ts';
 
 const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';
 
-function triggerOf({ eventType }: AnyTransitionDefinition): string {
+function triggerOf({ eventType, source }: AnyTransitionDefinition): string {
   if (eventType === '') return 'always';
+  const actor = (id: string): string => actorName(id, source.invoke.find((invoke) => invoke.id === id)?.src);
   return eventType
-    .replace(/^xstate\.done\.actor\.(.*)/, '$1 is done')
-    .replace(/^xstate\.error\.actor\.(.*)/, '$1 fails')
+    .replace(
+      /^xstate\.(done|error)\.actor\.(.*)/,
+      (_, end, id) => `${actor(id)} ${end === 'done' ? 'is done' : 'fails'}`,
+    )
     .replace(/^xstate\.after\.([^.]*)\..*/, 'after $1')
     .replace(/^xstate\.done\.state\..*/, 'it is done');
 }
