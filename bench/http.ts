@@ -2,7 +2,7 @@
 // Run: npx tsx bench/http.ts [streams] [leaks] [overhead]      It exits with 1 if a target is missed.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -15,10 +15,11 @@ const STREAMS = 1000;
 const MESSAGES = 3;
 const REQUESTS = 10_000;
 const WARM_UP = 2000;
-/** Compiled code and caches still grow a little. One request's objects are several times as much. */
-const HEAP_BYTES_PER_REQUEST = 100;
+/** Less than the smallest object, so that nothing can be kept for each request. */
+const HEAP_BYTES_PER_REQUEST = 16;
+const WARM_UP_ROUNDS = 20;
 const ROUNDS = 101;
-const ROUND_REQUESTS = 1600;
+const ROUND_REQUESTS = 480;
 const CONNECTIONS = 16;
 const CHAT = '/api/roles/Parrot/conversations';
 
@@ -106,6 +107,18 @@ async function streams(ask) {
   console.log(`  ${breaks} reconnects; ${seconds.toFixed(1)} s, with ${cpuSeconds.toFixed(1)} s of the server's CPU`);
 }
 
+/** In bytes. V8 goes on compiling for a long time, and keeps that in the heap too. */
+function heapIn(path) {
+  const { snapshot, nodes } = JSON.parse(readFileSync(path, 'utf8'));
+  const { node_fields: fields, node_types: types } = snapshot.meta;
+  const [type, size] = [fields.indexOf('type'), fields.indexOf('self_size')];
+  const heap = { data: 0, code: 0 };
+  for (let at = 0; at < nodes.length; at += fields.length) {
+    heap[types[type][nodes[at + type]] === 'code' ? 'code' : 'data'] += nodes[at + size];
+  }
+  return heap;
+}
+
 /** Four kinds of request in turn: through the middleware, a turn that is waited for, a run that is, and a stream. */
 async function leaks(ask) {
   const port = await ask('service');
@@ -140,12 +153,13 @@ async function leaks(ask) {
   dropped = 0;
   await upTo(WARM_UP + REQUESTS);
   const after = await ask('census');
-  const growth = (after.heap - before.heap) / REQUESTS;
+  for (const census of [before, after]) census.heap = heapIn(census.snapshot);
+  const growth = (after.heap.data - before.heap.data) / REQUESTS;
   const met =
     Object.entries(after.held).every(([name, count]) => count <= before.held[name]) && growth < HEAP_BYTES_PER_REQUEST;
   const cancelled = after.ended.cancelled - before.ended.cancelled;
   console.log(`Leaks: ${REQUESTS} requests, ${dropped} dropped, ${cancelled} turns cancelled by that: ${verdict(met)}`);
-  const rowOf = ({ held, heap }) => ({ ...held, 'heap MB': Number((heap / 1e6).toFixed(2)) });
+  const rowOf = ({ held, heap }) => ({ ...held, ...(heap && { 'data bytes': heap.data, 'code bytes': heap.code }) });
   console.table({ 'under load': rowOf(busy), 'after warm-up': rowOf(before), 'at the end': rowOf(after) });
 }
 
@@ -168,7 +182,7 @@ const overheadOf = (framework) => async (ask) => {
       get();
     });
   const rounds = [];
-  for (const round of range(ROUNDS + 10)) {
+  for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
     const times = {};
     for (const place of range(kinds.length)) {
       const kind = kinds[(round + place) % kinds.length];
@@ -176,7 +190,7 @@ const overheadOf = (framework) => async (ask) => {
       await Promise.all(sockets[kind].map((socket) => hit(socket)));
       times[kind] = ((await ask('cpu')) - before) / ROUND_REQUESTS;
     }
-    if (round >= 10) rounds.push(times);
+    if (round >= WARM_UP_ROUNDS) rounds.push(times);
   }
   for (const socket of Object.values(sockets).flat()) socket.destroy();
   const added = (kind, base = 'none') => 100 * (median(rounds.map((times) => times[kind] / times[base])) - 1);

@@ -3,7 +3,7 @@
 import { once } from 'node:events';
 import { createServer, ServerResponse } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
-import { queryObjects } from 'node:v8';
+import { queryObjects, writeHeapSnapshot } from 'node:v8';
 import { getRequestListener } from '@hono/node-server';
 import express from 'express';
 import fastify from 'fastify';
@@ -97,14 +97,14 @@ const commands = {
   cpu: () => Object.values(process.cpuUsage()).reduce((sum, part) => sum + part),
   async census() {
     for (let second = 0; second < 60 && (second < 3 || driven > 0); second++) await setTimeout(1000);
-    return commands.count();
+    return { ...commands.count(), snapshot: writeHeapSnapshot(`${process.argv[2]}/${Date.now()}.heapsnapshot`) };
   },
   count() {
     // Each query collects garbage first.
     const count = (type) => queryObjects(type, { format: 'count' });
     const held = { actors: count(Actor), subscribers: count(Subscriber), responses: count(ServerResponse) };
     const timers = process.getActiveResourcesInfo().filter((name) => name === 'Timeout').length;
-    return { held: { ...held, storeListeners, timers }, heap: process.memoryUsage().heapUsed, ended };
+    return { held: { ...held, storeListeners, timers }, ended };
   },
 };
 

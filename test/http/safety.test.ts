@@ -203,6 +203,7 @@ describe('errors', () => {
       await (await api.events(`/runs/${run.body.id}/events`)).until(),
     ];
     expect([turn.body.error.code, run.body.status, refused.status]).toEqual(['crash', 'failed', 500]);
+    expect((await api.get('/roles/Bad/conversations/c')).body.error).toEqual(turn.body.error);
     expect(JSON.stringify([turn, run, refused, events])).not.toMatch(/hunter2|\.ts:\d/);
     expect(JSON.stringify(api.system.eventsOf('warning'))).toContain('hunter2');
   });

@@ -78,6 +78,7 @@ stop.onclick = () => post('/interrupt', { replyId: underWay });
 
 const conversation = await (await fetch(API)).json();
 for (const message of conversation.messages) show(message);
+if (conversation.error) show({ from: 'Error', content: conversation.error.message });
 for (const wait of conversation.waits) waits.set(wait.id, wait);
 underWay = conversation.turns[0]?.replyId;
 showStatus();

@@ -55,7 +55,10 @@ export const conversationRoutes: Route[] = [
       const conversation = find(call);
       const history = await conversation.history();
       const turns = history.open.map((exchange) => turnOf(conversation, history, exchange));
-      return { id: conversation.name, role: conversation.definition.name, ...stateOf(conversation, history), turns };
+      const latest = [...history.exchanges.values()].at(-1);
+      const error = latest && turnOf(conversation, history, latest).error;
+      const { name: id, definition } = conversation;
+      return { id, role: definition.name, ...stateOf(conversation, history), turns, error };
     },
   }),
   route({

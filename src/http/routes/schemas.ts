@@ -78,6 +78,7 @@ export const Conversation = z.object({
   role: z.string(),
   ...state,
   turns: z.array(Turn).describe('Those that have not ended.'),
+  error: Failure.optional().describe('Of the latest turn, if it failed or was cancelled.'),
 });
 
 export const Artifact = z.object({ id: z.string(), path: z.string(), uploaded: z.boolean() });
