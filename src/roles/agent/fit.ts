@@ -4,7 +4,7 @@ import type { Invocation } from '../../runtime/invocation.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import type { Line } from './history.ts';
-import { clipped, defused, isFromCaller, spoken } from './lines.ts';
+import { clipped, defused, describeCall, isFromCaller, spoken } from './lines.ts';
 import { Persona } from './persona.ts';
 import { takeFloor, View } from './view.ts';
 import * as wording from './wording.ts';
@@ -63,7 +63,7 @@ function transcriptOf({ message, own, prompt }: Line): string {
   const parts = prompt.map((part) => {
     if (part.role === 'tool') return `Result: ${part.content}`;
     const calls = (part.role === 'assistant' && part.toolCalls) || [];
-    const called = calls.map((call) => defused(`Calls ${call.name} with ${JSON.stringify(call.arguments)}`));
+    const called = calls.map((call) => `Calls ${describeCall(call)}`);
     return [part.content, ...called].filter(Boolean).join('\n');
   });
   return own || isFromCaller(message) ? spoken(message.from, parts.join('\n')) : parts.join('\n');

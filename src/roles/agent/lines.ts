@@ -1,6 +1,6 @@
 import type { Message } from '../../../machines/message.ts';
 import { estimateTokens } from '../../runtime/budget.ts';
-import type { PromptMessage } from '../../runtime/model.ts';
+import type { PromptMessage, ToolCall } from '../../runtime/model.ts';
 import type { ToolUse } from './notes.ts';
 import * as wording from './wording.ts';
 
@@ -69,6 +69,21 @@ export function toolTraffic(text: string, { calls, echo }: ToolUse, limit: numbe
     ),
   ];
 }
+
+/** The same prompt, with each call and its result told in plain words. */
+export function withoutTools(prompt: readonly PromptMessage[]): PromptMessage[] {
+  const calls = new Map<string, string>();
+  return prompt.flatMap((message): PromptMessage[] => {
+    const { content } = message;
+    if (message.role === 'tool')
+      return [{ role: 'user', content: wording.resultOf(calls.get(message.toolCallId) ?? '', content) }];
+    if (message.role !== 'assistant' || !message.toolCalls) return [message];
+    for (const call of message.toolCalls) calls.set(call.id, describeCall(call));
+    return content ? [{ role: 'assistant', content }] : [];
+  });
+}
+
+export const describeCall = (call: ToolCall): string => defused(`${call.name} with ${JSON.stringify(call.arguments)}`);
 
 /** The most that one may have, when what the small ones do not need goes to the large ones. */
 function fairShare(sizes: number[], total: number): number {

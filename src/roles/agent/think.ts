@@ -7,12 +7,14 @@ import { toJson } from '../../runtime/json.ts';
 import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
-import { clipped, defused, untagged } from './lines.ts';
+import { clipped, defused, untagged, withoutTools } from './lines.ts';
 import { note, RECAP } from './notes.ts';
 import { takeFloor, type View } from './view.ts';
 import * as wording from './wording.ts';
 
 const QUOTED_TOKENS = 1000;
+/** Told to allow no tools, some servers pass a call on all the same, and some only stop parsing the model's calls. */
+const CALL_AS_TEXT = /^\s*(?:<tool_call>|<function=|\[TOOL_CALLS\])/;
 
 /** Makes one call of the model, and says what came of it. */
 export async function think(invocation: Invocation, input: ThinkInput): Promise<Thought> {
@@ -38,19 +40,21 @@ function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
   const { kit, settings } = view.speaker;
   const { maxTokens, temperature } = settings;
   const { output } = view.turn;
-  const messages = view.prompt();
+  // A model that will not stop calling tools is shown nothing that looks like one.
+  const toolless = capped && mistake !== undefined;
+  const tools = toolless ? undefined : kit.specs;
+  const messages = toolless ? withoutTools(view.prompt()) : view.prompt();
   if (capped) messages.push({ role: 'user', content: wording.NO_MORE_TOOLS });
-  if (mistake) {
-    messages.push(
-      { role: 'assistant', content: defused(mistake.text) || wording.NO_TEXT },
-      { role: 'user', content: wording.correction(defused(mistake.problem)) },
-    );
+  // With no placeholder for a reply that had no text: a small model would say it back.
+  if (mistake?.text) messages.push({ role: 'assistant', content: defused(mistake.text) });
+  if (mistake && mistake.problem !== wording.CALLED_PAST_CAP) {
+    messages.push({ role: 'user', content: wording.correction(defused(mistake.problem)) });
   }
   return {
     messages,
     label: { role: view.name, action: settings.cause },
-    tools: kit.specs,
-    toolChoice: kit.specs && capped ? 'none' : undefined,
+    tools,
+    toolChoice: tools && capped ? 'none' : undefined,
     schema: output && jsonSchemaOf(output),
     maxTokens,
     temperature,
@@ -60,8 +64,8 @@ function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
 function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean): Thought {
   const { text, toolCalls: calls, echo, finish } = reply;
   if (calls.length > 0 && !capped) return callsOf({ text, calls, echo });
-  // Some servers ignore `tool_choice`.
-  if (calls.length > 0 && !text.trim()) return mistake(text, 'It calls a tool, and no more tools can be called.');
+  if (capped && (calls.length > 0 ? !text.trim() : CALL_AS_TEXT.test(text)))
+    return mistake('', wording.CALLED_PAST_CAP);
   if (finish === 'length' && !text.trim()) return mistake(text, 'The token limit was reached before any answer.');
   try {
     const data = output && readJson(output, reply).raw;

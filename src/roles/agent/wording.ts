@@ -13,8 +13,12 @@ export const alreadyHandedOver = (name: string): string => `Not done: an earlier
 export const NO_MORE_TOOLS =
   'You can call no more tools in this turn. Give your best answer with what you have, and say what is still missing.';
 
+export const CALLED_PAST_CAP = 'It calls a tool, and no more tools can be called.';
+
+export const resultOf = (call: string, result: string): string => `(The result of ${call})\n${result}`;
+
 export const correction = (problem: string): string =>
-  `That reply could not be used. ${problem}\nTry again, with no apology.`;
+  `Your last reply could not be used. ${problem}\nTry again, with no apology.`;
 
 export const NO_TEXT = '(no text)';
 export const INTERRUPTED = '(interrupted)';

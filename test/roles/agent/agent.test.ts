@@ -62,6 +62,15 @@ test('a model that calls tools past the cap runs none, and in the end fails the 
   expect(await resultsOf(alice)).toHaveLength(1);
 });
 
+test('a call that comes as text past the cap is no answer, and the next prompt has the results in plain words', async () => {
+  const script = [calling(['weather', { city: 'Oslo' }]), '<tool_call>\n{"name": "weather"}\n</tool_call>', 'Rain.'];
+  const { alice, model } = spawn(script, { tools: [weather], maxRounds: 1 });
+  expect(await alice.ask('Rain?')).toMatchObject({ content: 'Rain.', capped: 'rounds' });
+  expect(model.requests[2].tools).toBeUndefined();
+  expect(model.prompts[2][1]).toBe('user: (The result of weather with {"city":"Oslo"})\nRain in Oslo');
+  expect(JSON.stringify(model.requests[2].messages)).not.toMatch(/tool_?call/i);
+});
+
 test('a reply that the token limit cut is marked', async () => {
   const { alice } = spawn([{ text: 'Once upon', finish: 'length' }]);
   expect(await alice.ask('A story.')).toMatchObject({ content: 'Once upon', capped: 'tokens' });
