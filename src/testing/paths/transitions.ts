@@ -11,7 +11,7 @@ function triggerOf({ eventType, source }: AnyTransitionDefinition): string {
   return eventType
     .replace(
       /^xstate\.(done|error)\.actor\.(.*)/,
-      (_, end, id) => `${actor(id)} ${end === 'done' ? 'is done' : 'fails'}`,
+      (_: string, end: string, id: string) => `${actor(id)} ${end === 'done' ? 'is done' : 'fails'}`,
     )
     .replace(/^xstate\.after\.([^.]*)\..*/, 'after $1')
     .replace(/^xstate\.done\.state\..*/, 'it is done');

@@ -1,0 +1,85 @@
+import { agent, debate, fanOut, sequence } from 'rolechart';
+import { softwareTeam } from 'rolechart/software';
+import { check } from 'rolechart/testing';
+import { expect, test } from 'vitest';
+import { dir, reset, workOn } from '../machines/project.ts';
+import { git } from '../software/folders.ts';
+import { code, DOCUMENTS, plan } from '../software/team.ts';
+
+const faults = ['error', 'interrupt', 'crash'];
+const [pro, con, moderator] = ['Pro', 'Con', 'Moderator'].map((name) => agent({ name }));
+const SOUND = { exhaustive: true, problems: [], endings: { done: expect.any(Number) } };
+
+test('the debate is sound', async () => {
+  const report = await check(debate({ debaters: [pro, con], moderator, maxRounds: 3 }), {
+    input: { topic: 'Tea?' },
+    replies: { Pro: ['Yes.'], Con: ['No.'], Moderator: [{ finished: true, answer: 'Yes.' }, { finished: false }] },
+    faults,
+    invariants: {
+      'no debater hears a verdict': ({ roles }) => roles.Pro.memory.every(({ from }) => from !== 'Moderator'),
+      'each debater speaks once a round': ({ output }) => !output || output.messages.length === 1 + 2 * output.rounds,
+      'a finished debate has an answer': ({ output }) => !output?.finished || output.answer === 'Yes.',
+      'it fails only on a fault': ({ status, faults: putIn }) => status !== 'failed' || putIn.length > 0,
+    },
+  });
+  expect(report).toMatchObject({ ...SOUND, notes: [] });
+});
+
+test('a sequence and a fan-out are sound', async () => {
+  const roles = [pro, con, moderator];
+  expect(await check(sequence({ roles }), { input: 'Go.', faults })).toMatchObject(SOUND);
+  const invariants = [({ output }) => !output || output.map(({ role }) => role).join() === 'Pro,Con,Moderator'];
+  for (const onFailure of ['fail', 'continue']) {
+    expect(
+      await check(fanOut({ roles, concurrency: 2, onFailure }), { input: 'Go.', faults, invariants }),
+    ).toMatchObject(SOUND);
+  }
+});
+
+const commits = () => Number(git(dir, 'rev-list', '--count', 'HEAD'));
+
+const ONE_COMMIT = {
+  'a run that is done has committed all that it wrote': ({ status }) =>
+    status !== 'done' || (commits() === 2 && git(dir, 'status', '--porcelain') === ''),
+  'a run that failed has committed nothing': ({ status }) => status !== 'failed' || commits() === 1,
+  'it fails only on a fault': ({ status, faults: putIn }) => status !== 'failed' || putIn.length > 0,
+};
+
+const passed = { analysis: '', passed: true, problems: [], todos: [] };
+const content = ({ label }) => code(`value = "${label.file}"`);
+
+test.each(faults)('the software team is sound from a request to passing tests, with any one %s', async (fault) => {
+  const report = await check(softwareTeam({ testCommand: 'exit 0', concurrency: 1 }), {
+    input: { dir, job: 'change', request: 'Count.' },
+    replies: {
+      ProductManager: [DOCUMENTS.WritePRD],
+      Architect: [{ ...DOCUMENTS.WriteDesign, files: ['a.py'] }],
+      ProjectManager: [{ ...DOCUMENTS.WriteTasks, tasks: DOCUMENTS.WriteTasks.tasks.slice(1) }],
+      'Engineer.WriteCodePlanAndChange': [plan('app/a.py')],
+      'Engineer.WriteCode': [content],
+      Engineer: [passed],
+      'QA.PlanTests': [{ tests: [{ path: 'test_a.py', covers: [], checks: 'It counts.' }] }],
+      QA: [content],
+    },
+    faults: [fault],
+    beforeEach: reset,
+    invariants: ONE_COMMIT,
+  });
+  expect(report).toMatchObject({ ...SOUND, notes: [] });
+});
+
+test('the software team is sound in every order in which two files can be written', async () => {
+  const team = softwareTeam({ review: false, summarizeRounds: 0 });
+  const report = await check(team, {
+    input: { dir, job: 'fix', request: 'Count.' },
+    // The real one has the time and a random name in it, so that no two schedules would meet.
+    results: { openProject: [workOn({ job: 'fix', id: null }, { summarizeRounds: 0 }).project] },
+    world: () => git(dir, 'status', '--porcelain'),
+    replies: { 'Engineer.WriteCodePlanAndChange': [plan('x.py', 'y.py')], Engineer: [content] },
+    unused: ['ProductManager', 'Architect', 'ProjectManager'],
+    beforeEach: reset,
+    invariants: ONE_COMMIT,
+  });
+  expect(report).toMatchObject(SOUND);
+  expect(report.schedules).toBeGreaterThan(10);
+});
