@@ -50,8 +50,8 @@ async function timed(work: () => Promise<unknown>): Promise<{ ms: number; cpuMs:
 }
 
 async function talk({ say, close }: Talker): Promise<object> {
-  const [length, turns] = [Number(count), Math.max(Number(count), 200)];
-  if (length < 1000) for (let turn = 0; turn < 200; turn++) await say(`warm ${turn % 40}`);
+  const [length, turns] = [Number(count), Number(count) < 100 ? 2000 : Number(count)];
+  if (length < 1000) for (let turn = 0; turn < 1000; turn++) await say(`warm ${Math.floor(turn / 5)}`);
   const { ms, cpuMs } = await timed(async () => {
     for (let turn = 0; turn < turns; turn++) await say(`talk ${Math.floor(turn / length)}`);
   });

@@ -126,7 +126,10 @@ export class Runs {
       if (activation && !activation.cast.closed) {
         before?.(activation.journal.cursor);
         activation.obey(command, output);
-        return [handled(activation.journal.flush())];
+        const { journal } = activation;
+        if (!this.durable) return [handled(journal.flush())];
+        // A moment later, the commit also holds the intent of the first effect, which saves a wait for the disk.
+        return [handled(new Promise<void>((resolve) => this.runtime.soon(resolve)).then(() => journal.flush()))];
       }
       const record = await this.record(ref);
       if (record.status === 'active') return this.#post(ref, record, command, before);

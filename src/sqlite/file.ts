@@ -17,6 +17,7 @@ export class StoreFile {
   readonly #statements = new Map<string, Database.Statement>();
   // libsql keeps a database's file open until the collector has taken each of its statements. DETACH closes it at once.
   readonly #db = new Database(':memory:', { timeout: BUSY_MS });
+  #syncNow: string | undefined;
   #attached = false;
   #openings = 0;
   #checked = false;
@@ -42,8 +43,17 @@ export class StoreFile {
   }
 
   /** All that `work` writes is stored, or none of it. */
-  writing<Result>(work: () => Result): Result {
-    return this.#using(() => this.#transaction('IMMEDIATE', work));
+  writing<Result>(work: () => Result, sync = this.#sync): Result {
+    return this.#using(() => {
+      if (sync !== this.#syncNow) this.#db.exec(`PRAGMA store.synchronous = ${sync}`);
+      this.#syncNow = sync;
+      return this.#transaction('IMMEDIATE', work);
+    });
+  }
+
+  /** The same, but it does not wait for the disk. A power cut ends every lease anyway. */
+  leasing<Result>(work: () => Result): Result {
+    return this.writing(work, 'normal');
   }
 
   /** Differs from the last if another connection has written since. Nothing if the file cannot be read. */
@@ -104,6 +114,7 @@ export class StoreFile {
     this.run('ATTACH ? AS store', this.#path);
     this.#attached = true;
     this.#openings++;
+    this.#syncNow = this.#sync;
     try {
       const empty = this.#transaction('DEFERRED', () => this.#inspect());
       this.#db.exec(`PRAGMA foreign_keys = ON; PRAGMA store.synchronous = ${this.#sync}`);

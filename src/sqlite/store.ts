@@ -16,6 +16,7 @@ import {
 } from '../runtime/store.ts';
 import { Watchers } from '../runtime/watchers.ts';
 import { StoreFile } from './file.ts';
+import { groupCommit } from './group-commit.ts';
 import { hasDied, THIS_PROCESS } from './holder.ts';
 
 export interface SqliteOptions {
@@ -49,6 +50,7 @@ const isHeld = ({ leased_until, holder }: Slot): boolean => leased_until > Date.
 export function sqlite(path: string, options: SqliteOptions = {}): Store {
   const { sync } = parse(optionsSchema, { ...options, path }, 'The call of sqlite()');
   const file = new StoreFile(resolve(path), sync);
+  const inGroup = groupCommit(file);
   const watchers = new Watchers(() => poll(file, () => watchers.notifyAll()));
 
   const find = (runId: string): Slot | undefined =>
@@ -151,7 +153,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       // Read before anything is written, so that a file with a damaged journal is left as it is.
       const entries = file.reading(() => (isHeld(slotOf(runId)) ? undefined : journalOf(slotOf(runId), 0)));
       if (!entries) return undefined;
-      return file.writing(() => {
+      return file.leasing(() => {
         const slot = slotOf(runId);
         const { key, epoch } = slot;
         if (isHeld(slot)) return undefined;
@@ -162,21 +164,24 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       });
     },
     async renew(lease, leaseMs) {
-      file.writing(() =>
+      file.leasing(() =>
         file.run('UPDATE runs SET leased_until = ? WHERE key = ?', Date.now() + leaseMs, leased(lease).key),
       );
     },
     async append(lease, { entries, handled, status }) {
-      file.writing(() => {
-        const slot = leased(lease);
+      const stored = await inGroup(() => {
+        const slot = find(lease.runId);
+        if (slot?.epoch !== lease.epoch) return false;
         add(slot, entries);
         for (const id of handled) file.run('DELETE FROM inbox WHERE run = ? AND id = ?', slot.key, id);
         if (status) file.run('UPDATE runs SET status = ? WHERE key = ?', status, slot.key);
+        return true;
       });
+      if (!stored) throw leaseLost(lease.runId);
       watchers.notify(lease.runId, 'entries');
     },
     release: async (lease, wanted) =>
-      file.writing(() => {
+      file.leasing(() => {
         const slot = leased(lease);
         const hasLetters = file.all('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key).length > 0;
         const dueAt = slot.status !== 'active' ? undefined : hasLetters ? 0 : wanted;

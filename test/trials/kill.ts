@@ -41,7 +41,12 @@ async function journalIn(folder) {
 function filesIn(dir) {
   if (!existsSync(dir)) return undefined;
   const git = (...args) => execFileSync('git', args, { cwd: dir, encoding: 'utf8' });
-  return [git('ls-tree', '-r', 'HEAD'), git('status', '--porcelain', '--ignored'), git('rev-list', '--count', 'HEAD')];
+  return [
+    git('ls-tree', '-r', '--name-only', 'HEAD'),
+    git('grep', '', 'HEAD'),
+    git('status', '--porcelain', '--ignored'),
+    git('rev-list', '--count', 'HEAD'),
+  ];
 }
 
 /** Takes one run to its end, through as many processes as `killAfter` makes necessary. */
@@ -72,7 +77,9 @@ async function play(name, killAfter) {
           lines.some((line) => finished.has(line.split(' ')[1])),
           'the ledger and the journal do not match',
         );
-        return { kills, checked, ms, result: [stdout.split('\n')[1], filesIn(join(folder, 'project'))] };
+        // The software team names its documents by the time at which it began.
+        const result = JSON.stringify([stdout.split('\n')[1], filesIn(join(folder, 'project'))]);
+        return { kills, checked, ms, result: JSON.parse(result.replace(/\b\d{14}\b/g, 'time')) };
       }
       // A kill before the first commit or after the last is too easy to count.
       if (entries.length > 0 && entries.at(-1).type !== 'run.ended') kills++;
