@@ -52,5 +52,7 @@ test('a tool is called, and its result is used', async ({ signal }) => {
 
   const asked = { role: 'assistant', content: text, toolCalls, echo };
   const result = { role: 'tool', content: 'It is 17 degrees in Oslo.', toolCallId: toolCalls[0].id };
-  expect((await call([question, asked, result], { tools, toolChoice: 'none' })).text).toContain('17');
+  // With no word after the result, a small model may write its call again as text.
+  const again = { role: 'user', content: 'How many degrees is it? Answer in words.' };
+  expect((await call([question, asked, result, again], { tools, toolChoice: 'none' })).text).toMatch(/17|seventeen/i);
 });
