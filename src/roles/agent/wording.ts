@@ -11,7 +11,7 @@ export const handedOver = (name: string): string => `The conversation is handed 
 export const alreadyHandedOver = (name: string): string => `Not done: an earlier call handed over to ${name}.`;
 
 export const NO_MORE_TOOLS =
-  'You can call no more tools in this turn. Give your best answer with what you have, and say what is still missing.';
+  'That was the last call of a tool in this turn. Answer now, from the results above. If they leave something open, say so.';
 
 export const CALLED_PAST_CAP = 'It calls a tool, and no more tools can be called.';
 
