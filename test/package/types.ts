@@ -1,0 +1,105 @@
+// Compiled by manual.test.ts, and never run. Each marked line must be an error.
+import { agent, ask, createSystem, debate, type EventOf, fanOut, role, team, tool, workflow } from 'rolechart';
+import { softwareTeam } from 'rolechart/software';
+import { of } from 'rxjs';
+import { expectTypeOf } from 'vitest';
+import { assign, setup } from 'xstate';
+import { z } from 'zod';
+
+const system = createSystem();
+const Verdict = z.object({ ok: z.boolean(), score: z.string().transform(Number) });
+type Verdict = { ok: boolean; score: number };
+
+const weather = tool({
+  name: 'weather',
+  input: z.object({ city: z.string(), days: z.number().default(1) }),
+  needsApproval: ({ days }) => days > 7,
+  async run(input, { wait, step, model }) {
+    expectTypeOf(input).toEqualTypeOf<{ city: string; days: number }>();
+    expectTypeOf(await wait('verdict', { schema: Verdict })).toEqualTypeOf<Verdict>();
+    expectTypeOf(await model.object(Verdict, 'Well?')).toEqualTypeOf<Verdict>();
+    expectTypeOf(await step('count', async () => 1)).toEqualTypeOf<number>();
+    // @ts-expect-error The schema has no such field.
+    return input.country;
+  },
+});
+// @ts-expect-error The function wants another input than the schema gives.
+tool({ name: 'wrong', input: z.object({ city: z.string() }), run: (input: { city: number }) => input.city });
+
+const critic = agent({ name: 'Critic', tools: [weather, tool({ name: 'time', run: () => 'noon' })] });
+const handle = system.spawn(critic);
+
+const { data } = await handle.ask('Well?', { output: Verdict });
+expectTypeOf(data.score).toEqualTypeOf<number>();
+// @ts-expect-error The schema has no such field.
+data.reason;
+// @ts-expect-error With no schema, nothing is known of the data.
+(await handle.ask('Well?')).data.ok;
+// @ts-expect-error A message needs `content`.
+handle.ask({ text: 'Well?' });
+// @ts-expect-error A definition must be spawned before it joins a hub.
+system.hub({ participants: [critic] });
+// @ts-expect-error An action's reply is text.
+role({ name: 'Counter', actions: { Count: { run: () => 1 } } });
+
+system.subscribe(
+  handle,
+  of({ content: 'Well?', from: 'Pager' }),
+  (reply, input) => {
+    expectTypeOf(reply.data.ok).toEqualTypeOf<boolean>();
+    expectTypeOf(input.from).toEqualTypeOf<string>();
+  },
+  { output: Verdict },
+);
+
+const machine = setup({
+  types: {
+    input: {} as { topic: string },
+    context: {} as { topic: string; score: number },
+    events: {} as { type: 'HURRY'; by: number },
+    output: {} as { score: number },
+  },
+  actors: { judge: ask(critic, { output: Verdict }) },
+}).createMachine({
+  context: ({ input }) => ({ ...input, score: 0 }),
+  invoke: {
+    src: 'judge',
+    input: ({ context }) => context.topic,
+    onDone: [
+      // @ts-expect-error The schema has no such field.
+      { guard: ({ event }) => event.output.data.accepted },
+      { actions: assign({ score: ({ event }) => event.output.data.score }) },
+    ],
+  },
+  output: ({ context }) => ({ score: context.score }),
+});
+const review = workflow({ name: 'review', input: z.object({ topic: z.string().default('Tides') }), machine });
+// @ts-expect-error The schema does not give the chart's input.
+workflow({ name: 'wrong', input: z.object({ topic: z.number() }), machine });
+
+const run = system.start(review, {});
+expectTypeOf(await run.result).toEqualTypeOf<{ score: number }>();
+expectTypeOf(await system.open(review, run.id).result).toEqualTypeOf<{ score: number }>();
+run.send({ type: 'HURRY', by: 1 });
+// @ts-expect-error The chart takes no such event.
+run.send({ type: 'DAWDLE' });
+// @ts-expect-error The input does not pass the schema.
+system.start(review, { topic: 1 });
+// @ts-expect-error A role is opened or spawned, not started.
+system.start(critic, 'Well?');
+
+const debated = await system.start(debate({ debaters: [critic], moderator: critic }), { topic: 'Tides' }).result;
+expectTypeOf(debated.finished).toEqualTypeOf<boolean>();
+expectTypeOf((await system.start(team({ name: 'team', roles: [critic] }), 'Go').result).last.content).toBeString();
+expectTypeOf(await system.start(fanOut({ name: 'all', roles: [critic] }), 'Go').result).not.toBeAny();
+
+const built = await system.start(softwareTeam(), { dir: '.', job: 'build', request: 'A clock' }).result;
+expectTypeOf(built.tests).toEqualTypeOf<'passed' | 'not-run'>();
+// @ts-expect-error There is no such job.
+system.start(softwareTeam(), { dir: '.', job: 'deploy' });
+
+system.events$.subscribe((event) => {
+  if (event.type === 'model.text') expectTypeOf(event).toExtend<EventOf<'model.text'>>();
+  // @ts-expect-error Only some events have text.
+  event.text;
+});
