@@ -25,6 +25,7 @@ export function convene(hubName: string): PromiseActorLogic<Meeting, MessageInpu
     // An id of its own, or a message that the roles have heard before would wake nobody.
     const message = { ...given, id: stableId(invocation, 'convene', input) ?? runtime.newId() };
     const resumed = transcript.has(message.id);
+    const turnsBefore = invocation.cast.ledger.turns;
     if (!resumed) hub.broadcast(message);
 
     const said = (): { messages: Message[]; finished: boolean } => {
@@ -36,7 +37,8 @@ export function convene(hubName: string): PromiseActorLogic<Meeting, MessageInpu
       return { messages: heard.map((line) => line.message), finished: heard.some((line) => line.finish) };
     };
     const wakes = hub.members.some((member) => isFor(member, message) && member.role.on.includes(message.cause));
-    const heard = resumed ? wakes : isBusy(hub) || said().messages.length > 1;
+    // A turn with no action in it is over already.
+    const heard = resumed ? wakes : isBusy(hub) || invocation.cast.ledger.turns > turnsBefore;
     if (heard && !said().finished) await adjournment(invocation, staging, hub);
     const { messages, finished } = said();
     return { reason: !heard ? 'unheard' : finished ? 'finished' : 'idle', last: messages.at(-1) as Message, messages };
