@@ -25,7 +25,9 @@ export interface Held extends PendingEffect {
   release(instead?: () => unknown, ended?: (outcome: unknown) => void): void;
 }
 
-export const MAX_STEPS_AT_ONCE = 10_000;
+export const MAX_STEPS_AT_ONCE = 20_000;
+/** Transitions in a row. It is low since each may spawn a child, and XState copies them all every time. */
+export const MAX_EVENTLESS = 500;
 export const SPINNING = `took ${MAX_STEPS_AT_ONCE.toLocaleString('en-US')} steps with no effect between them`;
 
 const QUICK_LOOKS = 20;
@@ -63,10 +65,17 @@ export class Stage {
       if (event.type === 'step.started') this.#names.set(event.key, event.name);
       if (event.type === 'tool.started') this.#names.set(event.key, event.call.name);
     });
-    this.system.runtime.chartWatchers.add((chart) => {
-      this.charts.add(chart);
-      // Such a loop never yields, so only a throw from inside it can end it.
+    // A chart that spins never yields, so only a throw from inside it can end that.
+    const count = (): void => {
       if (++this.#steps > MAX_STEPS_AT_ONCE) throw new Error(`its chart ${SPINNING}.`);
+    };
+    this.system.runtime.chartWatchers.add((chart) => {
+      if (this.charts.size === 0) {
+        chart.actor?.system.inspect(
+          (event) => event.type === '@xstate.microstep' && behind.get(event.actorRef as AnyActorRef) && count(),
+        );
+      }
+      this.charts.add(chart);
     });
   }
 

@@ -46,6 +46,8 @@ describe.each(models)('the tests of %s fail', (_, model) => {
   test.each(Object.entries(model.breakages))('when %s', async (how, breakIt) => {
     onTestFinished(breakIt(model));
     const involves = ({ name }) => name.includes(how.split(' ')[0]);
-    expect(await firstFailure(sound.paths, involves, model.drive ?? ((path) => path.run()))).toBeDefined();
+    const failure = await firstFailure(sound.paths, involves, model.drive ?? ((path) => path.run()));
+    // Any other error would be a fault of the breakage itself.
+    expect(failure?.code ?? failure?.name, failure?.stack).toMatch(/^(path_failed|AssertionError)$/);
   });
 });

@@ -102,6 +102,15 @@ test.each([
   expect(report).toMatchObject({ exhaustive: false, gaps: [expect.stringContaining(why)], problems: [] });
 });
 
+test('beside a loop, an action that was never woken is a note', async () => {
+  const { notes, problems } = await explore(
+    crew(talker('A', { on: ['Request', 'Act'] }), talker('B', { on: ['Act'] }), talker('C', { on: ['Never'] })),
+    { maxSchedules: 10 },
+  );
+  expect(problems.map(({ kind }) => kind)).toEqual(['loop']);
+  expect(notes).toContain('No schedule that was run woke C.Act.');
+});
+
 test('a timer may fire before any effect ends, but never before one that must come first', async () => {
   const timed = chart(
     'timed',

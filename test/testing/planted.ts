@@ -120,12 +120,12 @@ export const PLANTED = {
       const retry = (scope, left) =>
         says(scope).catch((error) => (left > 0 ? retry(scope, left - 1) : Promise.reject(error)));
       const stubborn = actor('Stubborn', (scope) => retry(scope, sound ? 5 : Number.POSITIVE_INFINITY), onRequest);
-      return [crew(stubborn), { faults: ['error'], maxFaults: 2, maxMoves: 50 }];
+      return [crew(stubborn), { faults: ['error'], maxMoves: 50 }];
     },
   },
   'a cycle of eventless transitions': {
     kind: 'loop',
-    message: /Infinite loop/,
+    message: /Infinite loop|steps with no effect/,
     make: (sound) => [
       chart('spin', {
         initial: 'a',
@@ -133,6 +133,19 @@ export const PLANTED = {
       }),
       {},
     ],
+  },
+  'a role whose own chart spins': {
+    kind: 'loop',
+    message: /Spinner crashed: its chart took/,
+    make(sound) {
+      const states = {
+        idle: { tags: 'idle', on: { TURN: 'a' } },
+        a: { always: 'b' },
+        b: { always: sound ? 'idle' : 'a' },
+      };
+      const machine = setup({}).createMachine({ initial: 'idle', on: { ABORT: '.idle' }, states });
+      return [crew(role({ name: 'Spinner', machine, ...onRequest })), {}];
+    },
   },
   'a reply that the action cannot parse': {
     kind: 'crash',
@@ -198,6 +211,29 @@ export const PLANTED = {
       const invariants = { 'no deposit is lost': ({ status }) => status !== 'done' || balance === 2 };
       const roles = ['A', 'B'].map((name) => actor(name, deposit, onRequest));
       return [crew(...roles), { invariants, beforeEach: () => save(-1) }];
+    },
+  },
+  'a variable that is read before it is set': {
+    kind: 'crash',
+    message: /Reader crashed/,
+    make(sound) {
+      const shared = {};
+      const between = (act) => async (scope) => {
+        await says(scope);
+        act();
+        return says(scope);
+      };
+      const setter = actor(
+        'Setter',
+        between(() => Object.assign(shared, { plan: { steps: 1 } })),
+        onRequest,
+      );
+      const reader = actor(
+        'Reader',
+        between(() => (sound ? shared.plan?.steps : shared.plan.steps)),
+        onRequest,
+      );
+      return [crew(setter, reader), { beforeEach: () => delete shared.plan }];
     },
   },
   'a race that shows in one order of 24': {

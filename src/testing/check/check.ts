@@ -3,7 +3,7 @@ import type { AnyWorkflow, Workflow } from '../../runtime/contracts.ts';
 import { UsageError } from '../../runtime/errors.ts';
 import { bounded } from '../../runtime/xstate.ts';
 import { madeUpInput } from '../replies.ts';
-import { MAX_STEPS_AT_ONCE } from '../stage.ts';
+import { MAX_EVENTLESS } from '../stage.ts';
 import { brief } from '../text.ts';
 import { type CheckOptions, type Report, settingsOf } from './options.ts';
 import { problemOf, type Witness } from './problems.ts';
@@ -25,7 +25,7 @@ export async function check<Input, Output, Event extends EventObject>(
     );
   }
   const settings = settingsOf(options);
-  const checked = { ...workflow, machine: bounded(workflow.machine, MAX_STEPS_AT_ONCE) } as AnyWorkflow;
+  const checked = { ...workflow, machine: bounded(workflow.machine, MAX_EVENTLESS) } as AnyWorkflow;
   const inputs = settings.inputs ?? ['input' in options ? options.input : madeUpInput(checked)];
   const subject = { workflow: checked, inputs, settings };
   const search = new Search(subject);
@@ -34,7 +34,9 @@ export async function check<Input, Output, Event extends EventObject>(
   await search.run();
 
   const exhaustive = gaps.size === 0;
-  const absent = exhaustive && search.first ? unwoken(checked, settings, search.findings) : [];
+  const asleep = search.first || search.problems.size > 0 ? unwoken(checked, settings, search.findings) : [];
+  const absent = exhaustive && search.first ? asleep : [];
+  if (absent.length === 0) for (const { identity } of asleep) notes.add(`No schedule that was run woke ${identity}.`);
   const given = (['replies', 'results', 'answers'] as const).flatMap((option) =>
     Object.keys(settings[option]).map((name) => `${option}.${name}`),
   );

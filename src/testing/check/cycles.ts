@@ -35,15 +35,17 @@ export function cycleIn(schedule: Schedule, points: readonly Point[]): Cycle | u
   const shape = shapeOf(schedule);
   const visits = points.filter((point) => point.shape === shape);
   const start = visits.at(-1);
-  // An action that calls its model twice is too common to be worth a trial.
-  if (!start || (visits.length === 1 && start.turns === schedule.cast?.ledger.turns)) return undefined;
+  if (!start) return undefined;
   const moves = points.slice(points.indexOf(start)).flatMap(({ made }) => made ?? []);
+  const hasFault = moves.some(({ fault }) => fault);
+  // An action that calls its model twice is too common to be worth a trial.
+  if (visits.length === 1 && start.turns === schedule.cast?.ledger.turns && !hasFault) return undefined;
   const labels = moves.map(({ label }) => label);
   const waiting = new Set(schedule.moves.map(({ ends }) => ends));
   const starves = start.moves.some(({ ends, byCaller }) => ends && !byCaller && waiting.has(ends));
   const runsAway = !starves && !moves.some(({ byCaller }) => byCaller);
   const key = JSON.stringify([schedule.inputIndex, shape, labels, runsAway]);
-  return { labels, runsAway, hasFault: moves.some(({ fault }) => fault), key };
+  return { labels, runsAway, hasFault, key };
 }
 
 /** Goes round for as long as it can, with no limit on faults. Returns a loop if only the budget, or nothing, ended that. */

@@ -19,7 +19,7 @@ export interface Subject {
 }
 
 /** Roles that wake each other with no effect between must meet the budget before the stage takes them for a chart that spins. */
-const MAX_TURNS = MAX_STEPS_AT_ONCE / 10;
+const MAX_TURNS = MAX_STEPS_AT_ONCE / 20;
 const SHORT_PATIENCE_MS = 20;
 
 /** One run of the workflow, in which nothing happens but the moves that it is given. */

@@ -22,7 +22,7 @@ function routesOf({ name, machine }: Role): Route[] | undefined {
 const handlesErrors = ({ machine }: AnyWorkflow): boolean =>
   nodesOf(machine.root).some(({ invoke }) => invoke.some(({ onError }) => onError));
 
-/** What no schedule woke. It means something only after a search that was exhaustive. */
+/** What no schedule woke. It is a problem only after a search that was exhaustive. */
 export function unwoken(
   workflow: AnyWorkflow,
   { unused, faults }: Settings,

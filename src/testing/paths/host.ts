@@ -6,7 +6,7 @@ import { nodesOf } from '../../roles/machines.ts';
 import type { Chart } from '../../runtime/chart.ts';
 import type { Role, RoleHandle } from '../../runtime/contracts.ts';
 import { bounded } from '../../runtime/xstate.ts';
-import { MAX_STEPS_AT_ONCE, type Stage } from '../stage.ts';
+import { MAX_EVENTLESS, type Stage } from '../stage.ts';
 import { outcomesOf } from './actors.ts';
 import type { Played } from './options.ts';
 import { isReal } from './outcomes.ts';
@@ -24,7 +24,7 @@ function liveMachine(subject: Subject): AnyStateMachine {
       ? []
       : [[src, fromCallback(() => {})]];
   });
-  return bounded(machine.provide({ actors: Object.fromEntries(idle) }), MAX_STEPS_AT_ONCE);
+  return bounded(machine.provide({ actors: Object.fromEntries(idle) }), MAX_EVENTLESS);
 }
 
 /** A chart on its own may invoke a role's actions, so it is played inside a turn. */

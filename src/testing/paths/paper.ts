@@ -11,7 +11,7 @@ import type { MessageInput } from '../../../machines/message.ts';
 import { toMessage } from '../../runtime/message.ts';
 import * as xstate from '../../runtime/xstate.ts';
 import { type Due, mayFire } from '../clock.ts';
-import { MAX_STEPS_AT_ONCE } from '../stage.ts';
+import { MAX_EVENTLESS } from '../stage.ts';
 import { actorName, brief, duration, numbering } from '../text.ts';
 import { outcomesOf, UNKNOWN } from './actors.ts';
 import type { NamedOutcome } from './outcomes.ts';
@@ -71,7 +71,7 @@ export class Paper {
 
   constructor(subject: Subject) {
     this.#subject = subject;
-    this.#machine = xstate.bounded(subject.machine, MAX_STEPS_AT_ONCE);
+    this.#machine = xstate.bounded(subject.machine, MAX_EVENTLESS);
     this.#names = transitionNames(this.#machine);
   }
 
