@@ -93,7 +93,7 @@ export class Schedule {
   /** Starts the run, has `drive` make its moves, and stops it. */
   async play<Value>(drive: (schedule: Schedule) => Promise<Value>): Promise<Value> {
     const { workflow, inputs, settings } = this.#subject;
-    const turns = Math.min(workflow.budget?.turns ?? DEFAULT_RUN_TURNS, MAX_TURNS);
+    const turns = Math.min(workflow.budget?.turns ?? workflow.defaultTurns ?? DEFAULT_RUN_TURNS, MAX_TURNS);
     // Tokens and time are not real here, and a limit on them would only hide what comes after it.
     const budget = { turns, tokens: Number.POSITIVE_INFINITY, ms: Number.POSITIVE_INFINITY };
     try {
