@@ -50,8 +50,8 @@ async function timed(work: () => Promise<unknown>): Promise<{ ms: number; cpuMs:
 }
 
 async function talk({ say, close }: Talker): Promise<object> {
-  const [length, turns] = [Number(count), Number(count) < 100 ? 2000 : Number(count)];
-  if (length < 1000) for (let turn = 0; turn < 1000; turn++) await say(`warm ${Math.floor(turn / 5)}`);
+  const [length, turns] = [Number(count), Number(count) < 100 ? 1000 : Number(count)];
+  if (length < 1000) for (let turn = 0; turn < 500; turn++) await say(`warm ${Math.floor(turn / 5)}`);
   const { ms, cpuMs } = await timed(async () => {
     for (let turn = 0; turn < turns; turn++) await say(`talk ${Math.floor(turn / length)}`);
   });
@@ -77,7 +77,7 @@ async function open(): Promise<object> {
   return { ...time, messages: 2 * memory.filter(({ cause }) => cause === 'Request').length };
 }
 
-/** One process holds every conversation, of one turn each, and goes on looking for runs that are due. */
+/** One process makes every conversation, talks in one of twenty, and goes on looking for runs that are due. */
 async function idle(): Promise<object> {
   await using system = createSystem({ store: sqlite(path, { sync }) });
   await system.recover([eve]);
@@ -87,7 +87,8 @@ async function idle(): Promise<object> {
   });
   const heap: Record<number, number> = {};
   for (let made = 1; made <= Number(count); made++) {
-    await system.open(eve, `talk ${made}`).ask('Hello');
+    const conversation = system.open(eve, `talk ${made}`);
+    await (made % 20 === 1 ? conversation.ask('Hello') : conversation.ready);
     if (made < 1000 || !Number.isInteger(Math.log10(made))) continue;
     while (active > 0) await setTimeout(100);
     await setTimeout(1000);

@@ -62,7 +62,7 @@ const add = (sum: Spending, call: Omit<Spending, 'calls'>): Spending => ({
 export class Ledger {
   turns = 0;
   #total = NOTHING;
-  #byLabel: Map<string, Label & Spending> | undefined;
+  #byLabel: Map<string, { label: Label; spending: Spending }> | undefined;
   #tokensInFlight = 0;
   #usdInFlight = 0;
 
@@ -90,12 +90,13 @@ export class Ledger {
   charge(label: Label, call: Omit<Spending, 'calls'>): void {
     const key = `${label.role}\n${label.action}\n${label.file}`;
     this.#byLabel ??= new Map();
-    this.#byLabel.set(key, { ...label, ...add(this.#byLabel.get(key) ?? NOTHING, call) });
+    this.#byLabel.set(key, { label, spending: add(this.#byLabel.get(key)?.spending ?? NOTHING, call) });
     this.#total = add(this.#total, call);
   }
 
   usage(): Usage {
-    return { turns: this.turns, ...this.#total, byLabel: [...(this.#byLabel?.values() ?? [])] };
+    const byLabel = Array.from(this.#byLabel?.values() ?? [], ({ label, spending }) => ({ ...label, ...spending }));
+    return { turns: this.turns, ...this.#total, byLabel };
   }
 
   #admit(budget: Budget, tokens: number, usd: number): void {

@@ -35,6 +35,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     this.name = role.name;
     this.#opened = handled(
       runs.inLane(id, async () => {
+        if (!('forkOf' in options) && runs.local(this.ref)) return true;
         const found = await ('forkOf' in options ? fork(runs, this.ref, options.forkOf, options) : runs.store.get(id));
         if (found) await runs.wake(this.ref, matching(this.ref, found).dueAt);
         return found !== undefined;

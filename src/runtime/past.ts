@@ -75,7 +75,7 @@ export class Past {
         this.waits.clear();
         return;
       case 'turn.queued':
-        this.#role(entry).open.set(replyId, { ...hidden, replyId, message: this.#keep(entry.message), started: false });
+        this.#queueTurn(entry, replyId);
         return;
       case 'turn.started':
         this.ledger.turns++;
@@ -127,6 +127,12 @@ export class Past {
     }
   }
 
+  #queueTurn(entry: Entry & { type: 'turn.queued' }, replyId: string): void {
+    const { context, output, hubs, asked } = entry.private ?? {};
+    const message = this.#keep(entry.message);
+    this.#role(entry).open.set(replyId, { context, output, hubs, asked, replyId, message, started: false });
+  }
+
   #endTurn(entry: Entry & { type: 'turn.ended' }, replyId: string): void {
     const role = this.#role(entry);
     role.open.delete(replyId);
@@ -140,13 +146,11 @@ export class Past {
     const { event, thrown, message } = entry.private ?? {};
     if (!event) return;
     if (message) this.#updateTurn(entry, { memoryLength: this.#role(entry).memory.length });
+    // Not a spread, which takes several times as long, and this runs for every step of every turn.
+    const revived = thrown ? { error: reviveError(thrown) } : message && { message: this.#keep(message) };
     this.#chart(entry.chart).push({
       kind: 'event',
-      event: {
-        ...event,
-        ...(thrown && { error: reviveError(thrown) }),
-        ...(message && { message: this.#keep(message) }),
-      },
+      event: revived ? Object.assign({}, event, revived) : event,
       state: entry.state,
       at: entry.at,
       replyId: entry.replyId,
@@ -177,8 +181,7 @@ export class Past {
 }
 
 function made<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key) as Value;
+  return map.get(key) ?? (map.set(key, make()).get(key) as Value);
 }
 
 function deepFreeze<Value>(value: Value): Value {

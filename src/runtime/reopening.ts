@@ -11,7 +11,9 @@ const RETRY_MS = 50;
 
 /** The journal without the entries that a later one has taken back. */
 export function standing(entries: readonly Entry[]): readonly Entry[] {
-  const voided = new Set(entries.flatMap((entry) => (entry.type === 'run.resumed' && entry.private?.voids) || []));
+  const voided = new Set(
+    entries.filter(({ type }) => type === 'run.resumed').flatMap((entry) => entry.private?.voids ?? []),
+  );
   return voided.size === 0 ? entries : entries.filter(({ cursor }) => !voided.has(cursor));
 }
 

@@ -49,8 +49,12 @@ export function conditionOf(filter: RunFilter, mark: (position: number) => strin
 /** JSON with no brackets around it, so that commits join with a comma. */
 export const toText = (entries: readonly Entry[]): string => JSON.stringify(entries).slice(1, -1);
 
-export const entriesAfter = (cursor: number, texts: readonly string[], limit?: number): Entry[] =>
-  texts
-    .flatMap((text): Entry[] => JSON.parse(`[${text}]`))
-    .filter((entry) => entry.cursor > cursor)
-    .slice(0, limit);
+export function entriesAfter(cursor: number, texts: Iterable<string>, limit = Number.POSITIVE_INFINITY): Entry[] {
+  const entries: Entry[] = [];
+  for (const text of texts) {
+    for (const entry of JSON.parse(`[${text}]`) as Entry[]) {
+      if (entry.cursor > cursor && entries.length < limit) entries.push(entry);
+    }
+  }
+  return entries;
+}

@@ -32,6 +32,11 @@ export class StoreFile {
     return this.#prepared(sql).all(values) as Row[];
   }
 
+  /** For a query with at most one row, which libsql gives much faster this way. */
+  one<Row>(sql: string, ...values: Value[]): Row | undefined {
+    return this.#prepared(sql).get(values) as Row | undefined;
+  }
+
   /** Returns how many rows it changed. */
   run(sql: string, ...values: Value[]): number {
     return this.#prepared(sql).run(values).changes;

@@ -37,10 +37,11 @@ interface Slot extends Pick<RunRow, 'status' | 'cursor'> {
   readonly loose: number;
 }
 
+const RECORDS = 'SELECT * FROM runs JOIN details USING (key)';
 const POLL_MS = 100;
 const MAX_CURSOR = 2 ** 50;
 /** Commits are deflated together, since what repeats is mostly between them: at this size, or when a lease ends. */
-const PACK_CHARS = 256 * 1024;
+const PACK_CHARS = 96 * 1024;
 
 const optionsSchema = z.strictObject({ path: z.string().min(1), sync: z.enum(['full', 'normal']).default('full') });
 
@@ -54,10 +55,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
   const watchers = new Watchers(() => poll(file, () => watchers.notifyAll()));
 
   const find = (runId: string): Slot | undefined =>
-    file.all<Slot>(
-      'SELECT key, status, cursor, epoch, leased_until, holder, packed, loose FROM runs WHERE id = ?',
-      runId,
-    )[0];
+    file.one('SELECT key, status, cursor, epoch, leased_until, holder, packed, loose FROM runs WHERE id = ?', runId);
   const slotOf = (runId: string): Slot => {
     const slot = find(runId);
     if (!slot) throw noSuchRun(runId);
@@ -68,31 +66,30 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     if (slot?.epoch !== epoch) throw leaseLost(runId);
     return slot;
   };
-  const records = (rest: string, ...values: (string | number)[]): RunRecord[] =>
-    file.all<RunRow>(`SELECT * FROM runs JOIN details USING (key) WHERE ${rest}`, ...values).map(toRecord);
+  const recordOf = (runId: string): RunRecord | undefined => {
+    const row = file.one<RunRow>(`${RECORDS} WHERE id = ?`, runId);
+    return row && toRecord(row);
+  };
   /** The rows that hold the entries after `after` and up to `until`. */
-  const texts = (key: number, after: number, until = MAX_CURSOR): string[] =>
-    file
-      .all<{ entries: string | ArrayBuffer }>(
-        `SELECT entries FROM journal WHERE run = ?1 AND cursor > ?2
-          AND cursor <= coalesce((SELECT min(cursor) FROM journal WHERE run = ?1 AND cursor >= ?3), ?3) ORDER BY cursor`,
-        key,
-        after,
-        until,
-      )
-      .map(({ entries }) =>
-        typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString(),
-      );
+  function* texts(key: number, after: number, until = MAX_CURSOR): Iterable<string> {
+    const sql = `SELECT entries FROM journal WHERE run = ?1 AND cursor > ?2
+      AND cursor <= coalesce((SELECT min(cursor) FROM journal WHERE run = ?1 AND cursor >= ?3), ?3) ORDER BY cursor`;
+    // One at a time, so that each text is garbage before the next is made.
+    for (const { entries } of file.all<{ entries: string | ArrayBuffer }>(sql, key, after, until)) {
+      yield typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString();
+    }
+  }
   /** What a claim has read, for the read that follows it. */
   let justClaimed: { epoch: number; entries: Entry[] } | undefined;
   const journalOf = ({ key, epoch, cursor }: Slot, after: number, limit = MAX_CURSOR): Entry[] => {
     const known = justClaimed;
     justClaimed = undefined;
+    if (after >= cursor) return [];
     if (known?.epoch === epoch && known.entries.length === cursor) return known.entries.slice(after, after + limit);
     return entriesAfter(after, texts(key, after, after + limit), limit);
   };
   const pack = ({ key, packed }: Slot, cursor: number): void => {
-    const deflated = deflateSync(texts(key, packed).join(), { level: 3 });
+    const deflated = deflateSync([...texts(key, packed)].join(), { level: 3 });
     file.run('DELETE FROM journal WHERE run = ? AND cursor > ?', key, packed);
     file.run('INSERT INTO journal VALUES (?, ?, ?)', key, cursor, deflated);
     file.run('UPDATE runs SET packed = ?, loose = 0 WHERE key = ?', cursor, key);
@@ -119,16 +116,17 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
           file.run('INSERT INTO details VALUES (?, ?)', slot.key, details);
           add(slot, entries, run.createdAt);
         }
-        return records('id = ?', run.id)[0] as RunRecord;
+        return recordOf(run.id) as RunRecord;
       }),
-    get: async (runId) => file.reading(() => records('id = ?', runId)[0]),
+    get: async (runId) => file.reading(() => recordOf(runId)),
     async list({ limit = DEFAULT_PAGE, offset = 0, ...filter } = {}) {
       const [condition, values] = conditionOf(filter, () => '?');
       return file.reading(() => ({
-        runs: records(`${condition} ORDER BY key DESC LIMIT ? OFFSET ?`, ...values, limit, offset),
+        runs: file
+          .all<RunRow>(`${RECORDS} WHERE ${condition} ORDER BY key DESC LIMIT ? OFFSET ?`, ...values, limit, offset)
+          .map(toRecord),
         total:
-          file.all<{ total: number }>(`SELECT count(*) AS total FROM runs WHERE ${condition}`, ...values)[0]?.total ??
-          0,
+          file.one<{ total: number }>(`SELECT count(*) AS total FROM runs WHERE ${condition}`, ...values)?.total ?? 0,
       }));
     },
     async due({ kind, name }, by, limit) {
@@ -151,7 +149,10 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     },
     async claim(runId, leaseMs) {
       // Read before anything is written, so that a file with a damaged journal is left as it is.
-      const entries = file.reading(() => (isHeld(slotOf(runId)) ? undefined : journalOf(slotOf(runId), 0)));
+      const entries = file.reading(() => {
+        const slot = slotOf(runId);
+        return isHeld(slot) ? undefined : journalOf(slot, 0);
+      });
       if (!entries) return undefined;
       return file.leasing(() => {
         const slot = slotOf(runId);
@@ -183,7 +184,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     release: async (lease, wanted) =>
       file.leasing(() => {
         const slot = leased(lease);
-        const hasLetters = file.all('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key).length > 0;
+        const hasLetters = file.one('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key) !== undefined;
         const dueAt = slot.status !== 'active' ? undefined : hasLetters ? 0 : wanted;
         const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = 0, holder = NULL, due_at = ? WHERE key = ?';
         file.run(sql, dueAt ?? null, slot.key);
