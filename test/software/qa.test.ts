@@ -102,3 +102,12 @@ test('QA is told how to import Python code, and plans no more test files than fi
   await expect(result).rejects.toThrow('tests/test_b.py was not written');
   expect(of('WriteTest')[0].prompt).toContain('from shop.cart import ...');
 });
+
+test('a plan that names the code in place of its test gets the usual name of that test', async () => {
+  const { result, of } = fix({
+    PlanTests: testsAt('answer.js'),
+    WriteTest: code(check(42).replace('./answer', '../answer')),
+  });
+  expect(await result).toMatchObject({ tests: 'passed', changed: ['answer.js', 'test/answer.test.js'] });
+  expect(of('PlanTests')).toHaveLength(1);
+});

@@ -57,12 +57,15 @@ async function checkPlan({ work, command, files }: Testing, plan: readonly TestF
   const language = languageRunBy(command?.command ?? '');
   const tests = new Map<string, TestFile>();
   for (const { path: given, covers, checks } of plan) {
-    const path = safePath(given);
+    const named = safePath(given);
+    // Small models name the code where the name of its test belongs.
+    const isCode = files.includes(named) && language?.source.test(named) && !language.testName.test(named);
+    const path = isCode && language ? language.testFor(posix.parse(named), command?.cwd ?? '.') : named;
     // A test that the command does not find would let any code pass.
     if (!(language ? language.testName.test(path) : isNamedLikeTest(path))) {
       throw refusal(path, `it is not named like a test${language ? `. ${language.advice.slice(0, -1)}` : ''}`);
     }
-    const covered = covers.map(spelled).filter((file) => files.includes(file));
+    const covered = [named, ...covers.map(spelled)].filter((file) => files.includes(file));
     const earlier = tests.get(path);
     tests.set(path, {
       path,

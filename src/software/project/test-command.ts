@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, type ParsedPath, posix } from 'node:path';
 import type { TestCommand } from '../../../machines/qa-testing.ts';
 import type { Project } from '../../../machines/software.ts';
 import { readTexts } from './files.ts';
@@ -11,6 +11,8 @@ export interface Language {
   manifest?: string;
   /** The names of test files that the command finds. */
   testName: RegExp;
+  /** The usual name of the test for a code file, where the command runs in `cwd`. */
+  testFor(code: ParsedPath, cwd: string): string;
   /** What it prints when it found no test, and exits with 0 all the same. */
   ranNothing?: RegExp;
   /** For the model that writes the tests. */
@@ -25,6 +27,7 @@ const LANGUAGES: readonly Language[] = [
     source: /\.[cm]?js$/,
     command: 'node --test',
     testName: /\.test\.[cm]?js$/,
+    testFor: ({ name, ext }) => `test/${name}.test${ext}`,
     advice: 'Name a test file like test/name.test.js. Use node:test and node:assert, and the module style of the code.',
   },
   {
@@ -36,6 +39,7 @@ const LANGUAGES: readonly Language[] = [
       'fi',
     ].join('; '),
     testName: /(?:^|\/)test_\w+\.py$/,
+    testFor: ({ name }) => `tests/test_${name}.py`,
     ranNothing: /^Ran 0 tests/m,
     advice: 'Name a test file like tests/test_name.py. Write unittest.TestCase classes, as pytest may be absent.',
     importOf: (path) =>
@@ -46,6 +50,7 @@ const LANGUAGES: readonly Language[] = [
     command: 'GOPROXY=off GOTOOLCHAIN=local go test ./...',
     manifest: 'go.mod',
     testName: /_test\.go$/,
+    testFor: ({ dir, name }) => posix.join(dir, `${name}_test.go`),
     advice: 'Name a test file like name_test.go, in the folder and the package of the code. Use the testing package.',
   },
   {
@@ -53,6 +58,7 @@ const LANGUAGES: readonly Language[] = [
     command: 'cargo test --offline',
     manifest: 'Cargo.toml',
     testName: /(?:^|\/)tests\/\w+\.rs$/,
+    testFor: ({ name }, cwd) => posix.join(cwd, `tests/${name}.rs`),
     advice: 'Name a test file like tests/name.rs, beside Cargo.toml. It can use only what the crate exports.',
   },
 ];
