@@ -1,12 +1,14 @@
 import { agentMachine } from '../../machines/agent.ts';
 import { checkName } from '../runtime/children.ts';
 import type { Role, RoleOptions } from '../runtime/contracts.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import { task } from '../runtime/task.ts';
 import { act } from './agent/act.ts';
 import { fit } from './agent/fit.ts';
 import { Persona } from './agent/persona.ts';
 import { think } from './agent/think.ts';
-import { checkCauses, defineRole } from './definition.ts';
+import { voiceOf } from './agent/view.ts';
+import { checkCauses, defineRole, ROLE_OPTIONS } from './definition.ts';
 import type { Tool } from './tool.ts';
 
 export interface AgentOptions extends RoleOptions {
@@ -36,12 +38,28 @@ export interface AgentOptions extends RoleOptions {
   readonly temperature?: number;
 }
 
+const OPTIONS = [
+  ...ROLE_OPTIONS,
+  'instructions',
+  'tools',
+  'handoffs',
+  'maxRounds',
+  'concurrency',
+  'window',
+  'on',
+  'cause',
+  'maxTokens',
+  'temperature',
+] as const;
+
 const machine = agentMachine.provide({ actors: { think: task(think), act: task(act), fit: task(fit) } });
 
 /** Defines a role that talks: it gives its memory to a model, and runs the tools that the model calls. */
 export function agent(options: AgentOptions): Role {
   checkName(options?.name, 'An agent');
-  const role = defineRole(options, { on: checkCauses(options.name, options.on), machine, stateless: true });
+  checkKeys(options, OPTIONS, `The agent ${options.name}`);
+  const on = checkCauses(options.name, options.on);
+  const role = defineRole(options, { on, machine, stateless: true, voice: voiceOf as Role['voice'] });
   Persona.define(role, options);
   return role;
 }

@@ -1,12 +1,14 @@
-import type { AnyStateMachine } from 'xstate';
 import type { z } from 'zod';
 import type { Reply } from '../../machines/protocol.ts';
 import { readJson } from '../model/json-reply.ts';
-import { checkName } from '../runtime/children.ts';
 import type { Role, RoleOptions } from '../runtime/contracts.ts';
 import { OutputError, UsageError } from '../runtime/errors.ts';
+import { checkHooks } from '../runtime/hooks.ts';
+import { checkModel } from '../runtime/runtime.ts';
 import { describeIssues } from '../runtime/schema.ts';
 import { checkSupervision } from '../runtime/supervision.ts';
+
+export const ROLE_OPTIONS = ['name', 'description', 'model', 'hooks', 'supervision', 'mailbox', 'onInterrupt'] as const;
 
 export const misdefined = (name: string, problem: string): UsageError =>
   new UsageError('invalid_argument', `The role ${name} ${problem}`);
@@ -17,18 +19,14 @@ export function checkCauses(name: string, on: unknown): readonly string[] {
 }
 
 /** Checks what every kind of role takes, and makes the definition. */
-export function defineRole(
-  options: RoleOptions,
-  chart: { on: readonly string[]; machine: AnyStateMachine; stateless: boolean },
-): Role {
+export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machine' | 'stateless' | 'voice'>): Role {
   const { name, description, model, hooks, supervision, mailbox, onInterrupt } = options;
-  checkName(name, 'A role');
+  checkModel(model, `The role ${name}`);
+  checkHooks(hooks);
   checkSupervision(supervision);
   if (mailbox && !(Number.isInteger(mailbox.limit) && mailbox.limit >= 0)) {
     throw misdefined(name, 'has a `mailbox.limit` that is not a whole number, 0 or more.');
   }
-  if (model && typeof model.call !== 'function')
-    throw misdefined(name, "has a `model` that is not one, as openai('name') makes.");
   return Object.freeze({
     kind: 'role',
     name,

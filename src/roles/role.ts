@@ -2,9 +2,10 @@ import type { AnyStateMachine } from 'xstate';
 import type { ActionResult } from '../../machines/protocol.ts';
 import { checkName } from '../runtime/children.ts';
 import type { Role, RoleOptions } from '../runtime/contracts.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import type { ActionScope } from '../runtime/scope.ts';
 import { actionLogic } from './action.ts';
-import { checkCauses, defineRole, misdefined } from './definition.ts';
+import { checkCauses, defineRole, misdefined, ROLE_OPTIONS } from './definition.ts';
 import { listedChart } from './listed-chart.ts';
 import { logicsIn, machinesIn, nodesOf, provideDeep } from './machines.ts';
 import { nextActions } from './next-actions.ts';
@@ -51,10 +52,13 @@ function listedRole(options: ListedRoleOptions): Role {
   const { name } = options;
   const actions = Object.entries(options.actions ?? {});
   if (actions.length === 0) throw misdefined(name, 'needs `actions`, or a `machine` of its own.');
+  if ('on' in options) throw misdefined(name, 'lists its actions, so `on` goes on each of them.');
+  checkKeys(options, [...ROLE_OPTIONS, 'actions', 'machine'], `The role ${name}`);
   const routes = actions.map(([action, given]) => {
     if (!ACTION_NAME.test(action))
       throw misdefined(name, `has an action named "${action}". Use letters, digits, "_" and "-".`);
     if (typeof given?.run !== 'function') throw misdefined(name, `needs a \`run\` function in its action ${action}.`);
+    checkKeys(given, ['on', 'default', 'description', 'run'], `The action ${action} of ${name}`);
     const logic = actionLogic(action, (scope) => given.run(scope as ActionScope<undefined>), []);
     return { action, on: checkCauses(name, given.on), description: given.description, logic };
   });
@@ -66,6 +70,7 @@ function listedRole(options: ListedRoleOptions): Role {
 
 function chartRole(options: ChartRoleOptions): Role {
   const { name, machine } = options;
+  checkKeys(options, [...ROLE_OPTIONS, 'actions', 'machine', 'on'], `The role ${name}`);
   if (!nodesOf(machine.root).some(({ tags }) => tags.includes('idle'))) {
     throw misdefined(name, "has a chart with no state tagged 'idle'.");
   }

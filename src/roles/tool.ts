@@ -3,7 +3,7 @@ import type { Role } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { digest } from '../runtime/json.ts';
 import type { JsonSchema, ToolSpec } from '../runtime/model.ts';
-import { jsonSchemaOf } from '../runtime/schema.ts';
+import { checkKeys, jsonSchemaOf } from '../runtime/schema.ts';
 import type { Scope } from '../runtime/scope.ts';
 
 export interface ToolOptions<Input> {
@@ -51,6 +51,13 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
     throw new UsageError('invalid_argument', `A tool needs a name of ${rule}, not ${JSON.stringify(name)}.`);
   }
   const misdefined = (problem: string): UsageError => new UsageError('invalid_argument', `The tool ${name} ${problem}`);
+  // A tool may be spread into the options of another.
+  const { kind: _kind, spec: _spec, ...given } = options as Tool<Input>;
+  checkKeys(
+    given,
+    ['name', 'description', 'input', 'run', 'needsApproval', 'timeoutMs', 'idempotent'],
+    `The tool ${name}`,
+  );
   if (typeof options.run !== 'function') throw misdefined('needs a `run` function.');
   if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS))
     throw misdefined(`has a \`timeoutMs\` that is not between 1 and ${MAX_TIMEOUT_MS}.`);

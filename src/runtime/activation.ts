@@ -75,7 +75,13 @@ export class Activation implements Child {
       runtime,
       name: definition.name,
       budget: isRun
-        ? { turns: DEFAULT_RUN_TURNS, ...runtime.budget, ...definition.budget, ...record.budget, ...past.budget }
+        ? {
+            turns: definition.defaultTurns ?? DEFAULT_RUN_TURNS,
+            ...runtime.budget,
+            ...definition.budget,
+            ...record.budget,
+            ...past.budget,
+          }
         : runtime.budget,
       policy,
       supervise: () => supervisor.nested({ id: this.id, strategy: policy.strategy, escalate: fail }),

@@ -7,7 +7,7 @@ import type { Invocation } from './invocation.ts';
 import { digest, toJson } from './json.ts';
 import type { Member } from './member.ts';
 import { hasOwnId, toMessage } from './message.ts';
-import { describeIssues, jsonSchemaOf } from './schema.ts';
+import { checkKeys, describeIssues, jsonSchemaOf } from './schema.ts';
 import { type Settlement, Turn, type TurnRequest } from './turn.ts';
 
 export const calledOff = (signal?: AbortSignal): CancelledError =>
@@ -21,8 +21,16 @@ export function onAbort(signal: AbortSignal | undefined, cancel: (error: Cancell
   return () => signal.removeEventListener('abort', listener);
 }
 
+const ASK_OPTIONS = ['signal', 'output', 'context', 'hubs'] as const;
+
 /** The parts of a turn that an asker's options give, checked. */
-export function checkOptions({ signal, context, output }: AskOptions): Pick<TurnRequest, 'context' | 'output'> {
+export function checkOptions(options: AskOptions): Pick<TurnRequest, 'context' | 'output'> {
+  checkKeys(options, ASK_OPTIONS, 'A turn');
+  const { signal, context, output, hubs } = options;
+  if (signal && typeof signal.addEventListener !== 'function') {
+    throw new UsageError('invalid_argument', '`signal` must be an AbortSignal.');
+  }
+  if (hubs && !Array.isArray(hubs)) throw new UsageError('invalid_argument', '`hubs` must be a list.');
   if (signal?.aborted) throw calledOff(signal);
   if (output !== undefined && typeof output?.safeParse !== 'function') {
     throw new UsageError('invalid_argument', '`output` must be a zod schema.');
@@ -66,18 +74,15 @@ export function tell(member: Member, input: MessageInput, options: AskOptions, r
   return turn.replyId;
 }
 
-/** The reply with its data as the schema gives it. An interrupted reply has data only if that passes. */
+/** The reply with its data as the schema gives it. Code that was promised typed data must not go on without it. */
 export function typedReply(reply: Message, output: z.ZodType | undefined): Message {
   if (!output) return reply;
-  const { data, ...rest } = reply;
-  const parsed = output.safeParse(data);
-  if (!parsed.success && !reply.interrupted) {
-    throw new OutputError(
-      'invalid_output',
-      `The data from ${reply.from} is not valid. ${describeIssues(parsed.error)}`,
-    );
-  }
-  return Object.freeze(parsed.success ? { ...rest, data: parsed.data as Message['data'] } : rest);
+  const { from, interrupted } = reply;
+  const { data, error } = output.safeParse(reply.data);
+  if (!error) return Object.freeze({ ...reply, data: data as Message['data'] });
+  throw interrupted
+    ? new CancelledError('interrupted', `${from} was interrupted before it had the data that was asked for.`)
+    : new OutputError('invalid_output', `The data from ${from} is not valid. ${describeIssues(error)}`);
 }
 
 export function replyIn(outcome: Settlement | TurnOutcome, output: z.ZodType | undefined): Message {
@@ -116,7 +121,7 @@ export async function askFrom(
   const sender = asker.turn?.member;
   const replyId = stableId(asker, `ask:${member.id}`, input);
   const past = replyId === undefined ? undefined : member.mailbox.recall(replyId);
-  if (past && !(past instanceof Turn)) return usable(replyIn(past, options.output), options);
+  if (past && !(past instanceof Turn)) return replyIn(past, options.output);
   if (sender && !past) refuseCycle(sender, member);
   const askedBy = { key: asker.key, role: sender?.name, replyId: asker.turn?.replyId };
   const turn =
@@ -137,13 +142,7 @@ export async function askFrom(
     turn.abort(
       reason.code === 'cancelled' ? reason : new CancelledError('cancelled', 'The turn that asked has ended.'),
     );
-  return usable(await asker.rest(replyOf(turn, options.output), cancel), options);
-}
-
-/** Code that was promised typed data must not go on without it. */
-function usable(reply: Message, { output }: AskOptions): Message {
-  if (!output || !reply.interrupted || 'data' in reply) return reply;
-  throw new CancelledError('interrupted', `${reply.from} was interrupted before it had the data that was asked for.`);
+  return await asker.rest(replyOf(turn, options.output), cancel);
 }
 
 function refuseCycle(asker: Member, asked: Member): void {

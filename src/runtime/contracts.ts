@@ -41,6 +41,8 @@ export interface Role extends RoleOptions {
   readonly stateless: boolean;
   /** @internal Gives the reply `data` that passes the asker's schema, or throws. */
   readonly conform: (reply: Reply, output: z.ZodType) => Reply;
+  /** @internal Who a reply is from, and its cause, if it comes before the chart has begun to work. */
+  readonly voice?: (member: object) => { speaker?: string; action?: string };
 }
 
 /** A definition: it holds no state, and any number of runs can start from it. */
@@ -55,6 +57,8 @@ export interface Workflow<Input = unknown, Output = unknown, Event extends Event
   readonly roles: readonly Role[];
   readonly budget?: Budget;
   readonly supervision?: Supervision;
+  /** @internal In place of the usual default on turns. Any budget overrides it. */
+  readonly defaultTurns?: number;
   /** Never set: it only carries the types. */
   readonly types?: { readonly output: Output; readonly event: Event };
 }
@@ -64,7 +68,7 @@ export type AnyWorkflow = Workflow<unknown, unknown, EventObject>;
 export interface AskOptions {
   /** Aborting it cancels the turn, queued or under way. */
   readonly signal?: AbortSignal;
-  /** The reply's `data` must pass it. */
+  /** The reply's `data` must pass it. If an interrupt leaves the reply without such data, the ask rejects. */
   readonly output?: z.ZodType;
   /** JSON, such as a user id. It reaches tools and actions, never a prompt or a hub. */
   readonly context?: unknown;

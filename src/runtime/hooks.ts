@@ -1,6 +1,8 @@
 import type { Json, Message, MessageInput } from '../../machines/message.ts';
 import type { ActionResult, Reply } from '../../machines/protocol.ts';
+import { UsageError } from './errors.ts';
 import type { ModelReply, ModelRequest, ToolCall } from './model.ts';
+import { checkKeys } from './schema.ts';
 import type { Scope } from './scope.ts';
 
 export interface HookInfo {
@@ -33,6 +35,14 @@ export type HooksOption = Hooks | readonly Hooks[];
 
 export const listHooks = (hooks: HooksOption | undefined): readonly Hooks[] => (hooks ? [hooks].flat() : []);
 
+export function checkHooks(hooks: HooksOption | undefined): void {
+  for (const set of listHooks(hooks)) {
+    checkKeys(set, ['turn', 'model', 'tool', 'observe'], 'A set of hooks');
+    const [name] = Object.entries(set).find(([, hook]) => hook !== undefined && typeof hook !== 'function') ?? [];
+    if (name) throw new UsageError('invalid_argument', `The \`${name}\` hook is not a function.`);
+  }
+}
+
 /** Calls `core` inside the hooks, the first outermost. */
 export async function through<Input, Output, Info>(
   hooks: readonly Around<Input, Output, Info>[],
@@ -49,4 +59,11 @@ export async function through<Input, Output, Info>(
 export function handled<Value>(promise: Promise<Value>): Promise<Value> {
   promise.catch(() => {});
   return promise;
+}
+
+/** For what users' code returns where nothing can wait for it. */
+export function synchronous<Value>(result: Value, what: string): Value {
+  if (!(result instanceof Promise)) return result;
+  void handled(result);
+  throw new TypeError(`${what} cannot be async.`);
 }

@@ -5,7 +5,7 @@ import type { Cast } from './cast.ts';
 import type { Hub, RoleHandle } from './contracts.ts';
 import { UsageError } from './errors.ts';
 import type { Member } from './member.ts';
-import { toMessage } from './message.ts';
+import { isFromCaller, toMessage } from './message.ts';
 import { memberOf } from './role-handle.ts';
 import type { Runtime } from './runtime.ts';
 import type { Turn } from './turn.ts';
@@ -17,8 +17,8 @@ interface Offer {
   readonly takers: Set<Member>;
 }
 
-export const isFor = (member: Member, { from, to }: Message): boolean =>
-  from !== member.name && (!to || to.includes(member.name));
+export const isFor = (member: Member, message: Message): boolean =>
+  (message.from !== member.name || isFromCaller(message)) && (message.to?.includes(member.name) ?? true);
 
 export class RoleHub implements Hub {
   readonly name: string;

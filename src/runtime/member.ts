@@ -4,7 +4,7 @@ import type { Cast } from './cast.ts';
 import type { Role } from './contracts.ts';
 import { CancelledError, type RolechartError, recordError, typedError } from './errors.ts';
 import type { Origin } from './events.ts';
-import { type Hooks, listHooks } from './hooks.ts';
+import { type Hooks, listHooks, synchronous } from './hooks.ts';
 import type { RoleHub } from './hub.ts';
 import { Mailbox } from './mailbox.ts';
 import { Memory } from './memory.ts';
@@ -102,9 +102,8 @@ export class Member implements Child {
     let message = heard;
     try {
       for (const { observe } of this.hooks) {
-        const given = observe?.(message, { role: this.name });
+        const given = synchronous(observe?.(message, { role: this.name }), 'An observe hook');
         if (given === null) return undefined;
-        if (given instanceof Promise) throw new TypeError('An observe hook cannot be async.');
         if (given === undefined || given === message) continue;
         message = toMessage(
           { ...message, ...(typeof given === 'string' ? { content: given } : given) },

@@ -34,4 +34,7 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
   });
 }
 
+/** A role may be named as the caller is, but its messages come from a turn. */
+export const isFromCaller = ({ from, replyId }: Message): boolean => from === CALLER && replyId === undefined;
+
 export const hasOwnId = (input: MessageInput): boolean => typeof input === 'object' && input?.id !== undefined;

@@ -21,7 +21,12 @@ export interface CallOptions {
   readonly hooks?: readonly Hooks[];
   /** Its text is no part of a reply, so it is not streamed. */
   readonly quiet?: boolean;
+  /** Made anew for each attempt. */
+  readonly filter?: () => TextFilter;
 }
+
+/** Gives what may be shown of each streamed piece. With no piece, it gives what it has held back. */
+export type TextFilter = (piece?: string) => string;
 
 /** One call through the effect port, within the budget and the hooks. */
 export async function callModel(
@@ -45,28 +50,38 @@ export async function callModel(
   };
   const send = async (invocation: Invocation, sent: ModelRequest): Promise<ModelReply> => {
     const { key } = invocation;
-    const setStreamed = (text: string): void => {
-      streamed = text;
-      if (turn && !options.quiet) turn.partial = text;
+    let shown = '';
+    let filter: TextFilter | undefined;
+    const begin = (): void => {
+      streamed = shown = '';
+      filter = options.filter?.();
+      if (turn && !options.quiet) turn.partial = '';
+    };
+    const show = (text: string | undefined): void => {
+      if (!text || options.quiet || invocation.ended) return;
+      const offset = shown.length;
+      shown += text;
+      if (turn) turn.partial = shown;
+      invocation.emit({ type: 'model.text', key, text, offset });
     };
     invocation.throwIfEnded();
-    setStreamed('');
+    begin();
     try {
       const listening = withSignal<Omit<ModelCallOptions, 'signal'>>(invocation, {
         clock: cast.runtime.clock,
         onText(text) {
           if (invocation.ended) return;
-          const offset = streamed?.length ?? 0;
-          setStreamed(streamed + text);
-          if (!options.quiet) invocation.emit({ type: 'model.text', key, text, offset });
+          streamed += text;
+          show(filter ? filter(text) : text);
         },
         onRetry(retry) {
           if (invocation.ended) return;
-          setStreamed('');
+          begin();
           invocation.emit({ type: 'model.retry', key, ...retry });
         },
       });
       const reply = await (cast.runtime.standIn?.(invocation) ?? model).call(sent, listening);
+      show(filter?.());
       count(
         reply.usage ?? estimate(sent, reply.text + (reply.toolCalls.length ? JSON.stringify(reply.toolCalls) : '')),
       );
@@ -87,7 +102,7 @@ export async function callModel(
     run(invocation) {
       const hooks = (options.hooks ?? turn?.member.hooks ?? cast.runtime.hooks).flatMap((set) => set.model ?? []);
       if (hooks.length === 0) return send(invocation, request);
-      return through(hooks, request, hookInfo(invocation), (changed) => send(invocation, changed));
+      return through(hooks, request, hookInfo(invocation), (changed) => send(invocation, changed)).then(hookedReply);
     },
     ended(key, { error }) {
       // A server charges for a call that was broken off, but does not say how much.
@@ -98,6 +113,11 @@ export async function callModel(
       return { type: 'model.ended', key, model: model.name, label, usage, error };
     },
   });
+}
+
+function hookedReply(reply: ModelReply): ModelReply {
+  if (typeof reply?.text === 'string' && Array.isArray(reply.toolCalls)) return reply;
+  throw new TypeError('a model hook must return a reply as `next` gives it: { text, toolCalls, finish }.');
 }
 
 const estimate = (request: ModelRequest, output: string): TokenCounts => ({

@@ -6,14 +6,15 @@ import { type Budget, checkBudget } from './budget.ts';
 import type { Chart } from './chart.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { CancelledError, recordError } from './errors.ts';
+import { CancelledError, recordError, UsageError } from './errors.ts';
 import type { Origin, SystemEvent } from './events.ts';
-import { type Hooks, type HooksOption, listHooks } from './hooks.ts';
+import { checkHooks, type Hooks, type HooksOption, listHooks } from './hooks.ts';
 import { type Inspect, Inspection } from './inspection.ts';
 import type { Invocation } from './invocation.ts';
 import { type Logger, logEvent } from './log.ts';
 import type { Model } from './model.ts';
 import { Queue } from './queue.ts';
+import { checkKeys } from './schema.ts';
 import type { Store } from './store.ts';
 import { checkSupervision, DEFAULT_POLICY, overriding, type Policy, type Supervision } from './supervision.ts';
 
@@ -56,6 +57,36 @@ export interface Controls {
   readonly soon?: (callback: () => void) => void;
 }
 
+export function checkModel(model: Model | undefined, owner: string): void {
+  if (model === undefined || typeof model?.call === 'function') return;
+  throw new UsageError('invalid_argument', `${owner} has a \`model\` that is not one, as openai('name') makes.`);
+}
+
+function checkSystemOptions(options: SystemOptions): void {
+  checkKeys(
+    options,
+    [
+      'model',
+      'store',
+      'dispatcher',
+      'logger',
+      'inspect',
+      'inspectText',
+      'budget',
+      'hooks',
+      'supervision',
+      'clock',
+      'ids',
+    ],
+    'createSystem()',
+  );
+  checkModel(options.model, 'The system');
+  if (options.store !== undefined && typeof options.store?.append !== 'function')
+    throw new UsageError('invalid_argument', "The system has a `store` that is not one, as sqlite('path') makes.");
+  checkHooks(options.hooks);
+  checkSupervision(options.supervision);
+}
+
 const STARTS_BETWEEN_BREATHS = 256;
 
 /** What all the roles and runs of one system share. */
@@ -82,7 +113,7 @@ export class Runtime {
   #eventListenerFailed = false;
 
   constructor(options: SystemOptions, controls: Controls) {
-    checkSupervision(options.supervision);
+    checkSystemOptions(options);
     this.model = options.model;
     this.clock = options.clock ?? realClock;
     this.newId = options.ids ?? (() => randomUUID());

@@ -38,3 +38,16 @@ export function parse<Schema extends z.ZodType>(
   if (result.success) return result.data;
   throw new UsageError(code, `${what} is not valid. ${describeIssues(result.error)}`);
 }
+
+/** Code that is run with no type check must not lose a guard or a limit to a misspelt option. */
+export function checkKeys<Options extends object>(
+  options: Options,
+  known: readonly NoInfer<keyof Options & string>[],
+  what: string,
+): void {
+  const refuse = (problem: string): never => {
+    throw new UsageError('invalid_argument', `${what} ${problem}. It takes: ${known.join(', ')}.`);
+  };
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) refuse('needs an object');
+  for (const key in options) if (!known.includes(key)) refuse(`does not take \`${key}\``);
+}

@@ -71,13 +71,14 @@ export class Subscriptions {
     member.throwIfStopped();
     checkTrigger(trigger);
     if (typeof callback !== 'function') throw new UsageError('invalid_argument', 'The callback must be a function.');
+    const { buffer, backoff, ...ask } = options;
     const subscription = new Subscription({
-      ...parse(settingsSchema, options, 'The options of subscribe()'),
+      ...parse(settingsSchema, { buffer, backoff }, 'The options of subscribe()'),
       id: `${member.id}/subscription ${++this.#count}`,
       member,
       trigger,
       callback,
-      ask: { ...checkOptions(options), hubs: options.hubs },
+      ask: { ...checkOptions(ask), hubs: ask.hubs },
       onFailure: (error) => this.#failed(error),
     });
     const unsubscribe = (): Promise<void> => subscription.unsubscribe();

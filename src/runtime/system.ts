@@ -28,6 +28,7 @@ import { type ResumeOptions, RunHandle } from './run-handle.ts';
 import { checkFilter, checkRef, type OpenOptions } from './run-ref.ts';
 import { Runs } from './runs.ts';
 import { type Controls, Runtime, type SystemOptions } from './runtime.ts';
+import { checkKeys } from './schema.ts';
 import type { RunFilter, RunPage, RunRecord } from './store.ts';
 import { type JoinOptions, type SubscribeOptions, type SubscriptionHandle, Subscriptions } from './subscriptions.ts';
 import { overriding, type Policy } from './supervision.ts';
@@ -146,12 +147,9 @@ export class RoleSystem implements System {
     return new SpawnedRole(cast.lead);
   }
 
-  hub({
-    name = `hub ${++this.#hubCount}`,
-    participants = [],
-    announcement,
-    autoBroadcast = true,
-  }: HubOptions = {}): Hub {
+  hub(options: HubOptions = {}): Hub {
+    checkKeys(options, ['name', 'participants', 'announcement', 'autoBroadcast'], 'A hub');
+    const { name = `hub ${++this.#hubCount}`, participants = [], announcement, autoBroadcast = true } = options;
     this.runtime.refuseIfStopping();
     checkName(name, 'A hub');
     const hub = new RoleHub(this.runtime, name);
@@ -190,6 +188,7 @@ export class RoleSystem implements System {
         'start() takes a workflow, as workflow() or team() makes. To talk to a role, spawn() or open() it.',
       );
     }
+    checkKeys(options, ['id', 'signal', 'budget', 'context', 'owner', 'meta'], 'start()');
     return new RunHandle(this.runs, workflow, options.id ?? this.runtime.newId(), { ...options, input });
   }) as System['start'];
 

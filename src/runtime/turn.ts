@@ -5,7 +5,7 @@ import type { Broadcaster } from './broadcaster.ts';
 import type { Hub } from './contracts.ts';
 import { CancelledError, RolechartError, recordError, UsageError } from './errors.ts';
 import type { Asker, Origin, SystemEvent, TurnOutcome } from './events.ts';
-import { handled, through } from './hooks.ts';
+import { handled, synchronous, through } from './hooks.ts';
 import { publish } from './hub.ts';
 import { Invocation } from './invocation.ts';
 import type { Member } from './member.ts';
@@ -124,7 +124,7 @@ export class Turn {
     const { partial, message } = this;
     let reply: Message | undefined;
     try {
-      const shaped = toReply(role.onInterrupt?.({ partial, reason, message }));
+      const shaped = toReply(synchronous(role.onInterrupt?.({ partial, reason, message }), 'onInterrupt'));
       reply = shaped && this.#toMessage(shaped, true);
     } catch (error) {
       cast.runtime.warn('onInterrupt failed, so the reply is the partial text.', error, this.origin);
@@ -194,8 +194,16 @@ export class Turn {
 
   #toMessage({ content, data, to, cause, capped }: Reply, interrupted: boolean): Message {
     const { member, replyId } = this;
-    const from = this.speaker ?? member.name;
-    const parts = { from, to, cause: cause ?? this.action ?? 'Reply', content, data, replyId, capped };
+    const { speaker, action } = (this.action === undefined && member.role.voice?.(member)) || this;
+    const parts = {
+      from: speaker ?? member.name,
+      to,
+      cause: cause ?? action ?? 'Reply',
+      content,
+      data,
+      replyId,
+      capped,
+    };
     return toMessage(interrupted ? { ...parts, interrupted } : parts, member.cast.runtime.newId);
   }
 

@@ -5,10 +5,11 @@ import { clipped } from '../roles/agent/lines.ts';
 import { askRole } from '../roles/scope.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import { task } from '../runtime/task.ts';
 import { convene } from './convene.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
-import { workflow } from './workflow.ts';
+import { COMMON_OPTIONS, workflow } from './workflow.ts';
 
 export interface DebateOptions extends PatternOptions {
   /** In each round they speak once, in this order. */
@@ -45,6 +46,7 @@ const callToJudge = ({ round, maxRounds }: Floor): string =>
 
 /** Debaters speak in a hub, round after round, until the moderator ends it or the rounds run out. */
 export function debate(options: DebateOptions): Workflow<{ topic: string }, DebateOutput, never> {
+  checkKeys(options, [...COMMON_OPTIONS, 'debaters', 'moderator', 'maxRounds'], 'debate()');
   const { name = 'debate', description, moderator, maxRounds = 3, budget, supervision } = options;
   const debaters = checkRoles(options.debaters, 'debate', 'debaters');
   checkCount(maxRounds, 'debate', 'maxRounds');
@@ -71,13 +73,14 @@ export function debate(options: DebateOptions): Workflow<{ topic: string }, Deba
   const input = z
     .object({ topic: z.string().trim().min(1, 'a debate needs a topic') })
     .transform(({ topic }) => ({ topic, maxRounds, debaters: debaters.length }));
-  return workflow({
+  const defined = workflow({
     name,
     description,
     supervision,
     input,
     machine: debateMachine.provide({ actors }),
     hubs: { [HUB]: everyone },
-    budget: covering(maxRounds * everyone.length, budget),
-  }) as Workflow<{ topic: string }, DebateOutput, never>;
+    budget,
+  });
+  return covering(maxRounds * everyone.length, defined) as Workflow<{ topic: string }, DebateOutput, never>;
 }

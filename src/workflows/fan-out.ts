@@ -5,10 +5,11 @@ import type { Errand } from '../../machines/sequence.ts';
 import { spawnChild } from '../runtime/children.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import { task } from '../runtime/task.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { messageInputSchema } from './team.ts';
-import { workflow } from './workflow.ts';
+import { COMMON_OPTIONS, workflow } from './workflow.ts';
 
 type Policy = 'fail' | 'continue';
 
@@ -37,6 +38,7 @@ type Results<Schema, OnFailure> = readonly (OnFailure extends 'fail'
 export function fanOut<Schema extends z.ZodType | undefined = undefined, OnFailure extends Policy = 'fail'>(
   options: FanOutOptions<Schema, OnFailure>,
 ): Workflow<MessageInput, Results<Schema, OnFailure>, never> {
+  checkKeys(options, [...COMMON_OPTIONS, 'roles', 'concurrency', 'onFailure', 'output'], 'fanOut()');
   const { name = 'fanOut', description, concurrency = 8, onFailure = 'fail', output, budget, supervision } = options;
   const roles = checkRoles(options.roles, 'fanOut', 'roles');
   checkCount(concurrency, 'fanOut', 'concurrency');
@@ -47,14 +49,14 @@ export function fanOut<Schema extends z.ZodType | undefined = undefined, OnFailu
     spawnChild(invocation, roles[seat] as Role).ask(message, { output }),
   );
   const settings = { roles: roles.map((role) => role.name), concurrency, onFailure: onFailure as Policy };
-  const defined: unknown = workflow({
+  const defined = workflow({
     name,
     description,
     supervision,
     roles,
     input: messageInputSchema.transform((message) => ({ message, ...settings })),
     machine: fanOutMachine.provide({ actors: { ask } }),
-    budget: covering(roles.length, budget),
+    budget,
   });
-  return defined as Workflow<MessageInput, Results<Schema, OnFailure>, never>;
+  return covering(roles.length, defined) as Workflow<MessageInput, Results<Schema, OnFailure>, never>;
 }

@@ -1,4 +1,4 @@
-import { type Budget, checkBudget, DEFAULT_RUN_TURNS } from '../runtime/budget.ts';
+import { DEFAULT_RUN_TURNS } from '../runtime/budget.ts';
 import { checkRole } from '../runtime/children.ts';
 import type { Role } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
@@ -23,6 +23,6 @@ export function checkCount(count: number, owner: string, option: string): void {
   throw new UsageError('invalid_argument', `${owner}() needs a whole number, 1 or more, as \`${option}\`.`);
 }
 
-/** The default on turns is there for runs that might never end, so it must not cut short one whose length is known. */
-export const covering = (turns: number, budget: Budget | undefined): Budget | undefined =>
-  turns > DEFAULT_RUN_TURNS ? { turns: turns + DEFAULT_RUN_TURNS, ...checkBudget(budget) } : budget;
+/** The default on turns is for runs that might never end, so it must not cut short one whose length is known. */
+export const covering = (turns: number, defined: object): unknown =>
+  Object.freeze({ ...defined, defaultTurns: turns + DEFAULT_RUN_TURNS });

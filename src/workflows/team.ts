@@ -3,8 +3,9 @@ import type { MessageInput } from '../../machines/message.ts';
 import { type TeamOutput, teamMachine } from '../../machines/team.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import { convene } from './convene.ts';
-import { type WorkflowOptions, workflow } from './workflow.ts';
+import { COMMON_OPTIONS, type WorkflowOptions, workflow } from './workflow.ts';
 
 export interface TeamOptions
   extends Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'budget' | 'supervision'> {
@@ -31,7 +32,9 @@ export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union
 const machine = teamMachine.provide({ actors: { convene: convene(HUB) } });
 
 /** Roles on one hub. The input is broadcast, and the run ends when all are idle, or one replies with `finish`. */
-export function team({ roles, ...options }: TeamOptions): Workflow<MessageInput, TeamOutput, never> {
+export function team(given: TeamOptions): Workflow<MessageInput, TeamOutput, never> {
+  checkKeys(given, [...COMMON_OPTIONS, 'roles'], 'team()');
+  const { roles, ...options } = given;
   if (!Array.isArray(roles) || roles.length === 0) {
     throw new UsageError('invalid_argument', `The team ${options.name} needs a list of \`roles\`.`);
   }

@@ -5,6 +5,7 @@ import { type Budget, checkBudget } from '../runtime/budget.ts';
 import { checkName, checkRole } from '../runtime/children.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
+import { checkKeys } from '../runtime/schema.ts';
 import { checkSupervision, type Supervision } from '../runtime/supervision.ts';
 import { isMachine } from '../runtime/xstate.ts';
 import { roleAskedBy } from './ask.ts';
@@ -25,12 +26,16 @@ export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {
   readonly supervision?: Supervision;
 }
 
+/** What every kind of workflow takes. */
+export const COMMON_OPTIONS = ['name', 'description', 'budget', 'supervision'] as const;
+
 /** Defines work that a chart directs. Every run of it spawns its own roles. */
 export function workflow<Machine extends AnyStateMachine, Input = InputFrom<Machine>>(
   options: WorkflowOptions<Machine, Input>,
 ): Workflow<Input, OutputFrom<Machine>, EventFromLogic<Machine> & EventObject> {
   const { name, description, machine, hubs = {}, supervision } = options;
   checkName(name, 'A workflow');
+  checkKeys(options, [...COMMON_OPTIONS, 'input', 'machine', 'hubs', 'roles'], `The workflow ${name}`);
   if (!isMachine(machine))
     throw new UsageError('invalid_argument', `The workflow ${name} needs an XState \`machine\`.`);
   checkSupervision(supervision);

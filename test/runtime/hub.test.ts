@@ -96,3 +96,11 @@ test('a role that stops leaves its hubs, and two of one name cannot share one', 
   await settle();
   expect([await heard(bob), await heard(twin)]).toEqual([[], ['hello']]);
 });
+
+test('a role that is named user hears what the caller broadcasts', async () => {
+  const system = testSystem();
+  const user = system.spawn(echo('user'));
+  system.hub({ participants: [user], announcement: 'Welcome.' });
+  await user.ask('Hi');
+  expect(contents(await user.memory())).toEqual(['Welcome.', 'Hi', 'user: Hi']);
+});

@@ -50,6 +50,8 @@ test('the budget of turns covers maxRounds, unless one is given', async () => {
   expect(await system.start(debate(options), topic).result).toMatchObject({ answer: null, rounds: 70 });
   const short = system.start(debate({ ...options, budget: { turns: 4 } }), topic);
   expect(await failureOf(short.result)).toMatchObject({ code: 'budget' });
+  const capped = testSystem({ model: scripted(() => 'Tabs.'), budget: { turns: 2 } }).start(debate(options), topic);
+  expect(await failureOf(capped.result)).toMatchObject({ code: 'budget', usage: { turns: 2 } });
 });
 
 test.each(['A', 'Judge'])('a failure of %s fails the run, which keeps what was said', async (failing) => {

@@ -1,10 +1,11 @@
 import type { FitInput, Recap } from '../../../machines/agent.ts';
 import { estimateTokens } from '../../runtime/budget.ts';
 import type { Invocation } from '../../runtime/invocation.ts';
+import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import type { Line } from './history.ts';
-import { clipped, defused, describeCall, isFromCaller, spoken } from './lines.ts';
+import { clipped, defused, describeCall, spoken } from './lines.ts';
 import { Persona } from './persona.ts';
 import { takeFloor, View } from './view.ts';
 import * as wording from './wording.ts';

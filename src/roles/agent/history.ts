@@ -1,7 +1,8 @@
 import type { Recap } from '../../../machines/agent.ts';
 import type { Message } from '../../../machines/message.ts';
+import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
-import { isFromCaller, speech, tokensOf, toolTraffic } from './lines.ts';
+import { speech, tokensOf, toolTraffic } from './lines.ts';
 import { asRecap, asToolUse, type ToolUse } from './notes.ts';
 import type { Persona } from './persona.ts';
 
@@ -13,6 +14,15 @@ export interface Line {
   readonly own: boolean;
   readonly prompt: readonly PromptMessage[];
   readonly tokens: number;
+}
+
+/** `name` is that of the role that was spawned. */
+export const isOwn = (message: Message, name: string, speaker: Persona): boolean =>
+  !isFromCaller(message) && (message.from === name || message.from === speaker.role.name);
+
+export function speakerAfter(use: ToolUse | undefined, speaker: Persona): Persona {
+  const handoff = use?.calls.find((call) => call.handoff);
+  return (handoff && speaker.kit.handoffs.get(handoff.name)) ?? speaker;
 }
 
 /**
@@ -44,15 +54,13 @@ export class History {
 
   /** Returns itself with one more line, or for a recap, what `cut` gives. */
   add(message: Message, index: number): History {
-    const { from, replyId } = message;
-    const own = !isFromCaller(message) && (from === this.name || from === this.speaker.role.name);
+    const own = isOwn(message, this.name, this.speaker);
     const recap = own && asRecap(message);
-    if (recap) return this.cut(recap, replyId);
+    if (recap) return this.cut(recap, message.replyId);
     const use = own ? asToolUse(message) : undefined;
     this.#push(this.#lineOf(message, index, own, use));
     this.hasCompany ||= !own && !isFromCaller(message);
-    const handoff = use?.calls.find((call) => call.handoff);
-    this.speaker = (handoff && this.speaker.kit.handoffs.get(handoff.name)) ?? this.speaker;
+    this.speaker = speakerAfter(use, this.speaker);
     return this;
   }
 

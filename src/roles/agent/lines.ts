@@ -1,5 +1,6 @@
 import type { Message } from '../../../machines/message.ts';
 import { estimateTokens } from '../../runtime/budget.ts';
+import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage, ToolCall } from '../../runtime/model.ts';
 import type { ToolUse } from './notes.ts';
 import * as wording from './wording.ts';
@@ -22,16 +23,6 @@ export function spoken(name: string, text: string, to?: readonly string[]): stri
   const audience = to ? ` privately-to="${attribute(to.join(', '))}"` : '';
   return `<speaker name="${attribute(name)}"${audience}>\n${text}\n</speaker>`;
 }
-
-const OPENING = /^(?:\s*(?:<|&lt;)speaker name="[^"\n]*"[^>\n]{0,200}>)+/;
-const CLOSING = /(?:<|&lt;)\/speaker>/g;
-
-/** Small models put their own words in the tag that they see around those of others, often under another's name. */
-export function untagged(text: string): string {
-  return OPENING.test(text) ? text.replace(OPENING, '').replace(CLOSING, '').trim() : text;
-}
-
-export const isFromCaller = ({ from, replyId }: Message): boolean => from === 'user' && replyId === undefined;
 
 /** At most about `tokens` long, with its start and its end. */
 export function clipped(text: string, tokens: number): string {

@@ -7,8 +7,9 @@ import { toJson } from '../../runtime/json.ts';
 import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
 import { callModel } from '../../runtime/model-call.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
-import { clipped, defused, untagged, withoutTools } from './lines.ts';
+import { clipped, defused, withoutTools } from './lines.ts';
 import { note, RECAP } from './notes.ts';
+import { untagged } from './untag.ts';
 import { takeFloor, type View } from './view.ts';
 import * as wording from './wording.ts';
 
@@ -63,7 +64,7 @@ function requestOf(view: View, { capped, mistake }: ThinkInput): ModelRequest {
 
 function read(reply: ModelReply, output: z.ZodType | undefined, capped: boolean): Thought {
   const { text, toolCalls: calls, echo, finish } = reply;
-  if (calls.length > 0 && !capped) return callsOf({ text, calls, echo });
+  if (calls.length > 0 && !capped) return callsOf({ text: untagged(text), calls, echo });
   if (capped && (calls.length > 0 ? !text.trim() : CALL_AS_TEXT.test(text)))
     return mistake('', wording.CALLED_PAST_CAP);
   if (finish === 'length' && !text.trim()) return mistake(text, 'The token limit was reached before any answer.');

@@ -2,14 +2,19 @@ import type { Recap } from '../../../machines/agent.ts';
 import type { Message } from '../../../machines/message.ts';
 import type { Invocation } from '../../runtime/invocation.ts';
 import type { Member } from '../../runtime/member.ts';
+import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage } from '../../runtime/model.ts';
 import type { CallOptions } from '../../runtime/model-call.ts';
 import { attachment } from '../../runtime/short-lived.ts';
 import type { Turn } from '../../runtime/turn.ts';
-import { History, type Line } from './history.ts';
-import { defused, isFromCaller, speech, tokensOf } from './lines.ts';
+import { History, isOwn, type Line, speakerAfter } from './history.ts';
+import { defused, speech, tokensOf } from './lines.ts';
+import { asToolUse } from './notes.ts';
 import { Persona } from './persona.ts';
+import { untagging } from './untag.ts';
 import * as wording from './wording.ts';
+
+type Voice = Pick<Turn, 'speaker' | 'action'>;
 
 /** Each agent's history before its latest turn, and how much of the memory that covers. */
 const histories = attachment<Member, { history: History; length: number }>();
@@ -70,7 +75,8 @@ export class View {
   /** An agent that was handed the conversation uses its own model, or the system's, or else that of the first. */
   get callOptions(): CallOptions {
     const { member } = this.turn;
-    return { model: this.speaker.role.model ?? member.cast.runtime.model, hooks: this.speaker.hooksFor(member) };
+    const model = this.speaker.role.model ?? member.cast.runtime.model;
+    return { model, hooks: this.speaker.hooksFor(member), filter: untagging };
   }
 
   prompt(): PromptMessage[] {
@@ -96,11 +102,26 @@ export class View {
 export function takeFloor(invocation: Invocation, pending?: Recap): View {
   const turn = invocation.turn as Turn;
   const view = new View(turn, pending);
-  const { role, settings } = view.speaker;
-  turn.action = settings.cause;
-  turn.speaker = role === turn.member.role ? undefined : role.name;
+  Object.assign(turn, voice(view.speaker, turn.member));
   return view;
 }
+
+/** For a turn that ends before it thinks. It leaves the history as it is, since another turn may be reading that. */
+export function voiceOf(member: Member): Voice {
+  const known = histories.get(member);
+  let speaker = known?.history.speaker ?? Persona.of(member.role);
+  const memory = member.memory.all;
+  for (let index = known?.length ?? 0; index < memory.length; index++) {
+    const message = memory[index] as Message;
+    if (isOwn(message, member.name, speaker)) speaker = speakerAfter(asToolUse(message), speaker);
+  }
+  return voice(speaker, member);
+}
+
+const voice = ({ role, settings }: Persona, member: Member): Voice => ({
+  speaker: role === member.role ? undefined : role.name,
+  action: settings.cause,
+});
 
 function historyUpTo(member: Member, length: number): History {
   let known = histories.get(member);

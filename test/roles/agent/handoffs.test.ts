@@ -69,3 +69,17 @@ test('an interrupted reply is from the new speaker', async () => {
   await alice.interrupt();
   expect(await asked).toMatchObject({ from: 'Billing', interrupted: true });
 });
+
+test("a reply that comes before any thinking has the speaker's name and cause too", async () => {
+  const replies = [calling('transfer_to_Sales')];
+  const hooks = { turn: (message, next) => (message.content === 'Rude' ? 'No.' : next(message)) };
+  const handoffs = [agent({ name: 'Sales', cause: 'Offer' })];
+  const { alice } = spawn(() => replies.shift() ?? never(), { handoffs, hooks, cause: 'Greet' });
+  expect(await alice.ask('Rude')).toMatchObject({ from: 'Alice', cause: 'Greet' });
+  await alice.tell('Hi');
+  await settle();
+  await alice.interrupt(await alice.tell('Queued'));
+  expect((await alice.memory()).at(-1)).toMatchObject({ from: 'Sales', cause: 'Offer', interrupted: true });
+  await alice.interrupt();
+  expect(await alice.ask('Rude')).toMatchObject({ from: 'Sales', cause: 'Offer', content: 'No.' });
+});
