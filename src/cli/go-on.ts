@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { Json } from '../../machines/message.ts';
 import type { Definition } from '../runtime/activation.ts';
 import type { Conversation, Run } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
+import { CancelledError, UsageError } from '../runtime/errors.ts';
 import type { RunRecord, Store } from '../runtime/store.ts';
 import type { System } from '../runtime/system.ts';
 import { describeWaits, statusOf, withAdvice } from './advice.ts';
@@ -21,6 +21,8 @@ export type GoOnFlags = RunFlags & { module?: string };
 
 const POLL_MS = 100;
 const AT_REST = Symbol('at rest');
+
+const interrupted = (): Promise<never> => Promise.reject(new CancelledError('interrupted', 'Interrupted.'));
 
 const replies: Narrator = (event) =>
   event.type === 'turn.ended' && 'reply' in event ? event.reply.content : undefined;
@@ -75,7 +77,13 @@ export async function goOn(
     await handle.ready;
     if (answer) await handle.answer(answer.waitId, answer.value);
     // A conversation has no result, and its events end when the system stops.
-    const ended = 'result' in handle ? handle.result : handle.events().forEach(() => {});
+    const ended =
+      'result' in handle
+        ? handle.result
+        : handle
+            .events()
+            .forEach(() => {})
+            .then(interrupted);
     return Promise.race([ended, atRest(system, handle, polling.signal)]).finally(() => polling.abort());
   };
   const begin = (): Pick<Run, 'events' | 'result' | 'usage'> => {

@@ -1,11 +1,12 @@
 import type { Definition } from './activation.ts';
 import { checkRole } from './children.ts';
-import { CancelledError, UsageError } from './errors.ts';
+import { CancelledError, RolechartError, UsageError } from './errors.ts';
+import { storeError } from './journal.ts';
 import type { Runs } from './runs.ts';
 
 const SWEEP_MS = 500;
 const PAGE = 100;
-/** A run that could not be taken up, say for a changed chart, is left to other processes for this long. */
+/** A run that could not be taken up, say for a changed chart or a full disk, is left to other processes for this long. */
 const SHUN_MS = 30_000;
 
 /** Wakes the stored runs that are due and that nobody drives. It looks again and again, since drivers die unannounced. */
@@ -34,7 +35,8 @@ export class Recovery {
         throw new UsageError('conflict', `Two definitions are the ${title}, and a stored run has only the name.`);
       }
       if (this.#definitions.has(title)) continue;
-      await this.#runs.serve(definition);
+      this.#runs.runtime.refuseIfStopping();
+      await this.#serve(definition);
       this.#definitions.set(title, definition);
     }
     return this.#sweepInTurn();
@@ -48,6 +50,24 @@ export class Recovery {
   async close(): Promise<void> {
     await this.#sweeping;
     clearTimeout(this.#timer);
+  }
+
+  /** In a cluster, makes this process one of those that drive the definition's runs. */
+  async #serve(definition: Definition): Promise<void> {
+    const runs = this.#runs;
+    const activate = async (id: string): Promise<boolean> => {
+      try {
+        // A wake that was queued behind an activation may find nothing left to do.
+        const { status, dueAt = Number.POSITIVE_INFINITY } = await runs.record({ id, definition });
+        if (status !== 'active' || dueAt > runs.runtime.clock.now() || this.#shunnedUntil.has(id)) return true;
+        return (await runs.activate({ id, definition })) !== undefined;
+      } catch (error) {
+        runs.report(id, error instanceof RolechartError ? error : storeError(error));
+        return true;
+      }
+    };
+    const warn = (error: unknown): void => runs.runtime.warn('The queue of runs failed.', error);
+    await runs.dispatcher.serve?.({ of: definition, activate, warn });
   }
 
   #sweepInTurn(): Promise<string[]> {

@@ -1,6 +1,6 @@
 import { filter, firstValueFrom } from 'rxjs';
 import type { z } from 'zod';
-import { Activation, type Closing, type Definition } from './activation.ts';
+import { Activation, type Closing } from './activation.ts';
 import { obeyWhenEnded } from './commands.ts';
 import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
 import { CancelledError, RolechartError, reviveError, StoreError } from './errors.ts';
@@ -33,9 +33,9 @@ export class Runs {
   readonly store: Store;
   readonly durable: boolean;
   readonly feed: Feed;
+  readonly dispatcher: Dispatcher;
   readonly recovery = new Recovery(this);
   readonly #supervisor: Supervisor;
-  readonly #dispatcher: Dispatcher;
   readonly #active = new Map<string, { activation: Activation; released: Promise<Closing> }>();
   readonly #lanes = new Map<string, Promise<unknown>>();
   #closed = false;
@@ -47,7 +47,7 @@ export class Runs {
     this.durable = store !== undefined;
     this.feed = new Feed(this.store, (runId) => this.#active.get(runId)?.activation.journal.committed);
     this.#supervisor = supervisor;
-    this.#dispatcher = dispatcher ?? inProcessDispatcher(runtime.clock);
+    this.dispatcher = dispatcher ?? inProcessDispatcher(runtime.clock);
   }
 
   /** Its activation, if this process drives it now. */
@@ -81,7 +81,7 @@ export class Runs {
   /** Has it go on, here or elsewhere, once it is due. Call it in the run's lane. */
   async wake(ref: RunRef, dueAt: number | undefined): Promise<void> {
     if (dueAt === undefined) return;
-    if (this.#dispatcher.inProcess && dueAt <= this.runtime.clock.now()) await this.#obtain(ref);
+    if (this.dispatcher.inProcess && dueAt <= this.runtime.clock.now()) await this.#obtain(ref);
     else await this.#dispatch(ref, dueAt);
   }
 
@@ -94,35 +94,18 @@ export class Runs {
     return released;
   }
 
-  /** In a cluster, makes this process one of those that drive the definition's runs. */
-  async serve(definition: Definition): Promise<void> {
-    const activate = async (id: string): Promise<boolean> => {
-      try {
-        // A wake that was queued behind an activation may find nothing left to do.
-        const { status, dueAt = Number.POSITIVE_INFINITY } = await this.record({ id, definition });
-        if (status !== 'active' || dueAt > this.runtime.clock.now()) return true;
-        return (await this.activate({ id, definition })) !== undefined;
-      } catch (error) {
-        this.#report(id, error instanceof RolechartError ? error : storeError(error));
-        return true;
-      }
-    };
-    const warn = (error: unknown): void => this.runtime.warn('The queue of runs failed.', error);
-    await this.#dispatcher.serve?.({ of: definition, activate, warn });
-  }
-
   /** Call it when the system begins to stop. In a cluster, each run leaves as soon as it safely can. */
   async beginToStop(): Promise<void> {
-    this.#dispatcher.pause?.();
+    this.dispatcher.pause?.();
     await this.settled();
-    if (!this.#dispatcher.inProcess) for (const { activation } of this.#active.values()) void activation.handOver();
+    if (!this.dispatcher.inProcess) for (const { activation } of this.#active.values()) void activation.handOver();
   }
 
   /** Resolves once the run has taken the command and the store has that. */
   async command(ref: RunRef, command: Command, { ready, output, before }: CommandOptions = {}): Promise<void> {
     const [taken] = await this.inLane(ref.id, async (): Promise<[Promise<void>?]> => {
       await ready;
-      const activation = this.#dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
+      const activation = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
       if (activation && !activation.cast.closed) {
         before?.(activation.journal.cursor);
         activation.obey(command, output);
@@ -161,7 +144,7 @@ export class Runs {
   /** From now on no run is taken up. */
   refuseRuns(): void {
     this.#closed = true;
-    this.#dispatcher.pause?.();
+    this.dispatcher.pause?.();
   }
 
   /** Call it after the supervisor has stopped. */
@@ -170,7 +153,7 @@ export class Runs {
     await this.settled();
     await Promise.all([...this.#active.values()].map(({ released }) => released));
     this.feed.close(this.stoppedError());
-    await this.#dispatcher.close();
+    await this.dispatcher.close();
     this.#stopped = true;
     await this.store.close();
   }
@@ -209,9 +192,9 @@ export class Runs {
     const activate = (): Promise<void> =>
       this.activate(ref).then(
         () => {},
-        (error) => this.#report(ref.id, error),
+        (error) => this.report(ref.id, error),
       );
-    return this.#dispatcher.wake({ runId: ref.id, of: ref.definition, at, activate });
+    return this.dispatcher.wake({ runId: ref.id, of: ref.definition, at, activate });
   }
 
   /** Its activation here, made if need be. Nothing if it has ended or another process has it. */
@@ -225,7 +208,7 @@ export class Runs {
     const lease = await this.store.claim(ref.id, LEASE_MS);
     if (lease) return this.#drive(ref, record, lease);
     // Whoever has it may die, and in this process nothing else would notice.
-    if (this.#dispatcher.inProcess) await this.#dispatch(ref, this.runtime.clock.now() + RETRY_CLAIM_MS);
+    if (this.dispatcher.inProcess) await this.#dispatch(ref, this.runtime.clock.now() + RETRY_CLAIM_MS);
     return undefined;
   }
 
@@ -283,21 +266,18 @@ export class Runs {
       ? clock.now() + RETRY_CLAIM_MS
       : await this.store.release(lease, wanted).catch(() => wanted);
     this.#active.delete(ref.id);
-    if (abandoned && !takenOver) this.#report(ref.id, abandoned);
+    if (abandoned && !takenOver) this.report(ref.id, abandoned);
     else if (dueAt !== undefined)
-      await this.#dispatch(ref, dueAt).catch((error) => this.#report(ref.id, storeError(error)));
+      await this.#dispatch(ref, dueAt).catch((error) => this.report(ref.id, storeError(error)));
     return closing;
   }
 
-  #report(runId: string, error: RolechartError): void {
+  /** This process has failed at the run, which is kept as it is. */
+  report(runId: string, error: RolechartError): void {
     if (error instanceof CancelledError) return;
     // A wake may outlive its run.
-    if (error.code === 'not_found') {
-      this.feed.fail(runId, error);
-      return;
-    }
-    this.runtime.warn('This process cannot go on with the run.', error, { runId });
-    if (error.code !== 'store') this.recovery.shun(runId);
+    if (error.code !== 'not_found') this.runtime.warn('This process cannot go on with the run.', error, { runId });
+    this.recovery.shun(runId);
     this.feed.fail(runId, error);
   }
 }

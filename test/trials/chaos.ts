@@ -89,7 +89,7 @@ export async function chaosTrial(server, { count, kills, paceMs }) {
     (await strike('SIGSTOP')).kill('SIGCONT');
     for (let killed = 0; killed < kills; killed++) {
       // Not waited for, or on a busy machine the runs would be over. One that meets the crash as it starts gives up.
-      hire().catch(() => {});
+      hire();
       await strike('SIGKILL');
     }
     const { total: unfinished } = await client.list({ status: 'active' });

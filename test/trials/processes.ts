@@ -26,7 +26,9 @@ export function start(file, args, env) {
   }
   const ended = once(child, 'close').then(([code, signal]) => ({ code, signal, ...output }));
   const early = ended.then(({ stderr }) => Promise.reject(new Error(`${file} ended before it was ready:\n${stderr}`)));
-  return { child, ended, output, ready: Promise.race([once(child.stdout, 'data'), early]) };
+  const ready = Promise.race([once(child.stdout, 'data'), early]);
+  ready.catch(() => {});
+  return { child, ended, ready };
 }
 
 /** Numbers from 0 to 1 that are the same for the same seed. */
