@@ -1,5 +1,6 @@
 // Streams, leaks and the middleware's cost, on loopback with a scripted model and SQLite.
-// Run: npx tsx bench/http.ts [streams] [leaks] [overhead]      It exits with 1 if a target is missed.
+// Run: npx tsx bench/http.ts [streams] [leaks] [hono] [express] [fastify]
+// It exits with 1 if a target is missed.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -15,7 +16,7 @@ const STREAMS = 1000;
 const MESSAGES = 3;
 const REQUESTS = 10_000;
 const WARM_UP = 2000;
-/** Less than the smallest object, so that nothing can be kept for each request. */
+/** The size of a very small object. What does grow is V8's own lists of optimized code. */
 const HEAP_BYTES_PER_REQUEST = 16;
 const WARM_UP_ROUNDS = 20;
 const ROUNDS = 101;
@@ -203,7 +204,11 @@ const overheadOf = (framework) => async (ask) => {
   );
 };
 
-const parts = { streams: [streams], leaks: [leaks], overhead: ['Hono', 'Express', 'Fastify'].map(overheadOf) };
-for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) {
-  for (const part of parts[name]) await withServer(part);
-}
+const parts = {
+  streams,
+  leaks,
+  hono: overheadOf('Hono'),
+  express: overheadOf('Express'),
+  fastify: overheadOf('Fastify'),
+};
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) await withServer(parts[name]);

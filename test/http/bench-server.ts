@@ -26,8 +26,7 @@ const model = scripted(async ({ messages }, { stream, signal }) => {
 const parrot = agent({ name: 'Parrot', on: ['Request'] });
 const crew = team({ name: 'crew', roles: [parrot] });
 
-// The disk is not what is measured.
-const store = sqlite(`${process.argv[2]}/runs.db`, { sync: process.env.SYNC ?? 'normal' });
+const store = sqlite(`${process.argv[2]}/runs.db`);
 const { watch } = store;
 let storeListeners = 0;
 store.watch = (...given) => {
@@ -97,6 +96,8 @@ const commands = {
   cpu: () => Object.values(process.cpuUsage()).reduce((sum, part) => sum + part),
   async census() {
     for (let second = 0; second < 60 && (second < 3 || driven > 0); second++) await setTimeout(1000);
+    // A `Request` lets go of its signal in a finalizer, which runs only some time after a collection.
+    for (const _ of [1, 2]) await setTimeout(200, commands.count());
     return { ...commands.count(), snapshot: writeHeapSnapshot(`${process.argv[2]}/${Date.now()}.heapsnapshot`) };
   },
   count() {

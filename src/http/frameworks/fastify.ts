@@ -35,15 +35,21 @@ interface Reply {
   getHeaders(): OutgoingHttpHeaders;
 }
 
-type NativeRequest = FastifyRequestLike & Record<string, unknown>;
+/** A request cannot otherwise reach its reply. */
+const REPLY = Symbol('reply');
+
+type NativeRequest = FastifyRequestLike & Record<string, unknown> & { [REPLY]?: Reply | null };
+
+const onEnd: OnEnd<FastifyRequestLike> = (request, listener) =>
+  onResponseEnd(request.raw, (request as NativeRequest)[REPLY]?.raw, listener);
 
 interface Fastify {
   readonly prefix: string;
   readonly server: Server;
-  hasRequestDecorator(name: string): boolean;
-  decorateRequest(name: string, value: null): void;
+  hasRequestDecorator(name: string | symbol): boolean;
+  decorateRequest(name: string | symbol, value: null | { getter(): unknown }): void;
   addHook(name: 'preClose' | 'onClose', hook: () => Promise<void>): void;
-  addHook(name: 'onRequest', hook: (request: NativeRequest, reply: Reply, done: (error?: Error) => void) => void): void;
+  addHook(name: 'onRequest', hook: (request: NativeRequest, reply: Reply, done: () => void) => void): void;
   removeAllContentTypeParsers(): void;
   addContentTypeParser(
     type: string,
@@ -62,14 +68,19 @@ export function fastifyMiddleware<Native extends FastifyRequestLike = FastifyReq
 export function fastifyMiddleware(options: AnyOptions<FastifyRequestLike>): FastifyMiddleware<unknown> {
   const { system, key = DEFAULT_KEY, drainMs } = options;
 
+  const scopes = new WeakMap<object, unknown>();
+
+  function getter(this: NativeRequest): unknown {
+    if (!scopes.has(this)) scopes.set(this, scopeFor(options, this, onEnd));
+    return scopes.get(this);
+  }
   const plugin = async (instance: object): Promise<void> => {
     const fastify = instance as Fastify;
     if (fastify.hasRequestDecorator(key)) throw keyInUse(key);
-    fastify.decorateRequest(key, null);
+    if (!fastify.hasRequestDecorator(REPLY)) fastify.decorateRequest(REPLY, null);
+    fastify.decorateRequest(key, { getter });
     fastify.addHook('onRequest', (request, reply, done) => {
-      if (request[key] !== null) return done(keyInUse(key));
-      const onEnd: OnEnd<FastifyRequestLike> = ({ raw }, listener) => onResponseEnd(raw, reply.raw, listener);
-      request[key] = scopeFor(options, request, onEnd);
+      request[REPLY] = reply;
       done();
     });
     if (drainMs === false) return;

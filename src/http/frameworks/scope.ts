@@ -1,4 +1,3 @@
-import type { Observable } from 'rxjs';
 import type { EventObject } from 'xstate';
 import type { Message, MessageInput } from '../../../machines/message.ts';
 import type {
@@ -12,7 +11,7 @@ import type {
   Workflow,
 } from '../../runtime/contracts.ts';
 import { UsageError } from '../../runtime/errors.ts';
-import type { SystemEvent, Wait } from '../../runtime/events.ts';
+import type { Wait } from '../../runtime/events.ts';
 import type { Usage } from '../../runtime/model.ts';
 import type { OpenOptions } from '../../runtime/run-ref.ts';
 import type { System } from '../../runtime/system.ts';
@@ -166,7 +165,7 @@ class RoleScope<Native> extends Scope<Native> {
     return this.#speaker.ask(message, this.withRequest(options));
   }
 
-  stream(message: MessageInput, options?: AskOptions): Observable<SystemEvent> {
+  stream(message: MessageInput, options?: AskOptions): ReturnType<Speaker['stream']> {
     return this.#speaker.stream(message, this.withRequest(options));
   }
 
