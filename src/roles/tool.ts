@@ -1,3 +1,4 @@
+import { isGeneratorFunction } from 'node:util/types';
 import { z } from 'zod';
 import type { Role } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
@@ -59,6 +60,8 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
     `The tool ${name}`,
   );
   if (typeof options.run !== 'function') throw misdefined('needs a `run` function.');
+  if (isGeneratorFunction(options.run))
+    throw misdefined('cannot be a generator. Return its result, and report on the way with `scope.progress`.');
   if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS))
     throw misdefined(`has a \`timeoutMs\` that is not between 1 and ${MAX_TIMEOUT_MS}.`);
   const shown = parameters ?? (typeof input?.safeParseAsync === 'function' ? jsonSchemaOf(input) : undefined);

@@ -1,3 +1,4 @@
+import { EventEmitter, on } from 'node:events';
 import { Observable, type Observer, type Operator, Subject, Subscriber, type Subscription } from 'rxjs';
 import { Queue } from './queue.ts';
 
@@ -46,6 +47,22 @@ export class GuardedObservable<Value> extends Observable<Value> {
         ? next
         : { next: next ?? undefined, error: error ?? undefined, complete: complete ?? undefined };
     return super.subscribe(guardObserver(observer, this.#onFault));
+  }
+
+  /** Values wait for a slow loop, and an error comes after them. Leaving the loop unsubscribes. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<Value> {
+    const emitter = new EventEmitter();
+    const values = on(emitter, 'value', { close: ['end'] });
+    const subscription = this.subscribe({
+      next: (value) => emitter.emit('value', value),
+      error: (error) => emitter.emit('error', error),
+      complete: () => emitter.emit('end'),
+    });
+    try {
+      for await (const [value] of values) yield value;
+    } finally {
+      subscription.unsubscribe();
+    }
   }
 }
 

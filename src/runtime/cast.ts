@@ -2,7 +2,7 @@ import type { Json } from '../../machines/message.ts';
 import { type Budget, Ledger } from './budget.ts';
 import type { Role } from './contracts.ts';
 import { BudgetError, type RolechartError } from './errors.ts';
-import type { EventBody, Origin, SystemEvent } from './events.ts';
+import { type EventBody, isOfWait, type Origin, type SystemEvent } from './events.ts';
 import type { RoleHub } from './hub.ts';
 import type { Journal, NoteBody, Private } from './journal.ts';
 import { Member } from './member.ts';
@@ -128,7 +128,8 @@ export class Cast {
 
   /** Journals the event and tells the listeners. `about` is a turn, or whom else it concerns. */
   emit(body: EventBody, about: Turn | { readonly origin: Origin }, hidden?: Private): void {
-    const stream = 'events' in about ? about.events : undefined;
+    const own = 'events' in about ? about.events : undefined;
+    const stream = own ?? (isOfWait(body) ? this.lead?.turn?.events : undefined);
     if (this.suspended || !(this.staging || stream || this.runtime.events.observed)) return;
     let event: SystemEvent = { ...body, ...about.origin, at: this.runtime.clock.now() };
     if (body.type === 'model.text') this.staging?.journal.pass(event);

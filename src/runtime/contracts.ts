@@ -104,8 +104,8 @@ export interface Speaker extends Attended {
     options: AskOptions & { output: Schema },
   ): Promise<TypedMessage<z.output<Schema>>>;
   ask(message: MessageInput, options?: AskOptions): Promise<Message>;
-  /** Each subscription is a turn. It ends after `turn.ended`, with the error if there is one. Leaving cancels it. */
-  stream(message: MessageInput, options?: AskOptions): Observable<SystemEvent>;
+  /** Each subscription or loop is a turn, and leaving cancels it. It ends after `turn.ended`, with any error. */
+  stream(message: MessageInput, options?: AskOptions): Observable<SystemEvent> & AsyncIterable<SystemEvent>;
   /** Resolves once the turn is queued. The same message id is queued once. */
   tell(message: MessageInput, options?: AskOptions): Promise<{ replyId: string }>;
   /** Remembered, with no turn. */

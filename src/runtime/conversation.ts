@@ -5,7 +5,7 @@ import { GuardedObservable } from './broadcaster.ts';
 import { requirePrice } from './budget.ts';
 import type { AskOptions, Conversation, Role } from './contracts.ts';
 import { reviveError } from './errors.ts';
-import type { EventOf, SystemEvent } from './events.ts';
+import { type EventOf, isOfWait, type SystemEvent } from './events.ts';
 import { type ForkOptions, fork } from './fork.ts';
 import { handled } from './hooks.ts';
 import { eventOf } from './journal.ts';
@@ -63,7 +63,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     return replyIn(ended as EventOf<'turn.ended'>, options.output);
   }) as Conversation['ask'];
 
-  stream(message: MessageInput, options: AskOptions = {}): Observable<SystemEvent> {
+  stream(message: MessageInput, options: AskOptions = {}): GuardedObservable<SystemEvent> {
     const events = this.#turn(message, options);
     return new GuardedObservable(this.runs.runtime.listenerFailed, (subscriber) => events.subscribe(subscriber));
   }
@@ -118,10 +118,16 @@ export class ConversationHandle extends StoredHandle implements Conversation {
         subscriber.next(event);
         if (event.type === 'turn.ended' && 'error' in event) fail(reviveError(event.error));
       };
+      let started = false;
+      const isShown = (event: SystemEvent | undefined): event is SystemEvent => {
+        if (event?.replyId !== replyId) return started && event !== undefined && isOfWait(event);
+        started ||= event.type === 'turn.started';
+        return true;
+      };
       const before = (cursor: number): void => {
         const events = this.runs.feed.follow(this.id, cursor).pipe(
           map(eventOf),
-          filter((event): event is SystemEvent => event?.replyId === replyId),
+          filter(isShown),
           takeWhile(({ type }) => type !== 'turn.ended', true),
         );
         following.add(events.subscribe({ next, error: fail, complete: () => subscriber.complete() }));

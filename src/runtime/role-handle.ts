@@ -1,4 +1,3 @@
-import type { Observable } from 'rxjs';
 import type { AnyActorRef } from 'xstate';
 import type { Message, MessageInput } from '../../machines/message.ts';
 import { askFrom, calledOff, replyIdFor, replyOf, stableId, submit, tell } from './asks.ts';
@@ -56,7 +55,7 @@ export class SpawnedRole implements RoleHandle {
     }
   }) as RoleHandle['ask'];
 
-  stream(message: MessageInput, options: AskOptions = {}): Observable<SystemEvent> {
+  stream(message: MessageInput, options: AskOptions = {}): GuardedObservable<SystemEvent> {
     const { runtime } = this.#member.cast;
     return new GuardedObservable(runtime.listenerFailed, (subscriber) => {
       if (!this.#spawner) runtime.refuseIfStopping();

@@ -40,6 +40,7 @@ test.each([
   [/hooks needs an object/, () => createSystem({ hooks: run })],
   [/`turn` hook is not a function/, () => agent({ name: 'A', hooks: { turn: 'log' } })],
   [/`on` goes on each/, () => role({ name: 'R', on: ['Request'], actions: { Act: { run } } })],
+  [/cannot be a generator/, () => tool({ name: 't', async *run() {} })],
   [/hub needs an object/, () => testSystem().hub([spawned()])],
   [/`hubs` must be a list/, () => spawned().ask('Hi', { hubs: 'den' })],
 ])('a value of the wrong kind is refused: %s', async (problem, misuse) => {

@@ -207,6 +207,19 @@ describe('an agent as a tool', () => {
     expect(system.eventsOf('role.stopped')).toHaveLength(2);
   });
 
+  test.each(['spawn', 'open'])("asks for approval in its caller's stream (%s)", async (meet) => {
+    const clerk = agent({ name: 'Clerk', tools: [tool({ name: 'refund', needsApproval: true, run: () => 'Paid.' })] });
+    const { system } = spawn([calling(['Clerk', { request: 'Refund.' }]), calling('refund'), 'Refunded.', 'Done.']);
+    const front = system[meet](agent({ name: 'Front', tools: [clerk] }), 'talk');
+    const others = [];
+    for await (const event of front.stream('Go.')) {
+      if (event.role !== 'Front') others.push(event.type);
+      if (event.type === 'wait.opened') await front.answer(event.wait.id, true);
+    }
+    expect(others).toEqual(['wait.opened', 'wait.closed']);
+    expect((await front.memory()).at(-1).content).toBe('Done.');
+  });
+
   test('names in any script give tools that differ', () => {
     const [a, b] = ['研究', '审查'].map((name) => agent({ name }));
     expect(() => agent({ name: 'Alice', tools: [a, b], handoffs: [a, b] })).not.toThrow();
