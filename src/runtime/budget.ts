@@ -32,7 +32,7 @@ export function requirePrice(budget: Budget, model: Model): void {
   throw new UsageError('no_price', `A usd budget needs a price for "${model.name}". Give the model \`usdPerMillion\`.`);
 }
 
-const CHARS_PER_TOKEN = 4;
+export const CHARS_PER_TOKEN = 4;
 
 export const estimateTokens = (chars: number): number => Math.ceil(chars / CHARS_PER_TOKEN);
 

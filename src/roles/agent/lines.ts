@@ -1,11 +1,10 @@
 import type { Message } from '../../../machines/message.ts';
-import { estimateTokens } from '../../runtime/budget.ts';
+import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/budget.ts';
 import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage, ToolCall } from '../../runtime/model.ts';
 import type { ToolUse } from './notes.ts';
 import * as wording from './wording.ts';
 
-const CHARS_PER_TOKEN = 4;
 const TOKENS_AROUND_A_MESSAGE = 4;
 
 const SPEAKER = [...'speaker'].join('\\p{Cf}*');
