@@ -12,6 +12,20 @@ export function nameOf(given: unknown): string {
   return name && !['guard', 'actions', 'entry', 'exit'].includes(name) ? name : 'inline';
 }
 
+/** An id that XState made up says less than the actor's name in `setup`, if it has one. */
+export const actorName = (id: string, src: unknown): string =>
+  /^\d+\./.test(id) && typeof src === 'string' && !src.startsWith('xstate.') ? src : id;
+
+const LONGEST_CONDITION = 60;
+
+/** For a person to read. A guard that has no name goes by its code, if that is one short expression. */
+export function guardText(guard: unknown): string {
+  const name = nameOf(guard);
+  if (name !== 'inline') return name;
+  const code = /^[^=]*=>\s*([^{\s].*)$/s.exec(String(guard))?.[1]?.replace(/\s+/g, ' ');
+  return code && code.length <= LONGEST_CONDITION ? code : name;
+}
+
 const each = <Item>(given: Item | readonly Item[] | undefined, convert: (item: Item) => unknown): unknown =>
   Array.isArray(given) ? given.map(convert) : given === undefined ? undefined : convert(given as Item);
 

@@ -1,6 +1,5 @@
-import { z } from 'zod';
 import type { AnyWorkflow } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
+import { recordError, UsageError } from '../runtime/errors.ts';
 import type { Invocation } from '../runtime/invocation.ts';
 import type { JsonSchema, Label, ModelRequest } from '../runtime/model.ts';
 import { jsonSchemaOf } from '../runtime/schema.ts';
@@ -13,14 +12,20 @@ export type PossibleReply = ScriptedReply | ((request: ModelRequest) => Scripted
 /** By `Role`, or by `Role.Action`, which comes first. */
 export type Replies = Readonly<Record<string, readonly PossibleReply[]>>;
 
-/** For options that say, by name, what may happen. */
-export const choicesSchema = z.record(z.string(), z.array(z.unknown(), 'expected a list').min(1, 'expected a choice'));
-
-export const listedUnder = <Item>(lists: Readonly<Record<string, Item>>, ...names: string[]): string | undefined =>
-  names.find((name) => Object.hasOwn(lists, name));
-
 export const replyKeyOf = (replies: Replies, { role, action }: Label): string | undefined =>
-  listedUnder(replies, `${role}.${action}`, role);
+  [`${role}.${action}`, role].find((name) => Object.hasOwn(replies, name));
+
+/** Those of the role and of all its actions. */
+export const listedFor = (replies: Replies, role: string): PossibleReply[] =>
+  Object.entries(replies).flatMap(([key, list]) => (key === role || key.startsWith(`${role}.`) ? list : []));
+
+/** Data that never fits is a mistake in the test, which would pass with nothing tested. Text may be meant not to fit. */
+export function refuseUnfit(name: string, replies: readonly unknown[], error: unknown): void {
+  const isData = (reply: unknown): boolean => typeof reply === 'object' && !(reply instanceof Error);
+  if (replies.length === 0 || !replies.every(isData)) return;
+  const problem = `None of the \`replies\` for ${name} fits its schema. ${recordError(error).message}`;
+  throw new UsageError('invalid_argument', problem, { cause: error });
+}
 
 export const madeUpReplies = (role: string, schema: JsonSchema | undefined): ScriptedReply[] =>
   // As text, since a value with a field named `text` would be taken for the parts of a reply.

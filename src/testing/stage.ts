@@ -1,5 +1,5 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import type { AnyActorRef } from 'xstate';
+import type { AnyActorRef, AnyEventObject, EventObject } from 'xstate';
 import { behind, Chart } from '../runtime/chart.ts';
 import type { SystemEvent } from '../runtime/events.ts';
 import { Invocation } from '../runtime/invocation.ts';
@@ -39,8 +39,9 @@ export class Stage {
   readonly events: SystemEvent[] = [];
   /** All that have taken a step, ended ones too. */
   readonly charts = new Set<Chart>();
+  /** The type of each event that a chart has taken, its own `raise` included. */
+  readonly heard = new Set<string>();
   readonly #held = new Map<Invocation, Held>();
-
   readonly #names = new Map<string, string>();
   readonly #givenUpOn = new Set<object>();
   #steps = 0;
@@ -66,13 +67,15 @@ export class Stage {
       if (event.type === 'tool.started') this.#names.set(event.key, event.call.name);
     });
     // A chart that spins never yields, so only a throw from inside it can end that.
-    const count = (): void => {
+    const count = ({ type }: EventObject): void => {
+      this.heard.add(type);
       if (++this.#steps > MAX_STEPS_AT_ONCE) throw new Error(`its chart ${SPINNING}.`);
     };
     this.system.runtime.chartWatchers.add((chart) => {
       if (this.charts.size === 0) {
         chart.actor?.system.inspect(
-          (event) => event.type === '@xstate.microstep' && behind.get(event.actorRef as AnyActorRef) && count(),
+          (event) =>
+            event.type === '@xstate.microstep' && behind.get(event.actorRef as AnyActorRef) && count(event.event),
         );
       }
       this.charts.add(chart);
@@ -167,3 +170,9 @@ export class Stage {
 export const ID = /id~\d+/g;
 
 export const isActive = (actor: AnyActorRef): boolean => actor.getSnapshot().status === 'active';
+
+/** The event by which XState tells a chart that its child has ended. */
+export const endOf = (actorId: string, ending: { output?: unknown } | { error: unknown }): AnyEventObject =>
+  'error' in ending
+    ? { type: `xstate.error.actor.${actorId}`, actorId, error: ending.error }
+    : { type: `xstate.done.actor.${actorId}`, actorId, output: ending.output };

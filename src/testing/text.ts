@@ -58,7 +58,3 @@ export function numbering(): (text: string) => string {
     return count === 1 ? text : `${text} (${count})`;
   };
 }
-
-/** An id that XState made up says less than the actor's name in `setup`, if it has one. */
-export const actorName = (id: string, src: unknown): string =>
-  /^\d+\./.test(id) && typeof src === 'string' && !src.startsWith('xstate.') ? src : id;

@@ -57,6 +57,17 @@ test("a role's chart has a state for each action, and its causes on the edges", 
   );
 });
 
+test('a short guard with no name shows its code, and an actor with no id its name', async () => {
+  const onDone = [
+    { target: 'b', guard: ({ event }) => event.output.ok },
+    { target: 'b', guard: ({ event }) => event.output.one + event.output.two + event.output.three > event.output.four },
+  ];
+  const invoke = [{ src: 'fetch', onDone }, { src: 'watch' }];
+  expect(await drawChart(createMachine({ initial: 'a', states: { a: { invoke }, b: {} } }))).toContain(
+    's1 --> s2 : fetch done [event.output.ok]<br>fetch done [inline]',
+  );
+});
+
 test('a team shows who wakes whom, and whom the workflow asks', async () => {
   expect(linesOf(await drawTeam(team({ name: 'newsroom', roles: [writer, critic] })))).toEqual([
     'flowchart LR',

@@ -7,6 +7,7 @@ import { softwareTeam } from 'rolechart/software';
 import { sqlite } from 'rolechart/sqlite';
 import { scripted } from 'rolechart/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { writeChart } from '../../src/cli/commands/chart.ts';
 import { metaOf } from '../../src/cli/saved.ts';
 import { rolechart } from '../cli/command.ts';
 import { newsroom } from './fixtures/newsroom.ts';
@@ -33,29 +34,46 @@ async function viewed(command) {
   return events();
 }
 
+async function written(given, flags) {
+  const out = join(folder, flags.out ?? 'chart.mmd');
+  await writeChart(given, { ...flags, out });
+  return readFileSync(out, 'utf8');
+}
+
 test('chart writes one of ours to a file, in the format that its name has', async () => {
-  const out = join(folder, 'team.SVG');
-  expect(await rolechart(['chart', 'team', '-o', out])).toMatchObject({ code: 0, stdout: '' });
-  expect(readFileSync(out, 'utf8')).toBe(
+  expect(await written('team', { out: 'team.SVG' })).toBe(
     readFileSync(new URL('../../visualizations/team.svg', import.meta.url), 'utf8'),
   );
 });
 
-test.each([
-  [[module, '--team'], 'p1 -->|"Draft"| p2'],
-  [[module, '--export', 'critic', '--format', 'json'], '"id": "role:Critic"'],
-  [['--run', 'first', '--store', store, '--text'], 'p1->>p2: Draft#58; A draft.'],
-])('chart draws a module or a run (%#)', async (args, line) => {
-  expect(await rolechart(['chart', ...args])).toMatchObject({ code: 0, stdout: expect.stringContaining(line) });
+test("chart draws a module's team, or the export that is named", async () => {
+  expect(await written(module, { team: true })).toContain('p1 -->|"Draft"| p2');
+  expect(await written(module, { export: 'critic', format: 'json' })).toContain('"id": "role:Critic"');
+});
+
+test('chart prints a stored run', async () => {
+  expect(await rolechart(['chart', '--run', 'first', '--store', store, '--text'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('p1->>p2: Draft#58; A draft.'),
+  });
 });
 
 test.each([
-  [['chart', 'enginer'], /no chart or file "enginer"\..*engineer/],
-  [['chart', module, '--export', 'editor'], /--export: critic, newsroom, writer/],
-  [['chart', 'qa', '-o', 'qa.png'], /end --out with one of/],
-  [['view', 'second', '--store', store], /no run "second"/],
-])('wrong usage is named (%#)', async (args, message) => {
-  expect(await rolechart(args)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+  ['enginer', {}, /no chart or file "enginer"\..*engineer/],
+  [module, { export: 'editor' }, /--export: critic, newsroom, writer/],
+  ['qa', { out: 'qa.png' }, /end --out with one of/],
+])('chart names wrong usage (%#)', async (given, flags, message) => {
+  await expect(written(given, flags)).rejects.toMatchObject({
+    code: 'invalid_argument',
+    message: expect.stringMatching(message),
+  });
+});
+
+test('view names a run that is not there', async () => {
+  expect(await rolechart(['view', 'second', '--store', store])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no run "second"'),
+  });
 });
 
 test('view serves a stored run with the charts of its module, until Ctrl-C', async () => {

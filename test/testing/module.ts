@@ -4,6 +4,9 @@ import { z } from 'zod';
 
 // What `rolechart check` is given in its tests. It runs in a process of its own, and so imports no test helper.
 
+console.log('As modules do.');
+setInterval(() => {}, 60_000);
+
 const doing = (name, run) => role({ name, actions: { Act: { on: ['Request'], run } } });
 const alone = (name, member) => team({ name, roles: [member] });
 const judge = ask(

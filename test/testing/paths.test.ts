@@ -161,7 +161,9 @@ test('a counter is followed to its limit, and a walk that was cut says so', () =
   });
   const events = ['x', 'y'].map((word) => ({ type: 'SAY', word }));
   expect(paths(counting, { events }).coverage).toMatchObject({ unreached: [], exhaustive: false });
-  expect(paths(counting, { events, maxSteps: 10 }).coverage.unreached).toEqual(['a → done (always, if inline)']);
+  expect(paths(counting, { events, maxSteps: 10 }).coverage.unreached).toEqual([
+    'a → done (always, if context.count === 30)',
+  ]);
 });
 
 test('a cycle of eventless transitions fails its path, and does not hang the walk', async () => {

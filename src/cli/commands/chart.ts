@@ -10,6 +10,7 @@ import { recordError } from '../../runtime/errors.ts';
 import { eventOf } from '../../runtime/journal.ts';
 import { isMachine } from '../../runtime/xstate.ts';
 import { wrongUsage } from '../exit.ts';
+import { withGuest } from '../guest.ts';
 import { loadModule } from '../load-module.ts';
 import { findRun, type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { print, printJson } from '../terminal.ts';
@@ -50,7 +51,7 @@ async function exportOf(module: string, name: string | undefined): Promise<Subje
   const likely = [exports.default, only(workflows), only(names.map((key) => exports[key]))];
   const chosen = (name === undefined ? likely : [exports[name]]).find(isSubject);
   if (chosen) return chosen;
-  throw wrongUsage(`Choose one of the exports of ${module} with --export: ${names.join(', ')}.`);
+  throw wrongUsage(`Choose one of the exports of ${module} with --export: ${names.sort().join(', ')}.`);
 }
 
 async function subjectOf(given: string | undefined, flags: ChartFlags): Promise<Subject> {
@@ -83,6 +84,15 @@ async function draw(given: string | undefined, flags: ChartFlags, format: ChartF
   throw wrongUsage('--team needs software-team, or a module that exports a team or a workflow.');
 }
 
+export async function writeChart(given: string | undefined, flags: ChartFlags): Promise<void> {
+  const format = formatOf(flags);
+  const text = await draw(given, flags, format);
+  if (flags.out === undefined) return format === 'json' ? printJson(JSON.parse(text)) : print(text.trimEnd());
+  await writeFile(flags.out, text).catch((error) => {
+    throw wrongUsage(`The --out file cannot be written: ${recordError(error).message}`);
+  });
+}
+
 export function chart(program: Command): void {
   const command = program
     .command('chart')
@@ -96,12 +106,5 @@ export function chart(program: Command): void {
     .option('--team', 'who wakes whom in the workflow')
     .addOption(new Option('--run <id>', "a stored run's messages, as a sequence diagram").conflicts(['team', 'export']))
     .option('--text', 'with --run, the beginning of each message');
-  storeFlag(command).action(async (given: string | undefined, flags: ChartFlags) => {
-    const format = formatOf(flags);
-    const text = await draw(given, flags, format);
-    if (flags.out === undefined) return format === 'json' ? printJson(JSON.parse(text)) : print(text.trimEnd());
-    await writeFile(flags.out, text).catch((error) => {
-      throw wrongUsage(`The --out file cannot be written: ${recordError(error).message}`);
-    });
-  });
+  storeFlag(command).action(withGuest(writeChart));
 }

@@ -3,6 +3,7 @@ import type { AnyWorkflow } from '../../runtime/contracts.ts';
 import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
 import { EXIT, wrongUsage } from '../exit.ts';
 import { wholeNumber } from '../flags.ts';
+import { withGuest } from '../guest.ts';
 import { type LoadedModule, loadModule } from '../load-module.ts';
 import { onInterrupt } from '../signals.ts';
 import { counted, print, printJson, safeBlock, safeLine, safeText } from '../terminal.ts';
@@ -46,7 +47,6 @@ function show({ workflow, exhaustive, schedules, endings, problems, gaps, notes 
   const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
   print(safeLine(`${workflow}: ${found} in ${counted(schedules, 'schedule')}, ${exhaustive ? '' : 'not '}exhaustive.`));
   if (ends.length > 0) print(`  Endings: ${safeLine(ends.join(', '))}.`);
-  if (problems.length === 0 && !endings.done) print('  No schedule got the work done.');
   for (const line of [...gaps, ...notes]) print(`  ${safeLine(line)}`);
   for (const { kind, message, trace } of problems) {
     print(`\n  ${kind}: ${safeBlock(message, '    ')}`);
@@ -101,5 +101,5 @@ export function check(program: Command): void {
       'after',
       '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.',
     )
-    .action(checkModule);
+    .action(withGuest(checkModule));
 }

@@ -3,6 +3,7 @@ import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
 import type { RunRecord } from '../../runtime/store.ts';
 import { wrongUsage } from '../exit.ts';
 import { portNumber } from '../flags.ts';
+import { withGuest } from '../guest.ts';
 import { loadModule } from '../load-module.ts';
 import { prepare } from '../recipe.ts';
 import { recipeOf } from '../saved.ts';
@@ -24,6 +25,21 @@ async function definitionOf(record: RunRecord, module: string | undefined): Prom
   throw wrongUsage(`${module} exports no ${record.kind} named ${record.name}, which is what this run is of.`);
 }
 
+const show = (id: string, flags: ViewFlags): Promise<void> =>
+  withStore(flags, async (store) => {
+    const { viewRun } = await import('../../inspect/viewer/viewer.ts');
+    const record = await findRun(store, id);
+    const page = await viewRun(store, record.id, {
+      port: flags.port,
+      definition: await definitionOf(record, flags.module),
+    });
+    await new Promise<void>((resolve) => {
+      onInterrupt(resolve);
+      print(`Viewer: ${page.url}\nOpen until Ctrl-C.`);
+    });
+    await page.close();
+  });
+
 export function view(program: Command): void {
   const command = program
     .command('view')
@@ -31,19 +47,5 @@ export function view(program: Command): void {
     .argument('<run>', 'its id, or the beginning of that')
     .option('--module <file>', 'the module that exports your workflow or role, for its charts')
     .option('--port <port>', 'the port on loopback (default: any that is free)', portNumber);
-  storeFlag(command).action((id: string, flags: ViewFlags) =>
-    withStore(flags, async (store) => {
-      const { viewRun } = await import('../../inspect/viewer/viewer.ts');
-      const record = await findRun(store, id);
-      const page = await viewRun(store, record.id, {
-        port: flags.port,
-        definition: await definitionOf(record, flags.module),
-      });
-      await new Promise<void>((resolve) => {
-        onInterrupt(resolve);
-        print(`Viewer: ${page.url}\nOpen until Ctrl-C.`);
-      });
-      await page.close();
-    }),
-  );
+  storeFlag(command).action(withGuest(show));
 }

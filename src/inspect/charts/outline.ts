@@ -1,6 +1,6 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
-import { nameOf } from '../../runtime/chart-config.ts';
+import { actorName, guardText, nameOf } from '../../runtime/chart-config.ts';
 
 /** A state as a picture shows it. */
 export interface State {
@@ -44,16 +44,17 @@ function triggerOf(transition: AnyTransitionDefinition): string {
   const { eventType, source } = transition;
   if ('delay' in transition) return `after ${transition.delay}${typeof transition.delay === 'number' ? ' ms' : ''}`;
   if (eventType.startsWith('xstate.done.state.')) return 'done';
-  const [, kind, actor] = /^xstate\.(done|error)\.actor\.(.*)$/s.exec(eventType) ?? [];
+  const [, kind, actor = ''] = /^xstate\.(done|error)\.actor\.(.*)$/s.exec(eventType) ?? [];
   if (!kind) return eventType;
   const invoked = source.invoke.find(({ id }) => id === actor);
-  return invoked && source.invoke.length === 1 ? kind : `${actor} ${kind}`;
+  return invoked && source.invoke.length === 1 ? kind : `${actorName(actor, invoked?.src)} ${kind}`;
 }
 
 function labelOf(transition: AnyTransitionDefinition, place: number, rivals: number): string {
   const { guard, description, target } = transition;
   // A guard with no name, or with params, says less than the description does.
-  const condition = typeof guard === 'string' ? guard : (description ?? (guard ? nameOf(guard) : place > 0 && 'else'));
+  const condition =
+    typeof guard === 'string' ? guard : (description ?? (guard ? guardText(guard) : place > 0 && 'else'));
   // On an arrow, only the actions that end a turn: the others are bookkeeping, and would crowd the picture.
   const actions = transition.actions.map(nameOf).filter((name) => !target || name === 'reply' || name === 'fail');
   return [

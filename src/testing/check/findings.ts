@@ -16,6 +16,9 @@ export class Findings {
   /** Each `Role` that took a turn, and each `Role.Action` that started. */
   readonly woken = new Set<string>();
   readonly causes = new Set<string>();
+  /** The types of event that the workflow's chart would have taken at some point, and those that any chart got. */
+  readonly wanted = new Set<string>();
+  readonly heard = new Set<string>();
   /** Code that has once outlasted the patience, and so gets little from then on. */
   readonly hanging = new Set<string>();
 }

@@ -36,6 +36,7 @@ export async function fingerprintOf(schedule: Schedule): Promise<string> {
     lines,
     actorState(schedule.chart?.actor),
     stage.members.toSorted(byId).map(roleState),
+    schedule.promises.settled.map(({ name, event }) => [name, event]),
     cast?.ledger.turns,
     timersKey([...clock.timers], clock.now(), clock.era),
     history.summary(settings.world !== undefined),

@@ -43,6 +43,11 @@ export class History {
     held.release(undefined, (outcome) => this.add(key, keyOf(outcome)));
   }
 
+  /** A plain promise has run, and may have changed the world as a step does. */
+  ran(name: string): void {
+    this.#ran.push(name);
+  }
+
   /** For an effect that does not run. If it is inside a step or a tool, that goes on, and may change the world. */
   standIn({ invocation: { key, parent } }: Held, given: unknown): void {
     if (parent?.lineage.some(({ risk }) => risk)) this.#ran.push(this.#stable(key));

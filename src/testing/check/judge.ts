@@ -1,10 +1,10 @@
-import { getNextTransitions } from 'xstate';
 import { CrashError, type RunError, UsageError } from '../../runtime/errors.ts';
 import { breachesOf } from '../invariants.ts';
 import { ID, SPINNING } from '../stage.ts';
 import { stateName } from '../text.ts';
 import type { Finding } from './findings.ts';
 import { INJECTED_CRASH } from './moves.ts';
+import { eventsTakenBy } from './outside.ts';
 import type { Schedule } from './schedule.ts';
 
 /** The problems that the last move has brought out. */
@@ -59,8 +59,7 @@ function stuck({ chart, stage, late }: Schedule): Finding {
     `The run waits for ever in ${stateName(snapshot?.value)}`,
     ...busy.map(({ name, chart: { actor } }) => `${name} in ${stateName(actor?.getSnapshot().value)}`),
   ].join(', with ');
-  const types = snapshot ? getNextTransitions(snapshot).map(({ eventType }) => eventType) : [];
-  const wanted = [...new Set(types.filter((type) => type !== '' && !type.startsWith('xstate.')))];
+  const wanted = eventsTakenBy(chart?.actor);
   const hints = [
     ...late.map((name) => `${name} awaits something that is not an effect.`),
     ...(wanted.length > 0 ? [`If a caller sends ${wanted.join(' or ')}, list that under \`events\`.`] : []),

@@ -6,13 +6,14 @@ import type { Invocation } from '../../runtime/invocation.ts';
 import { toJson } from '../../runtime/json.ts';
 import type { Member } from '../../runtime/member.ts';
 import type { ModelRequest } from '../../runtime/model.ts';
-import { relay } from '../../runtime/xstate.ts';
+import { isErrorEvent, relay } from '../../runtime/xstate.ts';
 import { mayFire } from '../clock.ts';
-import { listedUnder, madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
+import { madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
-import type { Held } from '../stage.ts';
+import { endOf, type Held } from '../stage.ts';
 import { brief, duration, keyOf, numbering } from '../text.ts';
 import type { Fault } from './options.ts';
+import type { Settled } from './outside.ts';
 import type { Schedule } from './schedule.ts';
 
 /** One thing that can happen next. */
@@ -38,6 +39,7 @@ export function movesOf(schedule: Schedule): Move[] {
   const waits = schedule.cast?.waits.list() ?? [];
   const moves = [
     ...stage.held.flatMap((held) => effectMoves(schedule, held)),
+    ...schedule.promises.settled.flatMap(promiseMoves),
     ...waits.flatMap((wait) => answerMoves(schedule, wait)),
     ...eventMoves(schedule),
     ...mayFire([...stage.clock.timers]).map((timer) => ({
@@ -89,6 +91,15 @@ function effectMoves(schedule: Schedule, held: Held): Move[] {
   return [...(settings.results[name] ?? []).map((result) => standIn('gives', result)), failing];
 }
 
+function promiseMoves(settled: Settled): Move[] {
+  const { name, child, event, tell } = settled;
+  const failure = endOf(child.id, { error: new RolechartError('failed', INJECTED_ERROR) });
+  return [
+    { label: `${name} ${isErrorEvent(event) ? 'rejects' : 'resolves'}`, ends: settled, make: () => tell(event) },
+    { label: `${name} fails`, ends: settled, fault: 'error', make: () => tell(failure) },
+  ];
+}
+
 function give({ history, stage }: Schedule, held: Held, choice: unknown): void {
   const given = held.request ? resolveReply(choice as PossibleReply, held.request) : choice;
   history.standIn(held, given);
@@ -113,7 +124,7 @@ function repliesTo(
 }
 
 function answerMoves({ settings, findings, history, cast }: Schedule, { id, name, role, schema }: Wait): Move[] {
-  const isGiven = listedUnder(settings.answers, name) !== undefined;
+  const isGiven = Object.hasOwn(settings.answers, name);
   if (isGiven) findings.usedOptions.add(`answers.${name}`);
   else findings.notes.add(`The answers to "${name}" were made up.`);
   const answers = isGiven ? (settings.answers[name] ?? []) : samplesOf(schema ?? {});

@@ -4,10 +4,9 @@ import type { Message } from '../../../machines/message.ts';
 import type { RunError } from '../../runtime/errors.ts';
 import type { SystemEvent } from '../../runtime/events.ts';
 import type { SystemOptions } from '../../runtime/runtime.ts';
-import { parse } from '../../runtime/schema.ts';
 import type { Invariants } from '../invariants.ts';
-import { callbackSchema, invariantsSchema, withDefaults } from '../options.ts';
-import { choicesSchema, type Replies } from '../replies.ts';
+import { callbackSchema, choicesSchema, settingsReader } from '../options.ts';
+import type { Replies } from '../replies.ts';
 
 export const FAULTS = ['error', 'interrupt', 'crash'] as const;
 
@@ -102,31 +101,18 @@ export interface Report {
   readonly problems: readonly Problem[];
 }
 
-const optionsSchema = z
-  .strictObject({
-    input: z.unknown(),
-    inputs: z.array(z.unknown()).min(1),
-    context: z.unknown(),
-    replies: choicesSchema,
-    results: choicesSchema,
-    answers: choicesSchema,
-    events: z.array(z.looseObject({ type: z.string() })),
-    faults: z.array(z.enum(FAULTS)),
-    maxFaults: z.int().min(0),
-    invariants: invariantsSchema,
-    unused: z.array(z.string()),
-    beforeEach: callbackSchema,
-    world: callbackSchema,
-    prune: z.boolean(),
-    maxSchedules: z.union([z.int().min(1), z.literal(Number.POSITIVE_INFINITY)], 'expected a whole number, 1 or more'),
-    maxMoves: z.int().min(1),
-    patienceMs: z.number().min(1),
-    signal: z.instanceof(AbortSignal),
-    hooks: z.unknown(),
-    supervision: z.unknown(),
-  })
-  .partial()
-  .refine(({ input, inputs }) => input === undefined || !inputs, 'Give `input` or `inputs`, not both.');
+const OWN_OPTIONS = {
+  results: choicesSchema,
+  answers: choicesSchema,
+  faults: z.array(z.enum(FAULTS)),
+  maxFaults: z.int().min(0),
+  unused: z.array(z.string()),
+  world: callbackSchema,
+  prune: z.boolean(),
+  maxSchedules: z.union([z.int().min(1), z.literal(Number.POSITIVE_INFINITY)], 'expected a whole number, 1 or more'),
+  maxMoves: z.int().min(1),
+  signal: z.instanceof(AbortSignal),
+};
 
 const DEFAULTS = {
   replies: {},
@@ -145,7 +131,4 @@ const DEFAULTS = {
 
 export type Settings = CheckOptions & Required<Pick<CheckOptions, keyof typeof DEFAULTS>>;
 
-export function settingsOf(options: object): Settings {
-  parse(optionsSchema, options, 'An option of check()');
-  return withDefaults(DEFAULTS, options);
-}
+export const settingsOf = settingsReader<Settings>('check()', OWN_OPTIONS, DEFAULTS);

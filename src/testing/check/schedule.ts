@@ -11,6 +11,7 @@ import type { Findings } from './findings.ts';
 import { History } from './history.ts';
 import { type Move, movesOf } from './moves.ts';
 import type { Fault, RunView, Settings } from './options.ts';
+import { eventsTakenBy, Promises, senders } from './outside.ts';
 
 export interface Subject {
   readonly workflow: AnyWorkflow;
@@ -29,6 +30,7 @@ export class Schedule {
   readonly findings: Findings;
   readonly inputIndex: number;
   readonly history = new History();
+  readonly promises = new Promises((name) => this.history.ran(name));
   /** The moves so far, each with the number of events before it. */
   readonly made: { readonly label: string; readonly eventCount: number }[] = [];
   readonly faults: Fault[] = [];
@@ -52,6 +54,7 @@ export class Schedule {
     this.stage = new Stage({ ...subject.settings, ...options });
     this.stage.system.events$.subscribe((event) => this.#see(event));
     this.stage.system.runtime.chartWatchers.add((chart) => {
+      this.promises.watch(chart);
       if (chart.member) this.#members.add(chart.member);
       else this.chart ??= chart;
     });
@@ -147,6 +150,16 @@ export class Schedule {
     await look(false);
     // A callback or an observable may yet send something, on real time. That is waited for only if all else waits too.
     if (!this.ending && this.moves.every(({ fault }) => fault)) await look(true);
+    this.#noteWhatMayBeSent();
+  }
+
+  #noteWhatMayBeSent(): void {
+    const { wanted, heard, gaps } = this.findings;
+    for (const type of eventsTakenBy(this.chart?.actor)) wanted.add(type);
+    for (const type of this.stage.heard) heard.add(type);
+    for (const name of senders(this.stage.leaves, this.settings.events)) {
+      gaps.add(`${name} sends events on real time, so not every order of them was tried. List them under \`events\`.`);
+    }
   }
 
   #see(event: SystemEvent): void {

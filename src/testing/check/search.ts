@@ -1,4 +1,4 @@
-import { UsageError } from '../../runtime/errors.ts';
+import { type RunError, UsageError } from '../../runtime/errors.ts';
 import { Queue } from '../../runtime/queue.ts';
 import { type Cycle, cycleIn, goRound, type Point, pointOf } from './cycles.ts';
 import { type Finding, Findings } from './findings.ts';
@@ -35,6 +35,8 @@ export class Search {
   readonly problems = new Map<string, Finding & Witness>();
   /** The first schedule that came to an end. */
   first: Witness | undefined;
+  /** By code, a schedule with no fault in it that failed so: its error, and the role whose turn failed last. */
+  readonly failures = new Map<string, { readonly error: RunError; readonly role: string | undefined }>();
   schedules = 0;
   readonly #subject: Subject;
   /** By the number of faults on the way. */
@@ -141,6 +143,9 @@ export class Search {
     const name = !ending ? 'stuck' : 'error' in ending ? ending.error.code : 'done';
     this.endings[name] = (this.endings[name] ?? 0) + 1;
     this.first ??= witnessOf(schedule);
+    if (!ending || !('error' in ending) || schedule.faults.length > 0) return;
+    const failed = schedule.stage.events.findLast((event) => event.type === 'turn.ended' && event.status === 'failed');
+    this.failures.set(name, { error: ending.error, role: failed?.role });
   }
 
   #note(finding: Finding, schedule: Schedule): void {

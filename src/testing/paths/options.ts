@@ -2,10 +2,9 @@ import type { AnyEventObject, StateValue } from 'xstate';
 import { z } from 'zod';
 import type { SystemEvent } from '../../runtime/events.ts';
 import type { SystemOptions } from '../../runtime/runtime.ts';
-import { parse } from '../../runtime/schema.ts';
 import type { Invariants } from '../invariants.ts';
-import { callbackSchema, invariantsSchema, withDefaults } from '../options.ts';
-import { choicesSchema, type PossibleReply, type Replies } from '../replies.ts';
+import { callbackSchema, settingsReader } from '../options.ts';
+import type { PossibleReply, Replies } from '../replies.ts';
 
 /** Written as methods, so that a function may declare the type of the actor's input. */
 type OfInput<Value> = { of(input: unknown): Value }['of'];
@@ -99,33 +98,21 @@ export interface Coverage {
 
 export type Paths = readonly Path[] & { readonly coverage: Coverage };
 
-const anything = z.unknown().optional();
-const outcomeSchema = z.strictObject({
-  output: anything,
-  error: anything,
-  reply: anything,
-  real: z.boolean().optional(),
-  when: callbackSchema.optional(),
-});
-
-const optionsSchema = z
+const outcomeSchema = z
   .strictObject({
-    input: anything,
-    inputs: z.array(z.unknown()).min(1),
-    context: anything,
-    replies: choicesSchema,
-    outcomes: z.record(z.string(), z.record(z.string(), outcomeSchema, 'expected outcomes, by name')),
-    events: z.array(z.looseObject({ type: z.string() })),
-    invariants: invariantsSchema,
-    beforeEach: callbackSchema,
-    maxVisits: z.int().min(1),
-    maxSteps: z.int().min(1),
-    patienceMs: z.number().min(1),
-    hooks: anything,
-    supervision: anything,
+    output: z.unknown(),
+    error: z.unknown(),
+    reply: z.unknown(),
+    real: z.boolean(),
+    when: callbackSchema,
   })
-  .partial()
-  .refine(({ input, inputs }) => input === undefined || !inputs, 'Give `input` or `inputs`, not both.');
+  .partial();
+
+const OWN_OPTIONS = {
+  outcomes: z.record(z.string(), z.record(z.string(), outcomeSchema, 'expected outcomes, by name')),
+  maxVisits: z.int().min(1),
+  maxSteps: z.int().min(1),
+};
 
 const DEFAULTS = {
   replies: {},
@@ -139,7 +126,4 @@ const DEFAULTS = {
 
 export type Settings = PathsOptions & Required<Pick<PathsOptions, keyof typeof DEFAULTS>>;
 
-export function settingsOf(options: object): Settings {
-  parse(optionsSchema, options, 'An option of paths()');
-  return withDefaults(DEFAULTS, options);
-}
+export const settingsOf = settingsReader<Settings>('paths()', OWN_OPTIONS, DEFAULTS);

@@ -3,7 +3,7 @@ import type { Message } from '../../../machines/message.ts';
 import { readJson } from '../../model/json-reply.ts';
 import { CancelledError, RolechartError, UsageError } from '../../runtime/errors.ts';
 import { jsonSchemaOf } from '../../runtime/schema.ts';
-import { madeUpReplies, type PossibleReply, type Replies } from '../replies.ts';
+import { listedFor, madeUpReplies, type PossibleReply, type Replies, refuseUnfit } from '../replies.ts';
 import { type ScriptedReply, toModelReply } from '../scripted.ts';
 import { brief } from '../text.ts';
 import type { Outcome } from './options.ts';
@@ -35,9 +35,7 @@ export const messageFrom = (from: string, parts: Partial<Message> = {}): Message
 
 /** Those of the role and of all its actions, or else made up. */
 export function repliesOf(replies: Replies, role: string, schema?: z.ZodType): readonly PossibleReply[] {
-  const given = Object.entries(replies).flatMap(([key, list]) =>
-    key === role || key.startsWith(`${role}.`) ? list : [],
-  );
+  const given = listedFor(replies, role);
   return given.length > 0 ? given : madeUpReplies(role, schema && jsonSchemaOf(schema));
 }
 
@@ -77,6 +75,13 @@ export function askOutcomes(role: string, replies: readonly PossibleReply[], sch
       ),
     );
   return [...answers, interruption(role, schema), FAILS];
+}
+
+export function refuseIfNoneFits(actor: string, outcomes: readonly NamedOutcome[]): void {
+  const answers = outcomes.filter(({ reply }) => reply !== undefined);
+  if (!answers.every(({ error }) => Object(error).code === 'invalid_output')) return;
+  const replies = answers.map(({ reply }) => reply);
+  refuseUnfit(actor, replies, answers[0]?.error);
 }
 
 /** Of a role's own action, which is taken to return what its model said. */

@@ -8,13 +8,14 @@ import {
   type InspectionEvent,
 } from 'xstate';
 import type { MessageInput } from '../../../machines/message.ts';
+import { actorName } from '../../runtime/chart-config.ts';
 import { toMessage } from '../../runtime/message.ts';
 import * as xstate from '../../runtime/xstate.ts';
 import { type Due, mayFire } from '../clock.ts';
-import { MAX_EVENTLESS } from '../stage.ts';
-import { actorName, brief, duration, numbering } from '../text.ts';
+import { endOf, MAX_EVENTLESS } from '../stage.ts';
+import { brief, duration, numbering } from '../text.ts';
 import { outcomesOf, UNKNOWN } from './actors.ts';
-import type { NamedOutcome } from './outcomes.ts';
+import { type NamedOutcome, refuseIfNoneFits } from './outcomes.ts';
 import type { Subject } from './subject.ts';
 import { transitionNames } from './transitions.ts';
 
@@ -50,11 +51,6 @@ export const activeChildren = ({ snapshot, ended }: Spot): AnyActorRef[] =>
   xstate.childrenOf(snapshot).filter((child) => child && !ended.includes(child));
 
 export const isOver = ({ snapshot, thrown }: Spot): boolean => snapshot.status !== 'active' || thrown !== undefined;
-
-export const endOf = (actorId: string, ending: { output?: unknown } | { error: unknown }): AnyEventObject =>
-  'error' in ending
-    ? { type: `xstate.error.actor.${actorId}`, actorId, error: ending.error }
-    : { type: `xstate.done.actor.${actorId}`, actorId, output: ending.output };
 
 export function eventOf(child: AnyActorRef, outcome: NamedOutcome): AnyEventObject {
   const { output, error } = outcome;
@@ -139,9 +135,10 @@ export class Paper {
       const { id } = child;
       const { input, src, logic } = xstate.makingOf(child);
       const key = `${id} ${typeof src === 'string' && src}`;
+      const name = actorName(id, src);
       const outcomes = this.#outcomes.get(key) ?? outcomesOf(this.#subject, { id, src, logic });
       this.#outcomes.set(key, outcomes);
-      const name = actorName(id, src);
+      refuseIfNoneFits(name, outcomes);
       return outcomes.flatMap((outcome): Happening[] => {
         const { words, when, isFault } = outcome;
         if (when && !when(input)) return [];

@@ -8,12 +8,12 @@ import * as xstate from '../../runtime/xstate.ts';
 import { breachesOf } from '../invariants.ts';
 import { madeUpRepliesTo, type PossibleReply, replyKeyOf } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
-import { isActive, Stage, type StageOptions } from '../stage.ts';
+import { endOf, isActive, Stage, type StageOptions } from '../stage.ts';
 import { brief, stateName } from '../text.ts';
 import { Host } from './host.ts';
 import type { ChartView, Played, PlayedStep } from './options.ts';
 import { isReal } from './outcomes.ts';
-import { endOf, eventOf, type Happening, type Spot } from './paper.ts';
+import { eventOf, type Happening, type Spot } from './paper.ts';
 import type { Subject } from './subject.ts';
 import { transitionNames } from './transitions.ts';
 
@@ -191,7 +191,6 @@ export class Play {
 
   #replyTo(request: ModelRequest, invocation: Invocation): PossibleReply {
     const { replies } = this.#subject.settings;
-
     const ownerId = this.#ownerOf(invocation)?.id;
     const ends = this.#route.slice(this.#played.length).flatMap(({ by }) => (by.kind === 'end' ? by : []));
     const planned = ends.find(({ childId }) => childId === ownerId)?.outcome.reply;

@@ -1,7 +1,7 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
-import { nameOf } from '../../runtime/chart-config.ts';
-import { actorName, numbering } from '../text.ts';
+import { actorName, guardText } from '../../runtime/chart-config.ts';
+import { numbering } from '../text.ts';
 
 const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';
 
@@ -25,7 +25,7 @@ export function transitionNames(machine: AnyStateMachine): Map<AnyTransitionDefi
     for (const choices of [...node.transitions.values(), node.always ?? []]) {
       for (const transition of choices) {
         const { guard, target } = transition;
-        const condition = guard ? `, if ${nameOf(guard)}` : choices.length > 1 ? ', otherwise' : '';
+        const condition = guard ? `, if ${guardText(guard)}` : choices.length > 1 ? ', otherwise' : '';
         const way = target ? `${placeOf(node)} → ${target.map(placeOf).join(' + ')}` : placeOf(node);
         names.set(transition, distinct(`${way} (${triggerOf(transition)}${condition})`));
       }
