@@ -59,7 +59,15 @@ test.each(Object.entries(APPS))('the types compile for a user who has only %s', 
   const project = join(home, framework.replace(/\W/g, ''));
   cpSync(join(home, 'dist'), join(project, 'node_modules/rolechart/dist'), { recursive: true });
   cpSync(join(root, 'package.json'), join(project, 'node_modules/rolechart/package.json'));
-  for (const name of new Set([...Object.keys(dependencies), 'rxjs', 'xstate', 'zod', '@types/node', framework])) {
+  for (const name of new Set([
+    ...Object.keys(dependencies),
+    'hono',
+    'rxjs',
+    'xstate',
+    'zod',
+    '@types/node',
+    framework,
+  ])) {
     mkdirSync(dirname(join(project, 'node_modules', name)), { recursive: true });
     symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name), 'junction');
   }
