@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
+import { workIdOf } from '../http/agent-protocol/record.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { memoryStore } from '../runtime/memory-store.ts';
 import type { RunRecord, Store } from '../runtime/store.ts';
@@ -59,6 +60,8 @@ export async function withStore<Result>(flags: StoreFlags, use: (store: Store) =
 /** By its id, or by a beginning that only one recent run's id has. */
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
   const exact = await store.get(id);
+  const workId = exact && workIdOf(exact);
+  if (workId) throw wrongUsage(`${id} only records an Agent Protocol task. Once begun, its work is ${workId}.`);
   if (exact) return exact;
   const { runs } = await store.list({ limit: SEARCHED_FOR_PREFIX });
   const [only, another] = runs.filter((run) => id !== '' && run.id.startsWith(id));

@@ -35,7 +35,7 @@ export function obey(command: Command, cast: Cast, chart: Chart | undefined, out
       else lead.findTurn(command.replyId)?.abort(calledOff());
       return;
     case 'answer':
-      cast.waits.answer(command.waitId, command.value);
+      cast.waits.answer(command.waitId, command.value, command.key);
       return;
     case 'send':
       if (chart?.actor) relay(undefined, chart.actor, command.event);

@@ -24,6 +24,8 @@ export interface Private {
   readonly message?: MessageRef;
   /** With the end of an effect that was not abandoned, and with an answered wait. */
   readonly result?: Settled;
+  /** With an answered wait: the idempotency key of the request that answered it. */
+  readonly answerKey?: string;
   /** With `turn.queued`. */
   readonly context?: Json;
   readonly output?: JsonSchema;

@@ -85,7 +85,7 @@ export type Command =
   | { readonly type: 'interrupt'; readonly replyId?: string; readonly reason?: string }
   /** Of one turn, or else of the run. */
   | { readonly type: 'cancel'; readonly replyId?: string }
-  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined }
+  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined; readonly key?: string }
   | { readonly type: 'send'; readonly event: EventObject };
 
 /** A command for a run that another process drives. */

@@ -50,13 +50,13 @@ export class Waits {
     return schema ? parse(schema, answer, `The answer to "${name}"`, 'invalid_input') : answer;
   }
 
-  answer(waitId: string, value: Json | undefined): void {
+  answer(waitId: string, value: Json | undefined, answerKey?: string): void {
     const open = this.#open.get(waitId);
     if (!open) throw notWaiting(waitId);
     const { wait, resolve } = open;
     const schema = open.schema ?? (wait.schema && schemaFrom(wait.schema));
     if (schema) parse(schema, value, `The answer to "${wait.name}"`, 'invalid_input');
-    this.#close(open, { value });
+    this.#close(open, { value }, answerKey);
     if (resolve) resolve(value);
     else this.#early.set(waitId, value);
   }
@@ -78,11 +78,12 @@ export class Waits {
     });
   }
 
-  #close({ wait, invocation }: OpenWait, result?: { value: Json | undefined }): void {
+  #close({ wait, invocation }: OpenWait, result?: { value: Json | undefined }, answerKey?: string): void {
     this.#open.delete(wait.id);
     const origin = { runId: this.#cast.staging?.runId, role: wait.role, replyId: wait.replyId };
     const about = invocation?.turn ?? { origin };
-    this.#cast.emit({ type: 'wait.closed', waitId: wait.id, answered: result !== undefined }, about, { result });
+    const answered = result !== undefined;
+    this.#cast.emit({ type: 'wait.closed', waitId: wait.id, answered }, about, { result, answerKey });
   }
 
   #setPaused(invocation: Invocation, paused: boolean): void {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { taskRecordId, workIdOf } from '../../http/agent-protocol/record.ts';
 import type { RunFilter, Store } from '../../runtime/store.ts';
 import { amount } from '../flags.ts';
 import { type StoreFlags, storeFlag, withStore } from '../store.ts';
@@ -24,6 +25,13 @@ async function idsOf(store: Store, filter: RunFilter): Promise<string[]> {
   return ids;
 }
 
+/** It may have gone on since it was listed. The record of a task that has begun goes only with its work. */
+async function isOld(store: Store, id: string, updatedBefore: number): Promise<boolean> {
+  const record = await store.get(id);
+  const workId = record && workIdOf(record);
+  return record !== undefined && record.updatedAt < updatedBefore && !(workId && (await store.get(workId)));
+}
+
 export function prune(program: Command): void {
   const command = program
     .command('prune')
@@ -38,9 +46,10 @@ export function prune(program: Command): void {
       const ids: string[] = [];
       for (const status of flags.all ? [undefined] : (['done', 'failed', 'cancelled'] as const)) {
         for (const id of await idsOf(store, { status, updatedBefore })) {
-          // It may have gone on since it was listed.
-          const isOld = ((await store.get(id))?.updatedAt ?? updatedBefore) < updatedBefore;
-          if (isOld && (flags.dryRun || (await store.delete(id)))) ids.push(id);
+          if (!(await isOld(store, id, updatedBefore))) continue;
+          // A task that was left without its run would start it again.
+          if (!flags.dryRun) await store.delete(taskRecordId(id));
+          if (flags.dryRun || (await store.delete(id))) ids.push(id);
         }
       }
       if (flags.json) printJson({ ids, deleted: !flags.dryRun });
