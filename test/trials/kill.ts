@@ -94,12 +94,15 @@ async function play(name, killAfter) {
 export async function killTrial(name, count, random) {
   const unbroken = await play(name, () => undefined);
   const totals = { kills: 0, runs: 0, checked: 0 };
+  let span = unbroken.ms;
   while (totals.kills < count) {
     const wanted = Math.min(3, count - totals.kills);
-    const { kills, checked, result } = await play(name, (done) =>
-      done < wanted ? (random() * unbroken.ms) / (1 + done) : undefined,
+    const { kills, checked, ms, result } = await play(name, (done) =>
+      done < wanted ? (random() * span) / (1 + done) : undefined,
     );
     assert.deepEqual(result, unbroken.result);
+    // The first run may have been a slow one, and then most kills would come too late.
+    if (kills === 0) span = ms;
     Object.assign(totals, { kills: totals.kills + kills, runs: totals.runs + 1, checked: totals.checked + checked });
   }
   return totals;
