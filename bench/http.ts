@@ -20,7 +20,8 @@ const WARM_UP = 2000;
 const HEAP_BYTES_PER_REQUEST = 16;
 const WARM_UP_ROUNDS = 20;
 const ROUNDS = 101;
-const ROUND_REQUESTS = 480;
+/** Express takes five times as long for each. */
+const ROUND_REQUESTS = { Hono: 480, Express: 160, Fastify: 480 };
 const CONNECTIONS = 16;
 const CHAT = '/api/roles/Parrot/conversations';
 
@@ -172,7 +173,7 @@ const overheadOf = (framework) => async (ask) => {
     const port = await ask('emptyRoute', framework, kind);
     sockets[kind] = range(CONNECTIONS).map(() => connect(port, '127.0.0.1').setEncoding('latin1'));
   }
-  const hit = (socket, left = ROUND_REQUESTS / CONNECTIONS) =>
+  const hit = (socket, left = ROUND_REQUESTS[framework] / CONNECTIONS) =>
     new Promise((resolve, reject) => {
       const get = () => socket.write('GET / HTTP/1.1\r\nHost: localhost\r\n\r\n');
       socket.removeAllListeners('data').on('data', (text) => {
@@ -189,7 +190,7 @@ const overheadOf = (framework) => async (ask) => {
       const kind = kinds[(round + place) % kinds.length];
       const before = await ask('cpu');
       await Promise.all(sockets[kind].map((socket) => hit(socket)));
-      times[kind] = ((await ask('cpu')) - before) / ROUND_REQUESTS;
+      times[kind] = ((await ask('cpu')) - before) / ROUND_REQUESTS[framework];
     }
     if (round >= WARM_UP_ROUNDS) rounds.push(times);
   }

@@ -9,8 +9,7 @@ function refuseSize(size: number, limit: number): void {
 }
 
 async function readBytes(request: Request, limit: number): Promise<Buffer> {
-  const declared = request.headers.get('content-length');
-  refuseSize(Number(declared), limit);
+  refuseSize(Number(request.headers.get('content-length')), limit);
   const chunks: Uint8Array[] = [];
   let size = 0;
   try {
@@ -27,7 +26,7 @@ async function readBytes(request: Request, limit: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-export function refuseDepth(value: unknown, limit: number, path: string[] = []): void {
+function refuseDepth(value: unknown, limit: number, path: string[] = []): void {
   if (typeof value !== 'object' || value === null) return;
   if (path.length >= limit) throw badField(path.slice(0, 3).join('.'), `is nested more than ${limit} levels deep`);
   for (const key in value) {
@@ -37,25 +36,36 @@ export function refuseDepth(value: unknown, limit: number, path: string[] = []):
   }
 }
 
-/** An empty body is `{}`. */
-export async function readJson(request: Request, { parsed }: Mount, { bodyBytes, depth }: Limits): Promise<unknown> {
-  const isText = typeof parsed?.body === 'string' || parsed?.body instanceof Buffer;
-  const bytes = !parsed ? await readBytes(request, bodyBytes) : isText ? Buffer.from(parsed.body as string) : undefined;
-  if (bytes ? bytes.length === 0 : parsed?.body === undefined || request.headers.get('content-length') === '0')
-    return {};
-  if (!JSON_TYPE.test(request.headers.get('content-type') ?? '')) {
-    throw new Refusal('unsupported_type', 'Send the body as JSON, with "Content-Type: application/json".');
-  }
-  let value = parsed?.body;
+function refuseType({ headers }: Request): void {
+  if (JSON_TYPE.test(headers.get('content-type') ?? '')) return;
+  throw new Refusal('unsupported_type', 'Send the body as JSON, with "Content-Type: application/json".');
+}
+
+function decode(request: Request, bytes: Buffer, { bodyBytes }: Limits): unknown {
+  refuseSize(bytes.length, bodyBytes);
+  if (bytes.length === 0) return {};
+  refuseType(request);
   try {
     // The decoder drops a byte order mark, which `toString` would keep.
-    if (bytes) value = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
   } catch {
     throw badField('body', 'is not valid JSON in UTF-8');
   }
-  refuseDepth(value, depth);
-  if (parsed) refuseSize(Buffer.byteLength(JSON.stringify(value)), bodyBytes);
-  return value;
+}
+
+/** An empty body is `{}`. The framework may have read it already, as bytes, text or JSON. */
+export async function readJson(request: Request, { parsed }: Mount, limits: Limits): Promise<unknown> {
+  const body = parsed ? parsed.body : await readBytes(request, limits.bodyBytes);
+  if (typeof body === 'string' || body instanceof Buffer) {
+    const value = decode(request, typeof body === 'string' ? Buffer.from(body) : body, limits);
+    refuseDepth(value, limits.depth);
+    return value;
+  }
+  if (body === undefined || request.headers.get('content-length') === '0') return {};
+  refuseType(request);
+  refuseDepth(body, limits.depth);
+  refuseSize(Buffer.byteLength(JSON.stringify(body)), limits.bodyBytes);
+  return body;
 }
 
 export async function readForm(request: Request, { uploadBytes }: Limits): Promise<FormData> {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { replyIdFor } from '../runtime/asks.ts';
-import type { Conversation, Role } from '../runtime/contracts.ts';
+import type { Conversation, InterruptOptions, Role } from '../runtime/contracts.ts';
 import type { RunRecord } from '../runtime/store.ts';
 import type { History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
@@ -51,7 +51,7 @@ export class ServedConversation extends Thread<Role> {
   /** Makes it if it is new. */
   async ensure(): Promise<RunRecord> {
     const found = await this.record();
-    if (!found) await this.open().ready;
+    if (!found) await this.#open().ready;
     return found ?? ((await this.record()) as RunRecord);
   }
 
@@ -78,24 +78,31 @@ export class ServedConversation extends Thread<Role> {
       refuseIfFull(lead ? lead.mailbox.size + Number(lead.turn !== undefined) : (history?.open.length ?? 0));
       const { context } = this.visit.caller;
       await service.whileBusy(this, () =>
-        this.open().tell(message, { context: more ? { ...context, ...more } : context }),
+        this.#open().tell(message, { context: more ? { ...context, ...more } : context }),
       );
       return replyId;
     });
   }
 
-  /** With no id, the turn under way. */
-  async interrupt(options: { replyId?: string; reason?: string }): Promise<void> {
-    if (await this.record()) await this.open().interrupt(options);
+  /** With no id, the turn under way, which for a repeat would be the next one. Hence the key. */
+  interrupt(options: InterruptOptions, key: string | undefined): Promise<void> {
+    const { interrupts } = this.service;
+    const interrupt = async (): Promise<void> => {
+      if (await this.record()) await this.#open().interrupt(options);
+    };
+    if (key === undefined) return interrupt();
+    const done = interrupts.get(this.id, key) ?? interrupt();
+    interrupts.set(this.id, key, done);
+    done.catch(() => interrupts.set(this.id, key, undefined));
+    return done;
   }
 
   /** Unlike an interrupt, it leaves no reply. */
   cancel(replyId: string): Promise<void> {
-    const { id, definition, owner } = this;
-    return this.service.runs.command({ id, definition, owner }, { type: 'cancel', replyId });
+    return this.command({ type: 'cancel', replyId });
   }
 
-  protected open(): Conversation {
+  #open(): Conversation {
     return this.service.system.open(this.definition, this.id, { owner: this.owner });
   }
 }

@@ -1,10 +1,11 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import { BlockList, isIP } from 'node:net';
+import type { Wait } from '../runtime/events.ts';
 import type { Mount } from './mount.ts';
 import type { Caller, Settings } from './options.ts';
 import { Refusal } from './problems.ts';
 
-const DEFAULT_CALLER: Caller = { owner: 'default' };
+const DEFAULT_CALLER: Caller = { owner: 'default', mayAnswer: true };
 const OWNER = /^[^\p{Cc}\p{Cs}]{1,80}$/u;
 
 const LOOPBACK = new BlockList();
@@ -35,6 +36,16 @@ export function checkSource(request: Request, { localAddress }: Mount, settings:
   throw new Refusal('forbidden', `The Origin "${origin}" is not among this server's allowed origins.`);
 }
 
+/** PostgreSQL takes no NUL in a query's text, and no id or name has a control character. */
+export function checkUrl({ url }: Request): void {
+  try {
+    if (!/\p{Cc}/u.test(decodeURIComponent(url))) return;
+  } catch {
+    throw new Refusal('malformed', 'The URL has a % that begins no character of UTF-8.');
+  }
+  throw new Refusal('malformed', 'The URL has a control character.');
+}
+
 const sha256 = (text: string): Buffer => hash('sha256', text, 'buffer');
 
 export async function identify(request: Request, { native }: Mount, settings: Settings): Promise<Caller> {
@@ -50,4 +61,9 @@ export async function identify(request: Request, { native }: Mount, settings: Se
     throw new TypeError('`authenticate` must give an `owner` of 1 to 80 characters, with no line break.');
   }
   return caller;
+}
+
+export function refuseAnswer({ mayAnswer = ({ name }) => name !== 'approval' }: Caller, wait: Wait): void {
+  if ((typeof mayAnswer === 'function' ? mayAnswer(wait) : mayAnswer) === true) return;
+  throw new Refusal('forbidden', `This caller may not answer "${wait.name}". The server sets that with \`mayAnswer\`.`);
 }

@@ -6,7 +6,7 @@ import { agentCard } from './a2a/card.ts';
 import { a2aRoute } from './a2a/route.ts';
 import { agentProtocolRoutes } from './agent-protocol/routes.ts';
 import { readJson } from './body.ts';
-import { checkSource, identify } from './guard.ts';
+import { checkSource, checkUrl, identify } from './guard.ts';
 import { type Handler, type Mount, mounts } from './mount.ts';
 import { openApi } from './openapi.ts';
 import { type HandlerOptions, Options } from './options.ts';
@@ -21,8 +21,6 @@ type Env = { Bindings: Mount };
 
 const NO_STORE = { 'Cache-Control': 'no-store' };
 const Key = z.string().min(1).max(256).optional();
-// PostgreSQL takes no NUL in a query's text, and no id or name has a control character.
-const CONTROL = /%[01][\da-f]/i;
 
 const answer = (value: unknown, status = 200, headers?: object): Response =>
   Response.json(value, { status, headers: { ...NO_STORE, ...headers } });
@@ -57,19 +55,28 @@ export function createHandler(options: HandlerOptions): Handler {
   async function dispatch(served: Route, c: Context<Env>): Promise<Response> {
     const [request, mount] = [c.req.raw, c.env];
     const caller = served === health ? { owner: '' } : await identify(request, mount, settings);
-    const result = await served.handle({
-      service,
-      caller,
-      request,
-      mount,
-      stops: [request.signal, mount.closing],
-      param: (name) => c.req.param(name) as string,
-      key: served.keyed && checked(Key, c.req.header('idempotency-key'), 'Idempotency-Key'),
-      query: served.query && checked(served.query, c.req.query()),
-      body: served.body && checked(served.body, await readJson(request, mount, settings.limits)),
-    });
-    if (result instanceof Response) return result;
-    return served.result ? answer(result, served.status) : new Response(null, { status: 204 });
+    let release: (() => void) | undefined;
+    try {
+      const result = await served.handle({
+        service,
+        caller,
+        request,
+        stops: [request.signal, mount.closing],
+        holdOpen() {
+          service.streams.refuseIfFull(caller.owner);
+          release = service.streams.take(caller.owner);
+        },
+        param: (name) => c.req.param(name) as string,
+        key: served.keyed && checked(Key, c.req.header('idempotency-key'), 'Idempotency-Key'),
+        query: served.query && checked(served.query, c.req.query()),
+        body: served.body && checked(served.body, await readJson(request, mount, settings.limits)),
+      });
+      if (result instanceof Response) return result;
+      return served.result ? answer(result, served.status) : new Response(null, { status: 204 });
+    } finally {
+      // A stream counts itself from its first read, since one that is never read never ends.
+      release?.();
+    }
   }
 
   function refuse(error: unknown): Response {
@@ -82,7 +89,7 @@ export function createHandler(options: HandlerOptions): Handler {
   if (settings.origins.length > 0) app.use(cors({ origin: settings.origins, credentials: true, maxAge: 600 }));
   app.use((c, next) => {
     checkSource(c.req.raw, c.env, settings);
-    if (CONTROL.test(c.req.url)) throw new Refusal('malformed', 'The URL has a control character.');
+    checkUrl(c.req.raw);
     service.runs.runtime.refuseIfStopping();
     return next();
   });

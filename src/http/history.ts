@@ -18,6 +18,8 @@ export interface Answer {
   readonly replyId: string | undefined;
   /** Kept only by a system with a store. */
   readonly value: Json | undefined;
+  /** Of the request that gave it. Kept only by a system with a store. */
+  readonly key: string | undefined;
   /** All that waited just before. */
   readonly among: readonly Wait[];
 }
@@ -88,10 +90,11 @@ export class History {
         return;
       case 'wait.closed': {
         const { value } = Object(entry.private?.result);
+        const { waitId, answered } = entry;
         const [current] = this.#open;
-        if (entry.answered)
-          this.answers.push({ waitId: entry.waitId, replyId: current?.replyId, value, among: this.waits });
-        this.#waits.delete(entry.waitId);
+        const key = entry.private?.answerKey;
+        if (answered) this.answers.push({ waitId, replyId: current?.replyId, value, key, among: this.waits });
+        this.#waits.delete(waitId);
         return;
       }
       case 'run.resumed':

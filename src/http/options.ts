@@ -11,7 +11,7 @@ export interface Caller {
   readonly owner: string;
   /** For tools and actions. No request can set it. */
   readonly context?: { readonly [key: string]: Json | undefined };
-  /** Default true. Without it, a customer could approve her own refund. */
+  /** By default, every wait but a tool's `approval`, so that a customer cannot approve her own refund. */
   readonly mayAnswer?: boolean | ((wait: Wait) => boolean);
 }
 

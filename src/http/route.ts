@@ -3,12 +3,10 @@ import { join, posix } from 'node:path';
 import { Readable } from 'node:stream';
 import type { z } from 'zod';
 import type { Folder } from './folders.ts';
-import type { Mount } from './mount.ts';
 import type { Visit } from './thread.ts';
 
 export interface Call<Query = unknown, Body = unknown> extends Visit {
   readonly request: Request;
-  readonly mount: Mount;
   readonly query: Query;
   readonly body: Body;
   /** Of the `Idempotency-Key` header. */

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { EventObject } from 'xstate';
-import type { AnyWorkflow, Run } from '../runtime/contracts.ts';
+import type { AnyWorkflow } from '../runtime/contracts.ts';
 import { digest } from '../runtime/json.ts';
 import type { Folder } from './folders.ts';
 import type { History } from './history.ts';
@@ -61,11 +60,7 @@ export class ServedRun extends Thread<AnyWorkflow> {
   }
 
   cancel(): Promise<void> {
-    return this.open().cancel();
-  }
-
-  protected open(): Run<unknown, EventObject> {
-    return this.service.system.open(this.definition, this.id, { owner: this.owner });
+    return this.service.system.open(this.definition, this.id, { owner: this.owner }).cancel();
   }
 
   async #admit(from: string | undefined): Promise<void> {
@@ -78,8 +73,9 @@ export class ServedRun extends Thread<AnyWorkflow> {
       return;
     }
     const earlier = from === undefined ? undefined : await ServedRun.find(this.visit, from);
-    if ((await earlier?.record())?.status === 'active')
+    if ((await earlier?.record())?.status === 'active') {
       throw new Refusal('conflict', `The run "${from}" has not ended.`);
+    }
     await this.folder.prepare({ from: earlier?.folder, repository: isSoftwareTeam(definition) });
   }
 }

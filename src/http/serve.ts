@@ -33,15 +33,24 @@ export function refuseOpenAddress(host: string, token: string | undefined, token
 /** The handler on a server of its own. */
 export async function serve({ port, host = '127.0.0.1', ...options }: ServeOptions): Promise<Server> {
   refuseOpenAddress(host, options.token, '`token`');
-  const handler = createHandler(options);
   const prefix = options.prefix?.replace(/\/+$/, '') ?? '';
-  // Streams and waiting requests last through the drain, and end with the system.
-  const mount = { prefix, closing: undefined };
-  const server = createServer((incoming, outgoing) => void respond(handler, incoming, outgoing, mount));
+  const server = createServer();
   try {
     await once(server.listen(port, host.replace(/^\[(.*)\]$/, '$1')), 'listening');
   } catch (cause) {
-    throw new UsageError('invalid_argument', `Port ${port} cannot be used: ${recordError(cause).message}`, { cause });
+    throw new UsageError('invalid_argument', `Port ${port} of ${host} cannot be used: ${recordError(cause).message}`, {
+      cause,
+    });
+  }
+  try {
+    // Only now, since it takes up unfinished runs, which a port in use would break off again.
+    const handler = createHandler(options);
+    // Streams and waiting requests last through the drain, and end with the system.
+    const mount = { prefix, closing: undefined };
+    server.on('request', (incoming, outgoing) => void respond(handler, incoming, outgoing, mount));
+  } catch (error) {
+    server.close();
+    throw error;
   }
   closingOf(server);
   const { address, family, port: chosen } = server.address() as AddressInfo;

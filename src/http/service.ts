@@ -7,9 +7,9 @@ import type { Runs } from '../runtime/runs.ts';
 import type { RoleSystem } from '../runtime/system.ts';
 import { Drafts } from './drafts.ts';
 import { Folder } from './folders.ts';
+import { LatestKeys } from './latest-keys.ts';
 import type { Settings } from './options.ts';
 import { Refusal } from './problems.ts';
-import { Repeats } from './repeats.ts';
 
 export type Definition = Role | AnyWorkflow;
 
@@ -51,7 +51,9 @@ export class Service {
   readonly roles = new Map<string, Role>();
   readonly workflows = new Map<string, AnyWorkflow>();
   readonly drafts = new Drafts();
-  readonly repeats = new Repeats();
+  readonly interrupts = new LatestKeys<Promise<void>>();
+  /** The ids of waits. The journal of a system with no store does not say which key answered them. */
+  readonly answered = new LatestKeys<string>();
   readonly streams: Quota;
   /** Absolute. */
   readonly dir: string;

@@ -1,4 +1,5 @@
 import { onAbort } from '../runtime/asks.ts';
+import type { Visit } from './thread.ts';
 
 /** Proxies and load balancers close a connection that is silent for 30 to 60 s. */
 const HEARTBEAT_MS = 15_000;
@@ -17,7 +18,7 @@ export const frame = (value: unknown, id?: number): string =>
 /** Takes from `frames` only as the client reads. Nothing starts before the first read, which a HEAD never makes. */
 export function eventStream(
   frames: (signal: AbortSignal) => AsyncGenerator<string>,
-  stops: readonly (AbortSignal | undefined)[],
+  { service, caller, stops }: Visit,
 ): Response {
   const encoder = new TextEncoder();
   const over = new AbortController();
@@ -27,10 +28,12 @@ export function eventStream(
 
   const begin = (controller: ReadableStreamDefaultController): AsyncGenerator<string> => {
     const started = frames(over.signal);
+    const release = service.streams.take(caller.owner);
     const beat = (): unknown => controller.desiredSize === 0 && controller.enqueue(encoder.encode(':\n\n'));
     const heartbeat = setInterval(beat, HEARTBEAT_MS);
     const forgets = stops.map((signal) => onAbort(signal, end));
     onAbort(over.signal, () => {
+      release();
       clearInterval(heartbeat);
       for (const forget of forgets) forget();
       started.return(undefined).catch(() => {});

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { onAbort } from '../runtime/asks.ts';
-import type { Attended } from '../runtime/contracts.ts';
 import { CancelledError } from '../runtime/errors.ts';
-import type { RunRecord } from '../runtime/store.ts';
+import { toJson } from '../runtime/json.ts';
+import type { Command, RunRecord } from '../runtime/store.ts';
 import { notWaiting } from '../runtime/waits.ts';
 import { type Batch, follow } from './follow.ts';
-import { History } from './history.ts';
+import { refuseAnswer } from './guard.ts';
+import { type Answer, History } from './history.ts';
 import type { Caller } from './options.ts';
 import { Refusal } from './problems.ts';
 import type { Definition, Service } from './service.ts';
@@ -17,6 +18,8 @@ export interface Visit {
   readonly caller: Caller;
   /** The client has left, or the server is closing. */
   readonly stops: readonly (AbortSignal | undefined)[];
+  /** Counts it against the owner's `streams`, or refuses it. Call it before changing anything, if it may wait. */
+  holdOpen(): void;
 }
 
 /** A run or a conversation, as its owner may see it. Reading it wakes nothing. */
@@ -38,8 +41,6 @@ export abstract class Thread<Of extends Definition = Definition> {
     this.shown = new Shown(visit.service, this);
   }
 
-  protected abstract open(): Attended;
-
   /** Nothing if it has not begun, or is somebody else's. */
   async record(): Promise<RunRecord | undefined> {
     const { kind, name } = this.definition;
@@ -55,18 +56,8 @@ export abstract class Thread<Of extends Definition = Definition> {
   }
 
   /** Call it only for one whose record was found. */
-  async *follow(after: number, signal: AbortSignal): AsyncGenerator<Batch> {
-    const release = this.service.streams.take(this.owner);
-    try {
-      yield* follow(this.service, this.id, after, signal);
-    } finally {
-      release();
-    }
-  }
-
-  /** Before a request that will stream or wait has changed anything. */
-  refuseIfNoStream(): void {
-    this.service.streams.refuseIfFull(this.owner);
+  follow(after: number, signal: AbortSignal): AsyncGenerator<Batch> {
+    return follow(this.service, this.id, after, signal);
   }
 
   /** Resolves once it has come that far. If the client leaves, only the waiting ends. */
@@ -88,19 +79,32 @@ export abstract class Thread<Of extends Definition = Definition> {
     throw new CancelledError('stopped', 'The server is closing. Ask again for the outcome.');
   }
 
+  /** Where a request need not name its wait, a repeat of it would otherwise answer the next one. */
+  answerWith(key: string | undefined, { answers }: History): Answer | undefined {
+    if (key === undefined) return undefined;
+    const waitId = this.service.answered.get(this.id, key);
+    return answers.find((answer) => answer.key === key || answer.waitId === waitId);
+  }
+
   /** Giving the same answer again changes nothing. */
-  answer(waitId: string, value: unknown): Promise<void> {
+  answer(waitId: string, value: unknown, key?: string): Promise<void> {
     return this.service.inTurn(`answer ${this.id}`, async () => {
-      const { waits, answers } = await this.history();
-      const earlier = answers.find((answer) => answer.waitId === waitId);
-      const wait = (earlier?.among ?? waits).find(({ id }) => id === waitId);
+      const history = await this.history();
+      const earlier = history.answers.find((answer) => answer.waitId === waitId);
+      const wait = (earlier?.among ?? history.waits).find(({ id }) => id === waitId);
       if (!wait) throw notWaiting(waitId);
-      const { mayAnswer = true } = this.visit.caller;
-      if ((typeof mayAnswer === 'function' ? mayAnswer(wait) : mayAnswer) !== true) {
-        throw new Refusal('forbidden', `This caller may not answer "${wait.name}".`);
+      refuseAnswer(this.visit.caller, wait);
+      if (!earlier) {
+        if (key !== undefined) this.service.answered.set(this.id, key, waitId);
+        return this.command({ type: 'answer', waitId, value: toJson(value, 'An answer'), key });
       }
-      if (!earlier) return this.open().answer(waitId, value);
-      if (!isDeepStrictEqual(earlier.value, value)) throw new Refusal('conflict', `"${wait.name}" has been answered.`);
+      if (isDeepStrictEqual(earlier.value, value) || this.answerWith(key, history)) return;
+      throw new Refusal('conflict', `"${wait.name}" has been answered.`);
     });
+  }
+
+  protected command(command: Command): Promise<void> {
+    const { id, definition, owner } = this;
+    return this.service.runs.command({ id, definition, owner }, command);
   }
 }

@@ -6,9 +6,7 @@ import { softwareTeam } from 'rolechart/software';
 import { expect, test } from 'vitest';
 import { demoModel, demoRequest } from '../../src/software/demo.ts';
 import { actor, echo } from '../support.ts';
-import { byHeader, cashier, formOf, publish, served, slowTalker, tempDir } from './served.ts';
-
-const TASKS = '/ap/v1/agent/tasks';
+import { byHeader, cashier, formOf, publish, served, slowTalker, TASKS, tempDir } from './served.ts';
 
 /** All nine operations. `inspect(method, path, answer)` sees every answer. */
 export function agentProtocolSuite(inspect = (..._) => {}) {
@@ -104,7 +102,8 @@ export function agentProtocolSuite(inspect = (..._) => {}) {
       { status: 'completed', is_last: true, additional_output: { output: { title: 'Owls', published: true } } },
     ]);
     expect((await api.get(`${task}/steps`)).body.steps).toEqual(steps);
-    expect(await take()).toEqual(steps[2]);
+    for (const again of [undefined, { input: 'owls' }]) expect(await take(again)).toEqual(steps[2]);
+    expect((await take({ input: 'And bats.' })).message).toMatch(/takes no input, since it has ended/);
   });
 
   test("a team's step gives its last word, and a failure does not look like success", async () => {

@@ -28,7 +28,7 @@ describe('runs', () => {
     const { body: run } = await api.post('/workflows/publish/runs?wait=true', { input: { topic: 'owls' } });
     const { waits } = (await api.get('/waits')).body;
     expect(waits).toMatchObject([{ name: 'title', data: { topic: 'owls' }, schema: { type: 'string' } }]);
-    expect((await api.get(`/runs/${run.id}/waits`)).body.waits).toEqual(run.waits);
+    expect(waits).toMatchObject(run.waits);
     const statusOf = async (value) => (await api.post(waits[0].path, { value })).status;
     expect([await statusOf(7), await statusOf('Owls'), await statusOf('Owls'), await statusOf('Bats')]).toEqual([
       422, 204, 204, 409,
@@ -102,7 +102,8 @@ describe('conversations', () => {
 
   test("a tool waits for approval and gets the caller's context, and its traffic is not shown", async () => {
     const { role, paid } = cashier();
-    const api = (await served({ serve: [role], authenticate: byHeader })).as('ada');
+    const authenticate = (request) => ({ ...byHeader(request), mayAnswer: true });
+    const api = (await served({ serve: [role], authenticate })).as('ada');
     const stream = await api.events(`${CHAT}/events`);
     expect((await api.post(`${CHAT}/messages?wait=true`, { content: 'pay' })).body.status).toBe('waiting');
     const [wait] = (await api.get('/waits')).body.waits;
@@ -220,7 +221,7 @@ describe('the handler', () => {
 
     const { body: run } = await api.post('/workflows/publish/runs?wait=true', { input: { topic: 't' } });
     await api.post('/roles/Busy/conversations/c/messages', { content: 'x' });
-    const gets = ['/health', '/runs', '/runs/{id}', '/runs/{id}/waits', '/runs/{id}/artifacts', '/waits'];
+    const gets = ['/health', '/runs', '/runs/{id}', '/runs/{id}/artifacts', '/waits'];
     for (const path of [...gets, '/roles/{role}/conversations', '/roles/{role}/conversations/{id}']) {
       const { body } = await api.get(
         path.replace('{role}', 'Busy').replace('{id}', path.includes('role') ? 'c' : run.id),

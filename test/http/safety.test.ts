@@ -4,7 +4,7 @@ import { createHandler, serve } from 'rolechart/http';
 import { describe, expect, test } from 'vitest';
 import { isLoopback } from '../../src/http/guard.ts';
 import { actor, echo, failureOf, never, testSystem } from '../support.ts';
-import { byHeader, cashier, clientOf, publish, served, shout, workflowOf } from './served.ts';
+import { byHeader, cashier, clientOf, publish, sendMessage, served, shout, TASKS, workflowOf } from './served.ts';
 
 const statusesOf = async (requests) => (await Promise.all(requests)).map(({ status }) => status);
 
@@ -90,6 +90,21 @@ describe('who may call', () => {
     expect(api.system.eventsOf('warning')[0].error.message).toMatch(/must give an `owner`/);
   });
 
+  test('a signed-in caller cannot approve its own tool calls by any protocol, unless it is let', async () => {
+    const { role, paid } = cashier();
+    const api = (await served({ agent: role, authenticate: byHeader })).as('ada');
+    const steps = `${TASKS}/${(await api.post(TASKS, { input: 'pay' })).body.task_id}/steps`;
+    await api.post(steps);
+    const { id: taskId } = (await sendMessage(api, 'pay')).body.result.task;
+    const [{ path }] = (await api.get('/waits')).body.waits;
+    const answers = [
+      api.post(path, { value: true }),
+      api.post(steps, { input: 'yes' }),
+      sendMessage(api, 'yes', { taskId }),
+    ];
+    expect([await statusesOf(answers), paid]).toEqual([[403, 403, 403], []]);
+  });
+
   test('mayAnswer decides for each wait', async () => {
     const api = await served({
       serve: [publish],
@@ -162,9 +177,22 @@ describe('limits', () => {
     await stream.leave();
     await expect.poll(look).toBe(200);
   });
+
+  test('requests that come at the same moment cannot pass the limit of streams together', async () => {
+    const handler = createHandler({ system: testSystem(), serve: [publish], limits: { streams: 2 } });
+    const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: '{"input":{"topic":"t"}}' };
+    const start = () => handler(new Request('http://localhost/workflows/publish/runs?wait=1', init));
+    expect((await statusesOf([1, 2, 3, 4].map(start))).sort()).toEqual([201, 201, 429, 429]);
+    expect((await start()).status).toBe(201);
+  });
 });
 
 describe('errors', () => {
+  test("A2A parameters that the SDK cannot read are the caller's fault", async () => {
+    const { body } = await sendMessage(await served({ agent: shout }), '', { parts: [null] });
+    expect(body.error).toMatchObject({ code: -32602, message: expect.stringMatching(/^params: /) });
+  });
+
   test('they name the field', async () => {
     const api = await served({ serve: [publish, echo('E')] });
     const start = (body, headers?) => api.post('/workflows/publish/runs', body, headers);
@@ -187,7 +215,7 @@ describe('errors', () => {
       api.get('/runs/%zz'),
       api.get('/nothing'),
     ];
-    expect(await statusesOf(others)).toEqual([415, 400, 404, 404]);
+    expect(await statusesOf(others)).toEqual([415, 400, 400, 404]);
     expect((await start('\uFEFF{"input":{"topic":"t"}}\r\n')).status).toBe(201);
   });
 

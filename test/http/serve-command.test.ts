@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { sqlite } from 'rolechart/sqlite';
 import { expect, test } from 'vitest';
 import { rolechart } from '../cli/command.ts';
-import { clientOf, tempDir } from './served.ts';
+import { clientOf, publish, served, shout, TASKS, tempDir } from './served.ts';
 
 const MODULE = fileURLToPath(new URL('fixtures/shop.ts', import.meta.url));
 
@@ -37,4 +38,23 @@ test('serve refuses an open address with no token, and a module with nothing to 
   ]);
   expect(open).toMatchObject({ code: 2, stderr: expect.stringContaining('set ROLECHART_TOKEN') });
   expect(nothing).toMatchObject({ code: 2, stderr: expect.stringContaining('exports no role and no workflow') });
+});
+
+test("prune takes an Agent Protocol task with its run and never alone, and resume names the task's work", async () => {
+  const path = join(tempDir(), 'runs.db');
+  const api = await served({ agent: shout, store: sqlite(path) });
+  const waiting = await served({ agent: publish, store: sqlite(path) });
+  const taskOf = async ({ post }) => (await post(TASKS, { input: 'owls' })).body.task_id;
+  const [done, unbegun, inUse] = [await taskOf(api), await taskOf(api), await taskOf(waiting)];
+  await api.post(`${TASKS}/${done}/steps`);
+  await waiting.post(`${TASKS}/${inUse}/steps`);
+  const command = (...args) => rolechart([...args, '--store', path]);
+  const [all, resumed] = await Promise.all([
+    command('prune', '--older-than', '0', '--all', '--dry-run', '--json'),
+    command('resume', `agent-protocol/${inUse}`),
+  ]);
+  expect(JSON.parse(all.stdout).ids.sort()).toEqual([done, inUse, `agent-protocol/${unbegun}`].sort());
+  expect(resumed.stderr).toContain(`its work is ${inUse}.`);
+  await command('prune', '--older-than', '0');
+  expect((await api.get(TASKS)).body.tasks).toMatchObject([{ task_id: unbegun }]);
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -67,6 +68,18 @@ export async function served({ model = undefined, store = memoryStore(), dir = t
   const server = await serve({ system, dir, port: 0, ...options });
   onTestFinished(() => server.close({ drainMs: 0 }));
   return { ...clientOf(server.url), system, server, store, dir };
+}
+
+export const TASKS = '/ap/v1/agent/tasks';
+
+/** A2A with no client, which would hide the HTTP status. */
+export function sendMessage(api, text, fields = {}) {
+  const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], ...fields };
+  return api.post(
+    '/a2a',
+    { jsonrpc: '2.0', id: 1, method: 'SendMessage', params: { message } },
+    { 'a2a-version': '1.0' },
+  );
 }
 
 export const byHeader = (request) => {

@@ -56,15 +56,15 @@ export function methodsOf(visit: Visit, agent: Definition, signal: AbortSignal):
     if (!message.taskId) return jobs.start(said, messageId, contextId);
     const job = await find(message.taskId, 'message.taskId');
     if (contextId && contextId !== job.contextId) throw badField('message.contextId', "is not the task's");
-    if (service.repeats.has(job.thread.id, messageId)) return job;
     const history = await job.thread.history();
+    if (job.thread.answerWith(messageId, history)) return job;
     const wanted = message.metadata?.waitId;
     const wait = job.waits(history).find(({ id }) => wanted === undefined || id === wanted);
     if (!wait) {
       const why = job.hasEnded(history) ? 'has ended' : 'does not wait for that';
       throw new UnsupportedOperationError(`The task ${why}. Send a message with no taskId to start another.`);
     }
-    await service.repeats.once(job.thread.id, messageId, () => job.thread.answer(wait.id, answerFrom(wait, said)));
+    await job.thread.answer(wait.id, answerFrom(wait, said), messageId);
     return job;
   }
 
@@ -100,21 +100,21 @@ export function methodsOf(visit: Visit, agent: Definition, signal: AbortSignal):
     async sendMessage({ message, configuration }) {
       const blocks = !configuration?.returnImmediately;
       if (configuration?.taskPushNotificationConfig) return noPush();
-      if (blocks) service.streams.refuseIfFull(caller.owner);
+      if (blocks) visit.holdOpen();
       const job = await take(message);
       // A turn that is queued behind one that waits for a person would keep its caller as long.
       const history = await job.thread.until((now) => !blocks || rests(job, now) || now.waits.length > 0);
       return trimmed(await job.view(history), configuration?.historyLength);
     },
     async *sendMessageStream({ message, configuration }): AsyncGenerator<StreamResponse, void, undefined> {
-      service.streams.refuseIfFull(caller.owner);
+      visit.holdOpen();
       const job = await take(message);
       const history = await job.thread.history();
       const first = trimmed(await job.view(history, { files: false }), configuration?.historyLength);
       yield* updatesOf(job, history, first, signal);
     },
     async *resubscribe({ id }): AsyncGenerator<StreamResponse, void, undefined> {
-      service.streams.refuseIfFull(caller.owner);
+      visit.holdOpen();
       const job = await find(id);
       const history = await job.thread.history();
       if (job.hasEnded(history)) throw new UnsupportedOperationError('The task has ended. Get it instead.');

@@ -22,7 +22,7 @@ const TRANSLATED = new Map<number, new (message: string) => Error>([
 
 /** The SDK parses the call, picks the method and writes the result. */
 export async function answerRpc(call: Call, agent: Definition): Promise<Response> {
-  const { request, body, service, stops } = call;
+  const { request, body, service } = call;
   const over = new AbortController();
   const methods = methodsOf(call, agent, over.signal);
   const context = new ServerCallContext({ requestedVersion: request.headers.get(A2A_VERSION_HEADER) || undefined });
@@ -57,6 +57,10 @@ export async function answerRpc(call: Call, agent: Definition): Promise<Response
     const transport = new JsonRpcTransportHandler(Object.fromEntries(watched) as A2ARequestHandler);
     const result = await transport.handle(Object(body), context);
     if (caught) throw caught.error;
+    // What is left is the SDK's own failure to read the parameters, such as a part that is null.
+    if (Object(result).error?.code === A2A_ERROR_CODE.INTERNAL_ERROR) {
+      throw new RequestMalformedError('params: is not of the form that this method takes');
+    }
     if (!(Symbol.asyncIterator in result)) return Response.json(result);
     // A refusal comes before the first event, and is an answer of its own.
     const first = await result.next();
@@ -68,7 +72,7 @@ export async function answerRpc(call: Call, agent: Definition): Promise<Response
       } catch (error) {
         yield `event: error\n${frame(failure(error).value)}`;
       }
-    }, stops);
+    }, call);
   } catch (error) {
     const { status, value } = failure(error);
     return Response.json(value, { status, headers: problemHeaders(status) });

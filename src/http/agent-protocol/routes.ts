@@ -5,16 +5,17 @@ import { z } from 'zod';
 import { digest } from '../../runtime/json.ts';
 import type { RunRecord } from '../../runtime/store.ts';
 import { readForm } from '../body.ts';
+import { conversationId } from '../conversation.ts';
 import type { Artifact as File } from '../folders.ts';
 import { badField, notFound, Refusal } from '../problems.ts';
 import { type Call, download, type Route, route } from '../route.ts';
 import type { Definition } from '../service.ts';
+import { taskRecordId } from './record.ts';
 import { Artifact, Paging, pagination, Request, Step, Task } from './schemas.ts';
 import { type Progress, roleSteps, workflowSteps } from './steps.ts';
 
 const TASKS = '/ap/v1/agent/tasks';
 const TASK = `${TASKS}/{task_id}`;
-const RECORD = 'task/';
 
 const artifactOf = ({ id, path, uploaded }: File): Artifact => ({
   artifact_id: id,
@@ -34,12 +35,14 @@ const paginationOf = (total: number, paging: Paging) => ({
   ...paging,
 });
 
-/** Agent Protocol v1. A task exists before any work does, so it has a record of its own, which is never driven. */
+/** Agent Protocol v1. */
 export function agentProtocolRoutes(agent: Definition): Route[] {
   const ofAgent = { kind: 'role', name: `${agent.name}/task` } as const;
+  const recordIdOf = ({ caller }: Call, id: string): string =>
+    taskRecordId(agent.kind === 'role' ? conversationId(agent, caller.owner, id) : id);
 
   function taskOf(call: Call, record: RunRecord) {
-    const id = record.id.slice(RECORD.length);
+    const id = Object(record.meta).http.taskId as string;
     const request = record.input as Request;
     const folder = call.service.folder(id);
     const artifacts = async (): Promise<Artifact[]> => (await folder.list()).map(artifactOf);
@@ -64,9 +67,9 @@ export function agentProtocolRoutes(agent: Definition): Route[] {
   }
 
   async function find(call: Call): Promise<ReturnType<typeof taskOf>> {
-    const record = await call.service.runs.store.get(RECORD + call.param('task_id'));
-    if (record?.owner !== call.caller.owner || record.name !== ofAgent.name)
-      throw notFound('task', call.param('task_id'));
+    const id = call.param('task_id');
+    const record = await call.service.runs.store.get(recordIdOf(call, id));
+    if (record?.owner !== call.caller.owner || record.name !== ofAgent.name) throw notFound('task', id);
     return taskOf(call, record);
   }
 
@@ -90,13 +93,15 @@ export function agentProtocolRoutes(agent: Definition): Route[] {
         const createdAt = service.runs.runtime.clock.now();
         const record = await service.runs.store.create({
           ...ofAgent,
-          id: RECORD + id,
+          id: recordIdOf(call, id),
           owner: caller.owner,
           createdAt,
           input,
+          meta: { http: { taskId: id } },
         });
-        if (!isDeepStrictEqual(record.input, input))
+        if (!isDeepStrictEqual(record.input, input)) {
           throw new Refusal('conflict', 'That key was used for another task.');
+        }
         return taskOf(call, record).view();
       },
     }),

@@ -1,6 +1,7 @@
 import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
 import type { ErrorRecord } from '../../runtime/errors.ts';
 import type { Wait } from '../../runtime/events.ts';
+import type { RunRecord } from '../../runtime/store.ts';
 import { restsAt, ServedConversation } from '../conversation.ts';
 import type { History } from '../history.ts';
 import { answerFrom, describeOutput, describeWaits, inputFrom } from '../inputs.ts';
@@ -41,20 +42,21 @@ const merged = (task: Request, step: Request): Request => ({
   additional_input: { ...task.additional_input, ...step.additional_input },
 });
 
-async function answer(thread: Thread, waits: readonly Wait[], { input, additional_input }: Request): Promise<void> {
-  const { wait_id: id, value } = additional_input ?? {};
+/** Resolves with the id of the wait. */
+async function answer(thread: Thread, waits: readonly Wait[], given: Request, key?: string): Promise<string> {
+  const { wait_id: id, value } = given.additional_input ?? {};
   const wait = waits.find((each) => id === undefined || each.id === id);
   if (!wait) throw badField('additional_input.wait_id', 'nothing waits under this id');
-  if (!input && value === undefined) {
+  if (!given.input && value === undefined) {
     throw badField('input', `the task waits for "${wait.name}". Answer in input, or in additional_input.value`);
   }
-  await thread.answer(wait.id, answerFrom(wait, { text: input ?? undefined, data: value }));
+  await thread.answer(wait.id, answerFrom(wait, { text: given.input ?? undefined, data: value }), key);
+  return wait.id;
 }
 
 /** A step is a turn. One that waits for a person stays `running`, and the next request answers it. */
 export function roleSteps(visit: Visit, role: Role, taskId: string, task: Request): Steps {
   const conversation = new ServedConversation(visit, role, taskId);
-  const { repeats } = visit.service;
 
   const stepsIn = (history: History): Progress[] =>
     [...history.exchanges.values()].map(({ replyId, message, started, ended }) => {
@@ -80,10 +82,10 @@ export function roleSteps(visit: Visit, role: Role, taskId: string, task: Reques
     const [first] = history.exchanges.values();
     const [current] = history.open;
     const isRepeat = key !== undefined && [...history.exchanges.values()].some(({ message }) => message.id === key);
-    const answered = repeats.has(conversation.id, key) && history.answers.at(-1);
+    const answered = conversation.answerWith(key, history);
     if (answered) return answered.replyId as string;
     if (current && history.waits.length > 0 && !isRepeat) {
-      await repeats.once(conversation.id, key, () => answer(conversation, history.waits, given));
+      await answer(conversation, history.waits, given, key);
       return current.replyId;
     }
     if (current && !given.input && !isRepeat) return current.replyId;
@@ -98,13 +100,21 @@ export function roleSteps(visit: Visit, role: Role, taskId: string, task: Reques
   return {
     list: async () => stepsIn(await conversation.history()),
     async take(given, key) {
-      conversation.refuseIfNoStream();
+      visit.holdOpen();
       const replyId = await begin(await conversation.history(), given, key);
       return stepsIn(await conversation.until(restsAt(replyId))).find(({ step_id }) => step_id === replyId) as Progress;
     },
     admitUpload: async () => {},
   };
 }
+
+/** What a run keeps of the step that started it. */
+interface Note {
+  readonly key?: string;
+  readonly first?: Request;
+}
+
+const noteOf = ({ meta }: RunRecord): Note => Object(meta).http ?? {};
 
 /** The first step starts the run, and each later one answers a wait. */
 export function workflowSteps(visit: Visit, workflow: AnyWorkflow, taskId: string, task: Request): Steps {
@@ -114,7 +124,7 @@ export function workflowSteps(visit: Visit, workflow: AnyWorkflow, taskId: strin
     const record = await run.record();
     if (!record) return [];
     const inputs: Request[] = [
-      Object(record.meta).http ?? task,
+      noteOf(record).first ?? task,
       ...answers.map(({ value }) => (typeof value === 'string' ? { input: value } : { additional_input: { value } })),
     ];
     const end =
@@ -136,25 +146,40 @@ export function workflowSteps(visit: Visit, workflow: AnyWorkflow, taskId: strin
     });
   }
 
-  /** While a step is under way, or after the last, there is nothing to do but to give that step. */
-  async function advance(given: Request): Promise<void> {
-    if (await run.record()) {
-      const { waits } = await run.history();
-      return waits.length > 0 ? answer(run, waits, given) : undefined;
-    }
+  async function start(given: Request, key: string | undefined): Promise<undefined> {
     const first = merged(task, given);
     const input = inputFrom(workflow, { text: first.input ?? undefined, data: first.additional_input }, 'input');
-    // The note is only an echo, and may not be what refuses a long input.
-    const note = JSON.stringify(first).length <= MAX_NOTE ? first : undefined;
+    // It is kept only to be shown, and may not be what refuses a long input.
+    const note: Note = { key, first: JSON.stringify(first).length <= MAX_NOTE ? first : undefined };
     await run.start({ input, under: 'additional_input', note });
+  }
+
+  /** Resolves with the wait whose answer began the step, or with nothing for the first step. */
+  async function begin(given: Request, key: string | undefined): Promise<string | undefined> {
+    const record = await run.record();
+    if (!record) return start(given, key);
+    if (key !== undefined && key === noteOf(record).key) return undefined;
+    const history = await run.history();
+    const repeated = run.answerWith(key, history);
+    if (repeated) return repeated.waitId;
+    if (history.waits.length > 0) return answer(run, history.waits, given, key);
+    // Clients send the same text with each step. Any other would be lost.
+    const known = [task.input, (await stepsIn(history)).at(-1)?.input];
+    if (!given.input || known.some((text) => text?.includes(given.input as string))) {
+      return history.answers.at(-1)?.waitId;
+    }
+    const why = history.ended ? 'has ended. Make another' : 'is at work. Ask with no input to join its step';
+    throw new Refusal('conflict', `The task takes no input, since it ${why}.`);
   }
 
   return {
     list: async () => stepsIn(await run.history()),
     async take(given, key) {
-      run.refuseIfNoStream();
-      await visit.service.repeats.once(run.id, key, () => advance(given));
-      return (await stepsIn(await run.until(isAtRest))).at(-1) as Progress;
+      visit.holdOpen();
+      const waitId = await begin(given, key);
+      const indexIn = ({ answers }: History): number => answers.findIndex((each) => each.waitId === waitId) + 1;
+      const history = await run.until((now) => isAtRest(now) || indexIn(now) < now.answers.length);
+      return (await stepsIn(history))[indexIn(history)] as Progress;
     },
     async admitUpload() {
       if ((await run.record())?.status !== 'active' || (await run.history()).waits.length > 0) return;

@@ -6,7 +6,7 @@ import { badField, checked } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { eventStream, frame } from '../sse.ts';
 import type { Thread } from '../thread.ts';
-import { Wait, wholeNumber } from './schemas.ts';
+import { wholeNumber } from './schemas.ts';
 
 export function stateOf({ shown }: Thread, { cursor, messages, waits, ledger }: History) {
   const { byLabel: _, ...usage } = ledger.usage();
@@ -49,17 +49,9 @@ export const threadRoutes = ({ name, path, find, record }: Kind): Route[] => [
       if (after > cursor) throw badField(header ? 'Last-Event-ID' : 'after', `is past the last event, ${cursor}`);
       // This is how a browser learns not to connect again.
       if (status !== 'active' && after === cursor) return new Response(null, { status: 204 });
-      thread.refuseIfNoStream();
-      return eventStream((signal) => frames(call, thread, after, signal), call.stops);
+      call.holdOpen();
+      return eventStream((signal) => frames(call, thread, after, signal), call);
     },
-  }),
-  route({
-    id: `list${name}Waits`,
-    method: 'GET',
-    path: `${path}/waits`,
-    summary: 'List what waits for a person in it.',
-    result: z.object({ waits: z.array(Wait) }),
-    handle: async (call) => ({ waits: (await (await find(call)).history()).waits }),
   }),
   route({
     id: `answer${name}Wait`,

@@ -73,7 +73,7 @@ export const conversationRoutes: Route[] = [
     keyed: true,
     async handle(call) {
       const conversation = find(call);
-      if (call.query.wait) conversation.refuseIfNoStream();
+      if (call.query.wait) call.holdOpen();
       const replyId = await conversation.tell({ ...call.body, key: call.key });
       if (!call.query.wait) return { replyId, status: 'queued' as const };
       const history = await conversation.until(restsAt(replyId));
@@ -87,10 +87,7 @@ export const conversationRoutes: Route[] = [
     summary: 'End the turn under way, or the one with that reply id, and keep what it has said.',
     body: z.strictObject({ replyId: z.string().max(256).optional(), reason: z.string().max(1000).optional() }),
     keyed: true,
-    async handle(call) {
-      const conversation = find(call);
-      await call.service.repeats.once(conversation.id, call.key, () => conversation.interrupt(call.body));
-    },
+    handle: (call) => find(call).interrupt(call.body, call.key),
   }),
   ...threadRoutes({
     name: 'Conversation',

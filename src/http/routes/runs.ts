@@ -56,7 +56,7 @@ export const runRoutes: Route[] = [
       const workflow = call.service.workflows.get(call.param('workflow'));
       if (!workflow) throw notFound('workflow', call.param('workflow'));
       const run = ServedRun.keyed(call, workflow, call.key);
-      if (call.query.wait) run.refuseIfNoStream();
+      if (call.query.wait) call.holdOpen();
       await run.start({ input: call.body.input, under: 'input', from: call.body.from });
       return viewOf(run, call.query.wait ? await run.until(isAtRest) : undefined);
     },
@@ -82,7 +82,7 @@ export const runRoutes: Route[] = [
     result: Run,
     async handle(call) {
       const run = await find(call);
-      if (call.query.wait) run.refuseIfNoStream();
+      if (call.query.wait) call.holdOpen();
       return viewOf(run, call.query.wait ? await run.until(isAtRest) : undefined);
     },
   }),
