@@ -11,6 +11,8 @@ const GUARD_MUTATIONS = {
       !guard(...given),
 };
 
+const wayOf = ({ steps }) => JSON.stringify(steps.map(({ name, transitions }) => [name, transitions]));
+
 /** The first failure of these paths, with the likeliest tried first. */
 async function firstFailure(paths, isLikely, play) {
   for (const path of paths.toSorted((a, b) => isLikely(b) - isLikely(a))) {
@@ -23,10 +25,14 @@ async function firstFailure(paths, isLikely, play) {
 }
 
 describe.each(models)('the tests of %s fail', (_, model) => {
+  // A broken guard can make a chart spin, and spawn as it does. No sound one comes near this.
+  for (const { config } of machinesOf(model)) config.options = { maxIterations: 50 };
   // Walked before anything is broken, since what a real actor does shows only in the play.
   const sound = walk(model);
-  const names = new Set(sound.paths.map(({ name }) => name));
+  const known = new Set(sound.paths.map(wayOf));
   const guards = Object.keys(machinesOf(model)[0].implementations.guards);
+
+  test('only when something is broken', () => expect(sound.unreached).toEqual([]));
 
   for (const guard of guards) {
     test.each(Object.entries(GUARD_MUTATIONS))(`when ${guard} %s`, async (_how, mutate) => {
@@ -36,7 +42,7 @@ describe.each(models)('the tests of %s fail', (_, model) => {
         unreached[0] ??
         (await firstFailure(
           paths,
-          ({ name }) => !names.has(name),
+          (path) => !known.has(wayOf(path)),
           (path) => path.run(),
         ));
       expect(caught).toBeDefined();
