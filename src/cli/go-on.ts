@@ -43,10 +43,10 @@ async function codeOf(record: RunRecord, module: string | undefined): Promise<[D
     const prepared = await prepare(recipe);
     return [prepared.workflow, prepared];
   }
-  const { roles, workflows } = await loadModule(module);
+  const { roles, workflows, model } = await loadModule(module);
   const definition = (kind === 'role' ? roles : workflows).find((exported) => exported.name === name);
   if (!definition) throw new UsageError('not_found', `${module} exports no ${kind} named ${name}.`);
-  return [definition, plainly];
+  return [definition, { ...plainly, model }];
 }
 
 /** Resolves once it is put away and only a person can move it on. One that only sleeps is waited for. */

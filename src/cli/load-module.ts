@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
 import { recordError } from '../runtime/errors.ts';
+import type { Model } from '../runtime/model.ts';
 import { wrongUsage } from './exit.ts';
 
 export interface LoadedModule {
@@ -12,6 +13,8 @@ export interface LoadedModule {
   /** Each definition once, under whatever names it is exported. */
   readonly roles: readonly Role[];
   readonly workflows: readonly AnyWorkflow[];
+  /** Its export `model`, which takes the place of the model flags. */
+  readonly model: Model | undefined;
   readonly default: unknown;
   readonly exports: Readonly<Record<string, unknown>>;
 }
@@ -49,6 +52,7 @@ export async function loadModule(given: string): Promise<LoadedModule> {
     path,
     roles: ofKind('role') as Role[],
     workflows: ofKind('workflow') as AnyWorkflow[],
+    model: typeof Object(exports.model).call === 'function' ? (exports.model as Model) : undefined,
     default: exports.default,
     exports,
   };

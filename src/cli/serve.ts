@@ -1,7 +1,6 @@
 import type { HandlerOptions, Limits } from '../http/options.ts';
 import { refuseOpenAddress, serve } from '../http/serve.ts';
 import { requirePrice } from '../runtime/budget.ts';
-import type { Model } from '../runtime/model.ts';
 import type { SystemOptions } from '../runtime/runtime.ts';
 import { wrongUsage } from './exit.ts';
 import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
@@ -37,11 +36,10 @@ export async function serveModule(path: string, flags: ServeFlags): Promise<void
   delete process.env.ROLECHART_TOKEN;
   refuseOpenAddress(flags.host, token, 'ROLECHART_TOKEN');
 
-  const { roles, workflows, exports, default: main } = await loadModule(path);
+  const { roles, workflows, exports, default: main, model = modelOf(flags) } = await loadModule(path);
   const served = [...roles, ...workflows];
   if (served.length === 0) throw wrongUsage(`${path} exports no role and no workflow.`);
   const agent = served.find((definition) => definition === main);
-  const model = typeof Object(exports.model).call === 'function' ? (exports.model as Model) : modelOf(flags);
   const budget = budgetOf(flags);
   requirePrice(budget, model);
 

@@ -3,7 +3,7 @@ import { qaMachine } from '../../machines/qa.ts';
 import { CAUSE, type SoftwareInput, type SoftwareOutput } from '../../machines/software.ts';
 import { softwareTeamMachine } from '../../machines/software-team.ts';
 import { role } from '../roles/role.ts';
-import type { Workflow } from '../runtime/contracts.ts';
+import type { RoleOptions, Workflow } from '../runtime/contracts.ts';
 import { parse } from '../runtime/schema.ts';
 import { convene } from '../workflows/convene.ts';
 import { step } from '../workflows/step.ts';
@@ -32,7 +32,12 @@ export function softwareTeam(options: SoftwareTeamOptions = {}): Workflow<Softwa
     runTests: runTests || testCommand !== undefined,
     limits: { ...limits, reviewRounds: review ? reviewRounds : null },
   };
-  const named = (name: keyof typeof models) => ({ name, model: models[name] });
+  const named = (name: keyof typeof models): RoleOptions => ({
+    name,
+    model: models[name],
+    // Under its action's cause, half a reply would wake the next role.
+    onInterrupt: () => ({ cause: 'Interrupted', content: `${name} was interrupted.` }),
+  });
 
   const roles = [
     role({ ...named('ProductManager'), actions: { [CAUSE.requirements]: { on: [CAUSE.request], run: writePrd } } }),

@@ -9,17 +9,11 @@ const refund = tool({
   run: ({ usd }, { context }) => `${usd} back to ${context.user}`,
 });
 
-export const clerk = agent({
-  name: 'Clerk',
-  instructions: 'Refund.',
-  on: ['Request'],
-  tools: [refund],
-  model: scripted(({ messages }) => {
-    const { role, content } = messages.at(-1);
-    return role === 'tool'
-      ? `Done: ${content}`
-      : { toolCalls: [{ id: 'call', name: 'refund', arguments: { usd: 5 } }] };
-  }),
+export const clerk = agent({ name: 'Clerk', instructions: 'Refund.', on: ['Request'], tools: [refund] });
+
+export const model = scripted(({ messages }) => {
+  const { role, content } = messages.at(-1);
+  return role === 'tool' ? `Done: ${content}` : { toolCalls: [{ id: 'call', name: 'refund', arguments: { usd: 5 } }] };
 });
 
 export const desk = team({ name: 'desk', roles: [clerk] });

@@ -9,7 +9,7 @@ import { folder, git } from '../software/folders.ts';
 import { tempPath } from '../sqlite/files.ts';
 import { actor, never, testSystem } from '../support.ts';
 import { rolechart } from './command.ts';
-import { clerk, desk } from './desk.ts';
+import { clerk, desk, model } from './desk.ts';
 import { teamServer } from './team-server.ts';
 
 const HANGS = { chunks: [': waiting\n\n'], end: 'hang' };
@@ -73,7 +73,7 @@ test("a key in the server's URL or in its error is not stored, and resume asks f
 
 async function waitingStore() {
   const path = tempPath();
-  await using system = createSystem({ store: sqlite(path) });
+  await using system = createSystem({ model, store: sqlite(path) });
   const [run, talk] = [
     system.start(desk, 'Refund \x1b[2Jme', { id: 'order-1', context: { user: 'ann' } }),
     system.open(clerk, 'talk'),

@@ -26,10 +26,10 @@ async function work(file: string, flags: WorkerFlags): Promise<void> {
     import('../load-module.ts'),
     import('../system.ts'),
   ]);
-  const { workflows, roles } = await loadModule(file);
+  const { workflows, roles, model } = await loadModule(file);
   const definitions = [...workflows, ...roles];
   if (definitions.length === 0) throw wrongUsage(`${file} exports no workflow and no role.`);
-  const system = await systemOf(flags, cluster(flags.store, { concurrency: flags.concurrency }));
+  const system = await systemOf(flags, { model, ...cluster(flags.store, { concurrency: flags.concurrency }) });
   const stopListening = onInterrupt(() => void system.stop({ drainMs: toMs(flags.drain) }));
   const stopped = system.events$.forEach((event) => {
     if (event.type !== 'warning') return;

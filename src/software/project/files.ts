@@ -1,7 +1,16 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import { type Project, type Version, versionIn, type Work, type Written } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
 import { existsSafely } from './paths.ts';
@@ -103,7 +112,19 @@ function inStyleOf(stored: string, text: string): string {
 /** `fsync` costs milliseconds, and is for text of the user's that a power cut must not lose. */
 function writeAtomically(target: string, text: string, { fsync }: { fsync: boolean }): void {
   mkdirSync(dirname(target), { recursive: true });
-  writeFileAtomic.sync(target, text, { fsync });
+  // Libraries pick a random name, which a kill would leave in the project. The repeated save takes this one over.
+  const temporary = join(dirname(target), `.${hash(basename(target)).slice(0, 8)}.rolechart-new`);
+  const old = statSync(target, { throwIfNoEntry: false });
+  rmSync(temporary, { force: true });
+  try {
+    writeFileSync(temporary, text, { flag: 'wx', flush: fsync, mode: old?.mode });
+    if (old && process.getuid?.() === 0) chownSync(temporary, old.uid, old.gid);
+    if (old) chmodSync(temporary, old.mode);
+    renameSync(temporary, target);
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw error;
+  }
 }
 
 // Not the file's own path: `node --test` looks for tests inside .git too.

@@ -1,4 +1,5 @@
-import { chmodSync, readdirSync, statSync, utimesSync } from 'node:fs';
+import { once } from 'node:events';
+import { chmodSync, readdirSync, statSync, utimesSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openFile, readBackup, readText, saveFile } from '../../../src/software/project/files.ts';
@@ -25,6 +26,21 @@ test('a save keeps the run bit and a copy of the first text, and leaves no other
   expect(statSync(join(dir, 'run.sh')).mode & 0o777).toBe(0o755);
   expect(readBackup(project, 'run.sh')).toBe('one\n');
   expect(readdirSync(dir).sort()).toEqual(['.git', 'run.sh']);
+});
+
+test('a save that is repeated after a kill takes over the temporary file of the first', async () => {
+  const project = await open(repository({ 'a.txt': 'old\n' }));
+  const watcher = watch(project.dir);
+  const changed = once(watcher, 'change');
+  const version = saveFile(project, 'a.txt', 'one\n', undefined);
+  const [, temporary] = await changed;
+  watcher.close();
+  expect(temporary).not.toBe('a.txt');
+
+  write(project.dir, { [temporary]: 'tw' });
+  saveFile(project, 'a.txt', 'two\n', version);
+  expect(read(project.dir, 'a.txt')).toBe('two\n');
+  expect(readdirSync(project.dir).sort()).toEqual(['.git', 'a.txt']);
 });
 
 test('a save can be repeated', async () => {
