@@ -108,7 +108,7 @@ test('resume says what a run waits for, and an answer without its code is kept f
   const resumed = await rolechart(['resume', 'order-1', '--store', path, '--module', DESK]);
   expect(resumed).toMatchObject({ code: 0, stdout: expect.stringContaining(`answer order-1 <value> --store ${path}`) });
   expect(await rolechart(['answer', 'order-1', 'true', '--store', path])).toMatchObject({ code: 0 });
-  const system = testSystem({ store: sqlite(path) });
+  const system = testSystem({ model, store: sqlite(path) });
   expect(await system.recover([desk])).toEqual(['order-1']);
   expect((await system.open(desk, 'order-1').result).last.content).toBe('Done: 5 back to ann');
 });
