@@ -174,3 +174,16 @@ test('a change revises the documents of an older MetaGPT project in place, and l
   await again.result;
   expect(again.calls).toEqual([]);
 });
+
+test.each([
+  [1, false],
+  [200, true],
+])('for a file of %i lines, whether edits are offered is %s', async (lines, isOffered) => {
+  const dir = repository({ 'a.py': `first = 1\n${'other = 2\n'.repeat(lines - 1)}` });
+  const { result, of } = start(
+    { dir, job: 'fix', request: 'The first is 3' },
+    { WriteCodePlanAndChange: plan('a.py'), WriteCode: edit('first = 1', 'first = 3') },
+  );
+  expect((await result).changed).toEqual(['a.py']);
+  expect(of('WriteCode')[0].prompt.includes('<<<<<<< SEARCH')).toBe(isOffered);
+});

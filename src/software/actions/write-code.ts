@@ -22,6 +22,9 @@ const REVIEW = instructions('write-code-review');
 const REPLY_FILE = instructions('reply-file');
 const REPLY_CHANGE = instructions('reply-change');
 
+/** Edits save little on a shorter file, and a small model gets them wrong. Either form of reply is still read. */
+const SHORT_FILE = 1500;
+
 export interface FileRequest {
   project: Project;
   path: string;
@@ -44,7 +47,10 @@ export async function writeFile(scope: Scope, request: FileRequest): Promise<Ver
   const order =
     text === null
       ? sections({ [`Write ${path}`]: REPLY_FILE })
-      : sections({ [`${path} as it is now`]: fenced(text), [`Change ${path}`]: REPLY_CHANGE });
+      : sections({
+          [`${path} as it is now`]: fenced(text),
+          [`Change ${path}`]: text.length < SHORT_FILE ? REPLY_FILE : REPLY_CHANGE,
+        });
   const read = (reply: ModelReply): string => {
     const next = text === null ? readCode(path, reply) : readChange(path, text, reply);
     if (text !== null) assertKeepsTests(project, path, text, next);
