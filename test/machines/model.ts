@@ -79,5 +79,3 @@ export const overriding = (target, method, change) => () => {
 
 export const turnsIn = (events, status) =>
   events.filter((event) => event.type === 'turn.ended' && event.status === status);
-
-export const startedIn = (events) => events.flatMap((event) => (event.type === 'turn.started' ? event.role : []));
