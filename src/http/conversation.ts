@@ -6,7 +6,7 @@ import type { Conversation, InterruptOptions, Role } from '../runtime/contracts.
 import type { RunRecord } from '../runtime/store.ts';
 import type { History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
-import { tooMany } from './service.ts';
+import { tooMany } from './quota.ts';
 import { Thread, type Visit } from './thread.ts';
 
 export const ConversationName = z.string().regex(/^[\w.~-]{1,64}$/, 'expected 1 to 64 letters, digits or . _ ~ -');

@@ -11,8 +11,9 @@ import { type Handler, type Mount, mounts } from './mount.ts';
 import { openApi } from './openapi.ts';
 import { type HandlerOptions, Options } from './options.ts';
 import { checked, problemHeaders, problemOf, Refusal } from './problems.ts';
-import { type Route, route } from './route.ts';
+import type { Route } from './route.ts';
 import { conversationRoutes } from './routes/conversations.ts';
+import { healthRoute } from './routes/health.ts';
 import { runRoutes } from './routes/runs.ts';
 import { waitsRoute } from './routes/waits.ts';
 import { Service } from './service.ts';
@@ -25,18 +26,6 @@ const Key = z.string().min(1).max(256).optional();
 const answer = (value: unknown, status = 200, headers?: object): Response =>
   Response.json(value, { status, headers: { ...NO_STORE, ...headers } });
 
-const health = route({
-  id: 'health',
-  method: 'GET',
-  path: '/health',
-  summary: 'Whether the system runs and its store answers. It needs no credentials.',
-  result: z.object({ status: z.literal('ok') }),
-  async handle({ service }) {
-    await service.runs.store.get('health');
-    return { status: 'ok' as const };
-  },
-});
-
 function pathOf({ url }: Request, { prefix, stripped }: Mount): string {
   const { pathname } = new URL(url);
   if (stripped) return pathname;
@@ -48,13 +37,13 @@ export function createHandler(options: HandlerOptions): Handler {
   const settings = parse(Options, options, 'An option of the HTTP handler');
   const service = new Service(settings);
   const { agent } = service;
-  const routes = [health, ...runRoutes, ...conversationRoutes, waitsRoute];
+  const routes = [healthRoute, ...runRoutes, ...conversationRoutes, waitsRoute];
   if (agent) routes.push(...agentProtocolRoutes(agent), a2aRoute(agent));
   const baseUrl = ({ req, env }: Context<Env>): string => settings.url ?? new URL(req.url).origin + env.prefix;
 
   async function dispatch(served: Route, c: Context<Env>): Promise<Response> {
     const [request, mount] = [c.req.raw, c.env];
-    const caller = served === health ? { owner: '' } : await identify(request, mount, settings);
+    const caller = served === healthRoute ? { owner: '' } : await identify(request, mount, settings);
     let release: (() => void) | undefined;
     try {
       const result = await served.handle({

@@ -1,8 +1,4 @@
-import { createReadStream } from 'node:fs';
-import { join, posix } from 'node:path';
-import { Readable } from 'node:stream';
 import type { z } from 'zod';
-import type { Folder } from './folders.ts';
 import type { Visit } from './thread.ts';
 
 export interface Call<Query = unknown, Body = unknown> extends Visit {
@@ -35,20 +31,3 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
 }
 
 export const route = <Query, Body, Result = void>(given: Route<Query, Body, Result>): Route => given as Route;
-
-/** Never shown as a page: a model or another caller may have written it. */
-export async function download(folder: Folder, artifactId: string, { method }: Request): Promise<Response> {
-  const { path } = await folder.find(artifactId);
-  const name = encodeURIComponent(posix.basename(path)).replace(
-    /['()*]/g,
-    (mark) => `%${mark.charCodeAt(0).toString(16)}`,
-  );
-  const body = method === 'HEAD' ? null : (Readable.toWeb(createReadStream(join(folder.dir, path))) as ReadableStream);
-  const headers = {
-    'Content-Type': 'application/octet-stream',
-    'Content-Disposition': `attachment; filename*=UTF-8''${name}`,
-    'X-Content-Type-Options': 'nosniff',
-    'Cache-Control': 'no-store',
-  };
-  return new Response(body, { headers });
-}

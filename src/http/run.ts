@@ -5,7 +5,7 @@ import type { Folder } from './folders.ts';
 import type { History } from './history.ts';
 import { isSoftwareTeam, withFolder, worksInFolder } from './inputs.ts';
 import { badField, checked, notFound, Refusal } from './problems.ts';
-import { tooMany } from './service.ts';
+import { tooMany } from './quota.ts';
 import { Thread, type Visit } from './thread.ts';
 
 export interface Start {
@@ -18,13 +18,15 @@ export interface Start {
   readonly note?: unknown;
 }
 
+/** The same key gives the same id, for one owner and one name. With no key, the id is new. */
+export const keyedId = (owner: string, name: string, key: string | undefined): string =>
+  key === undefined ? randomUUID() : digest(JSON.stringify([owner, name, key]));
+
 export const isAtRest = ({ ended, waits }: History): boolean => ended !== undefined || waits.length > 0;
 
 export class ServedRun extends Thread<AnyWorkflow> {
-  /** The same key gives the same run, for one owner and one workflow. */
   static keyed(visit: Visit, workflow: AnyWorkflow, key: string | undefined): ServedRun {
-    const id = key === undefined ? randomUUID() : digest(JSON.stringify([visit.caller.owner, workflow.name, key]));
-    return new ServedRun(visit, workflow, id);
+    return new ServedRun(visit, workflow, keyedId(visit.caller.owner, workflow.name, key));
   }
 
   static async find(visit: Visit, id: string): Promise<ServedRun> {
@@ -41,7 +43,7 @@ export class ServedRun extends Thread<AnyWorkflow> {
   }
 
   /** The input as the workflow will get it, or a refusal that names the field. */
-  checkInput(given: unknown, under: string): unknown {
+  #checkInput(given: unknown, under: string): unknown {
     const input = worksInFolder(this.definition) ? withFolder(given, this.folder.dir, under) : given;
     checked(this.definition.input, input, under);
     return input;
@@ -50,7 +52,7 @@ export class ServedRun extends Thread<AnyWorkflow> {
   /** Starting it again with the same input changes nothing. */
   async start({ input: given, under, from, note }: Start): Promise<void> {
     const { id, owner, service, definition } = this;
-    const input = this.checkInput(given, under);
+    const input = this.#checkInput(given, under);
     await service.inTurn(`runs of ${owner}`, async () => {
       if (!(await this.record())) await this.#admit(from);
       // The top of `meta` is shared with other parts of the product, so nothing of a caller's goes there.

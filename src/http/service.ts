@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
+import type { Definition } from '../runtime/activation.ts';
 import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
 import type { RunRef } from '../runtime/run-ref.ts';
@@ -9,38 +10,7 @@ import { Drafts } from './drafts.ts';
 import { Folder } from './folders.ts';
 import { LatestKeys } from './latest-keys.ts';
 import type { Settings } from './options.ts';
-import { Refusal } from './problems.ts';
-
-export type Definition = Role | AnyWorkflow;
-
-export const tooMany = (limit: number, what: string): Refusal =>
-  new Refusal('too_many', `The limit of ${limit} ${what} is reached. Try again later.`);
-
-/** How much of one thing each owner holds. */
-class Quota {
-  readonly #held = new Map<string, number>();
-  readonly #limit: number;
-  readonly #what: string;
-
-  constructor(limit: number, what: string) {
-    this.#limit = limit;
-    this.#what = what;
-  }
-
-  refuseIfFull(owner: string): void {
-    if ((this.#held.get(owner) ?? 0) >= this.#limit) throw tooMany(this.#limit, this.#what);
-  }
-
-  /** Returns how to give it back. */
-  take(owner: string): () => void {
-    this.#held.set(owner, (this.#held.get(owner) ?? 0) + 1);
-    return () => {
-      const left = (this.#held.get(owner) as number) - 1;
-      if (left > 0) this.#held.set(owner, left);
-      else this.#held.delete(owner);
-    };
-  }
-}
+import { Quota } from './quota.ts';
 
 /** What the requests of one handler share, whichever protocol they speak. */
 export class Service {

@@ -1,9 +1,10 @@
 import type { Message } from '../../machines/message.ts';
+import type { Definition } from '../runtime/activation.ts';
 import type { ErrorRecord } from '../runtime/errors.ts';
 import type { SystemEvent } from '../runtime/events.ts';
 import { worksInFolder } from './inputs.ts';
 import { publicError } from './problems.ts';
-import type { Definition, Service } from './service.ts';
+import type { Service } from './service.ts';
 
 /** Takes out of what a run has recorded all that is the server's own. */
 export class Shown {

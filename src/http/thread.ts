@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Definition } from '../runtime/activation.ts';
 import { onAbort } from '../runtime/asks.ts';
 import { CancelledError } from '../runtime/errors.ts';
 import { toJson } from '../runtime/json.ts';
@@ -9,7 +10,7 @@ import { refuseAnswer } from './guard.ts';
 import { type Answer, History } from './history.ts';
 import type { Caller } from './options.ts';
 import { Refusal } from './problems.ts';
-import type { Definition, Service } from './service.ts';
+import type { Service } from './service.ts';
 import { Shown } from './shown.ts';
 
 /** One request by a known caller. */

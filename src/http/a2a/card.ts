@@ -1,8 +1,8 @@
+import type { Definition } from '../../runtime/activation.ts';
 import type { Settings } from '../options.ts';
-import type { Definition } from '../service.ts';
 
 export const A2A_PATH = '/a2a';
-export const A2A_VERSION = '1.0';
+const A2A_VERSION = '1.0';
 
 const MODES = ['text/plain', 'application/json'];
 

@@ -8,10 +8,10 @@ import {
 } from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import { z } from 'zod';
+import type { Definition } from '../../runtime/activation.ts';
 import { answerFrom, type Said } from '../inputs.ts';
 import { badField, checked } from '../problems.ts';
 import { MAX_PAGE, wholeNumber } from '../routes/schemas.ts';
-import type { Definition } from '../service.ts';
 import type { Visit } from '../thread.ts';
 import { agentCard } from './card.ts';
 import { type Job, roleJobs, workflowJobs } from './tasks.ts';

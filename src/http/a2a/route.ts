@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import type { Definition } from '../../runtime/activation.ts';
 import { importOptional } from '../../runtime/optional.ts';
 import { type Route, route } from '../route.ts';
-import type { Definition } from '../service.ts';
 import { A2A_PATH } from './card.ts';
 
 export function a2aRoute(agent: Definition): Route {

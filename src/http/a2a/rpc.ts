@@ -6,10 +6,10 @@ import {
   ServerCallContext,
   validateVersion,
 } from '@a2a-js/sdk/server';
+import type { Definition } from '../../runtime/activation.ts';
 import { onAbort } from '../../runtime/asks.ts';
 import { problemHeaders, problemOf } from '../problems.ts';
 import type { Call } from '../route.ts';
-import type { Definition } from '../service.ts';
 import { eventStream, frame } from '../sse.ts';
 import { methodsOf } from './methods.ts';
 

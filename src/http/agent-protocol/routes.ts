@@ -1,15 +1,15 @@
-import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { digest } from '../../runtime/json.ts';
+import type { Definition } from '../../runtime/activation.ts';
 import type { RunRecord } from '../../runtime/store.ts';
 import { readForm } from '../body.ts';
 import { conversationId } from '../conversation.ts';
+import { download } from '../download.ts';
 import type { Artifact as File } from '../folders.ts';
 import { badField, notFound, Refusal } from '../problems.ts';
-import { type Call, download, type Route, route } from '../route.ts';
-import type { Definition } from '../service.ts';
+import { type Call, type Route, route } from '../route.ts';
+import { keyedId } from '../run.ts';
 import { taskRecordId } from './record.ts';
 import { Artifact, Paging, pagination, Request, Step, Task } from './schemas.ts';
 import { type Progress, roleSteps, workflowSteps } from './steps.ts';
@@ -89,7 +89,7 @@ export function agentProtocolRoutes(agent: Definition): Route[] {
       keyed: true,
       async handle(call) {
         const { service, caller, key, body: input } = call;
-        const id = key === undefined ? randomUUID() : digest(JSON.stringify([caller.owner, ofAgent.name, key]));
+        const id = keyedId(caller.owner, ofAgent.name, key);
         const createdAt = service.runs.runtime.clock.now();
         const record = await service.runs.store.create({
           ...ofAgent,

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { RunRecord } from '../../runtime/store.ts';
+import { download } from '../download.ts';
 import type { History } from '../history.ts';
 import { notFound } from '../problems.ts';
-import { type Call, download, type Route, route } from '../route.ts';
+import { type Call, type Route, route } from '../route.ts';
 import { isAtRest, ServedRun } from '../run.ts';
 import { stateOf, threadRoutes } from './common.ts';
 import { Artifact, Paging, Run, RunStatus, RunSummary, Waiting } from './schemas.ts';
