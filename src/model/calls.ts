@@ -4,6 +4,7 @@ import { jsonSchemaOf } from '../runtime/schema.ts';
 import type { Prompt, PromptOptions, ScopedModel } from '../runtime/scope.ts';
 import { readJson } from './json-reply.ts';
 import { wholeAnswer } from './reasoning.ts';
+import { withoutMiddle } from './shorten.ts';
 
 type Send = (request: Omit<ModelRequest, 'label'> & { label?: PromptOptions['label'] }) => Promise<ModelReply>;
 
@@ -64,10 +65,7 @@ function correctionOf(reply: ModelReply, error: OutputError, attempt: number): P
 
 function shortened(text: string): string {
   if (text.length <= QUOTED_CHARACTERS) return text;
-  const half = QUOTED_CHARACTERS / 2;
-  const joined = `${text.slice(0, half)}\n[the middle of this message is not shown]\n${text.slice(-half)}`;
-  // A surrogate pair that was split is no longer text, and servers refuse it.
-  return joined.replace(/\p{Surrogate}/gu, '');
+  return withoutMiddle(text, QUOTED_CHARACTERS / 2, '\n[the middle of this message is not shown]\n');
 }
 
 function exhausted(attempts: number, last: OutputError): OutputError {

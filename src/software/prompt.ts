@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Project } from '../../machines/software.ts';
+import { fairShare } from '../model/shorten.ts';
 import type { Documents } from './project/documents.ts';
 import type { TextFile } from './project/files.ts';
 import { asText, fenced } from './project/format.ts';
@@ -25,19 +26,13 @@ export function clip(text: string, limit: number): string {
 }
 
 /** The length to cut texts at so that they fit in `room` together. Short ones stay whole. */
-function fairShare(texts: readonly (string | undefined)[], room: number): number {
-  const lengths = texts.map((text) => text?.length ?? 0).sort((a, b) => a - b);
-  let left = room;
-  for (const [index, length] of lengths.entries()) {
-    const share = Math.floor(left / (lengths.length - index));
-    if (length > share) return share;
-    left -= length;
-  }
-  return room;
+function lengthToFit(texts: readonly (string | undefined)[], room: number): number {
+  const lengths = texts.map((text) => text?.length ?? 0);
+  return Math.min(room, Math.floor(fairShare(lengths, room)));
 }
 
 export function sectionsWithin(room: number, texts: Record<string, string | undefined>): string {
-  const share = fairShare(Object.values(texts), room);
+  const share = lengthToFit(Object.values(texts), room);
   return sections(Object.fromEntries(Object.entries(texts).map(([title, text]) => [title, clip(text ?? '', share)])));
 }
 
@@ -48,7 +43,7 @@ const LEAST_SHOWN = 500;
 /** The first files matter most: those for which too little room is left are not shown. */
 export function showFiles(files: readonly TextFile[], room: number): string {
   const shown = files.slice(0, Math.max(1, Math.floor(room / LEAST_SHOWN)));
-  const share = fairShare(
+  const share = lengthToFit(
     shown.map(({ text }) => text),
     room,
   );
@@ -113,7 +108,7 @@ export function documentsForFile(
   const room = roomForDocuments(project);
   const texts = sharedTexts(project, documents);
   const { Interfaces: diagram = '', ...others } = texts;
-  if (diagram.length <= fairShare(Object.values(texts), room)) return { shared: sectionsWithin(room, texts) };
+  if (diagram.length <= lengthToFit(Object.values(texts), room)) return { shared: sectionsWithin(room, texts) };
   return {
     shared: sectionsWithin(room, others),
     interfaces: clip(classesFor(diagram, name, description) || diagram, room / 2),

@@ -7,8 +7,8 @@ import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { checkKeys } from '../runtime/schema.ts';
 import { task } from '../runtime/task.ts';
+import { messageInputSchema } from './message-input.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
-import { messageInputSchema } from './team.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
 
 type Policy = 'fail' | 'continue';

@@ -4,8 +4,8 @@ import { askRole } from '../roles/scope.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { checkKeys } from '../runtime/schema.ts';
 import { task } from '../runtime/task.ts';
+import { messageInputSchema } from './message-input.ts';
 import { checkRoles, covering, type PatternOptions } from './pattern.ts';
-import { messageInputSchema } from './team.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
 
 export interface SequenceOptions extends PatternOptions {

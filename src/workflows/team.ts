@@ -1,10 +1,10 @@
-import { z } from 'zod';
 import type { MessageInput } from '../../machines/message.ts';
 import { type TeamOutput, teamMachine } from '../../machines/team.ts';
 import type { Role, Workflow } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { checkKeys } from '../runtime/schema.ts';
 import { convene } from './convene.ts';
+import { messageInputSchema } from './message-input.ts';
 import { COMMON_OPTIONS, type WorkflowOptions, workflow } from './workflow.ts';
 
 export interface TeamOptions
@@ -13,22 +13,6 @@ export interface TeamOptions
 }
 
 const HUB = 'team';
-const name = z.string().min(1);
-
-export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union(
-  [
-    z.string(),
-    z.object({
-      content: z.string(),
-      from: name.optional(),
-      to: z.union([name, z.array(name).readonly()]).optional(),
-      cause: name.optional(),
-      data: z.unknown().optional(),
-    }),
-  ],
-  'expected a string, or an object whose `content` is a string',
-);
-
 const machine = teamMachine.provide({ actors: { convene: convene(HUB) } });
 
 /** Roles on one hub. The input is broadcast, and the run ends when all are idle, or one replies with `finish`. */

@@ -2,7 +2,7 @@ import type { Message } from '../../../machines/message.ts';
 import type { SystemEvent } from '../../runtime/events.ts';
 import { COLOR, picture, tag, textBlock, widthOf } from './svg.ts';
 import type { Network } from './team.ts';
-import { mermaidText, shorten } from './text.ts';
+import { mermaidDiagram, mermaidText, shorten } from './text.ts';
 
 /** One message. `from`, `woke` and `heard` count into the parties. */
 interface Exchange {
@@ -78,7 +78,7 @@ export function sequenceMermaid({ parties, exchanges }: Sequence): string {
       ];
     }),
   ];
-  return `sequenceDiagram\n${lines.map((line) => `  ${line}\n`).join('')}`;
+  return mermaidDiagram('sequenceDiagram', lines);
 }
 
 export const sequenceNetwork = ({ parties, exchanges }: Sequence): Network => ({

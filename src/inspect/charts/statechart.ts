@@ -1,7 +1,7 @@
 import { type Box, type Link, layOut } from './layout.ts';
 import type { Arrow, Outline, State } from './outline.ts';
 import { COLOR, type Line } from './svg.ts';
-import { mermaidText, wrap } from './text.ts';
+import { mermaidDiagram, mermaidText, wrap } from './text.ts';
 
 const hasChildren = (state: State): boolean => state.children.length > 0;
 
@@ -98,5 +98,5 @@ export function statechartMermaid({ root, arrows }: Outline): string {
     return `${sourceOf(arrow)} --> ${arrow.to === root ? root.initial[0]?.id : arrow.to.id}${text && ` : ${text}`}`;
   });
   const body = hasChildren(root) ? [...inside(root), ...transitions] : [`state "${named(root)}" as ${root.id}`];
-  return `stateDiagram-v2\n${body.map((line) => `  ${line}\n`).join('')}`;
+  return mermaidDiagram('stateDiagram-v2', body);
 }

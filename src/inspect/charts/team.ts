@@ -7,7 +7,7 @@ import { roleAskedBy } from '../../workflows/ask.ts';
 import { causesOf } from './causes.ts';
 import { layOut } from './layout.ts';
 import { COLOR } from './svg.ts';
-import { mermaidText, wrap } from './text.ts';
+import { mermaidDiagram, mermaidText, wrap } from './text.ts';
 
 /** Who passes what to whom. The first of `parties` is the workflow or the caller, and `from` and `to` count into them. */
 export interface Network {
@@ -78,7 +78,7 @@ export function teamMermaid({ parties, links }: Network): string {
     ),
     ...links.map(({ from, to, labels }) => `p${from} -->|"${labels.map(mermaidText).join('<br>')}"| p${to}`),
   ];
-  return `flowchart LR\n${lines.map((line) => `  ${line}\n`).join('')}`;
+  return mermaidDiagram('flowchart LR', lines);
 }
 
 /** As a machine to look at, not to run: each party is a state, and each label an event. */

@@ -27,3 +27,6 @@ export const mermaidText = (text: string): string =>
     .replace(/[^\p{L}\p{N}\p{M} .,'/?!…→[\]-]|(?<=\[)\[|(?<=-)-/gu, (character) => `#${character.codePointAt(0)};`)
     // Mermaid finds this statement anywhere in a line.
     .replace(/(direction) /gi, '$1#32;') || '#32;';
+
+export const mermaidDiagram = (kind: string, lines: readonly string[]): string =>
+  `${kind}\n${lines.map((line) => `  ${line}\n`).join('')}`;

@@ -1,4 +1,5 @@
 import type { Message } from '../../../machines/message.ts';
+import { fairShare, withoutMiddle } from '../../model/shorten.ts';
 import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/budget.ts';
 import { isFromCaller } from '../../runtime/message.ts';
 import type { PromptMessage, ToolCall } from '../../runtime/model.ts';
@@ -26,9 +27,7 @@ export function spoken(name: string, text: string, to?: readonly string[]): stri
 /** At most about `tokens` long, with its start and its end. */
 export function clipped(text: string, tokens: number): string {
   const half = Math.max(1, Math.floor((tokens * CHARS_PER_TOKEN) / 2));
-  if (text.length <= half * 2 + wording.CLIPPED.length) return text;
-  // A surrogate pair that was split is no longer text, and servers refuse it.
-  return `${text.slice(0, half)}${wording.CLIPPED}${text.slice(-half)}`.replace(/\p{Surrogate}/gu, '');
+  return text.length <= half * 2 + wording.CLIPPED.length ? text : withoutMiddle(text, half, wording.CLIPPED);
 }
 
 /** Its text is clipped to `limit` tokens. */
@@ -74,17 +73,6 @@ export function withoutTools(prompt: readonly PromptMessage[]): PromptMessage[] 
 }
 
 export const describeCall = (call: ToolCall): string => defused(`${call.name} with ${JSON.stringify(call.arguments)}`);
-
-/** The most that one may have, when what the small ones do not need goes to the large ones. */
-function fairShare(sizes: number[], total: number): number {
-  let left = total;
-  for (const [index, size] of sizes.sort((a, b) => a - b).entries()) {
-    const share = left / (sizes.length - index);
-    if (size > share) return share;
-    left -= size;
-  }
-  return Number.POSITIVE_INFINITY;
-}
 
 export function tokensOf(prompt: readonly PromptMessage[]): number {
   let tokens = 0;

@@ -4,7 +4,7 @@ import type { Assignment, EngineerTurn } from '../../../machines/engineer-turn.t
 import { type Checked, isRefused, type Task, type Work, type Written } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
-import { pathsOf, saveDocument } from '../project/documents.ts';
+import { pathsOf, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText } from '../project/files.ts';
 import { asText, type Fields, parseObject } from '../project/format.ts';
 import { safePath, spelled } from '../project/paths.ts';
@@ -85,7 +85,7 @@ async function savePlan(
   const list = await readTaskList(project);
   const documents = list.documents.find((each) => each.id === id);
   const beside: Record<string, string> = project.job === 'fix' ? { 'docs/bugfix.txt': `${request}\n` } : {};
-  const sources = [...Object.keys(beside), documents?.design?.path ?? [], documents?.task?.path ?? []].flat();
+  const sources = [...Object.keys(beside), ...(documents ? sourcesOf(documents) : [])];
   const written = saveDocument(work, { kind: 'plan', id, fields, sources, beside });
   if (project.job !== 'change') return written;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { EngineerTurn, Summary } from '../../../machines/engineer-turn.ts';
 import type { Task, Work, Written } from '../../../machines/software.ts';
 import type { ActionScope } from '../../runtime/scope.ts';
-import { pathsOf, readDocuments, saveDocument } from '../project/documents.ts';
+import { pathsOf, readDocuments, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText, readTexts } from '../project/files.ts';
 import { asText } from '../project/format.ts';
 import { whyProtected } from '../project/protection.ts';
@@ -39,15 +39,14 @@ async function gather(scope: ActionScope<EngineerTurn>, id: string | null) {
 
 /** With no reason, the summary has passed and is removed. */
 async function saveSummary(work: Work, id: string, paths: string[], reason: string): Promise<Written> {
-  const { design, task } = await readDocuments(work.project.dir, id);
+  const documents = await readDocuments(work.project.dir, id);
   const fields = {
-    design_filename: design?.path ?? '',
-    task_filename: task?.path ?? '',
+    design_filename: documents.design?.path ?? '',
+    task_filename: documents.task?.path ?? '',
     codes_filenames: paths,
     reason,
   };
-  const sources = [design?.path ?? [], task?.path ?? []].flat();
-  return saveDocument(work, { kind: 'summary', id, fields: reason ? fields : null, sources });
+  return saveDocument(work, { kind: 'summary', id, fields: reason ? fields : null, sources: sourcesOf(documents) });
 }
 
 export async function summarizeCode(scope: ActionScope<EngineerTurn>): Promise<Summary> {

@@ -7,7 +7,7 @@ import { readChange } from '../../model/edit-reply.ts';
 import { OutputError } from '../../runtime/errors.ts';
 import type { ModelReply } from '../../runtime/model.ts';
 import type { ActionScope, Scope } from '../../runtime/scope.ts';
-import { readDocuments } from '../project/documents.ts';
+import { readDocuments, sourcesOf } from '../project/documents.ts';
 import { openFile, readBackup, readText, readTexts, saveFile } from '../project/files.ts';
 import { asText, fenced } from '../project/format.ts';
 import { assertKeepsTests } from '../project/protection.ts';
@@ -141,7 +141,7 @@ export async function recordFile(scope: ActionScope<FinishedFile>): Promise<Writ
   const written = await io(scope, 'record', async () => {
     if (id === null) return {};
     const documents = await readDocuments(project.dir, id);
-    const sources = [documents.design?.path ?? [], documents.task?.path ?? []].flat();
+    const sources = sourcesOf(documents);
     if (task.remove) return recordSources(project, path, null);
     const listed = documents.task?.value['Task list'].map((name) => pathIn(project.sourceDir, name));
     return {

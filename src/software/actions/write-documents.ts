@@ -6,7 +6,9 @@ import type { ActionScope } from '../../runtime/scope.ts';
 import {
   type Documents,
   isTeamFile,
+  KEPT_FOR_DOCUMENTS,
   type NewDocument,
+  namesIn,
   pathsOf,
   readDocuments,
   saveDocument,
@@ -110,7 +112,7 @@ function checkFiles(names: string[], old: readonly string[], context: z.Refineme
     const paths = names.filter((name) => !old.includes(name)).map(safePath);
     assertDistinct(paths);
     for (const path of paths) {
-      const reason = isTeamFile(path) ? 'the team keeps its documents there' : whyNotOurs(path, new Set());
+      const reason = isTeamFile(path) ? KEPT_FOR_DOCUMENTS : whyNotOurs(path, new Set());
       if (reason) throw refusal(path, reason);
     }
   } catch (error) {
@@ -123,9 +125,9 @@ const diagram = (text: string): string => text.replace(/^```\w*\n|\n```$/g, '');
 
 export async function writeDesign(scope: ActionScope): Promise<Reply> {
   const documents = await currentDocuments(scope);
-  const { id, prd, design, task } = documents;
+  const { id, prd, design } = documents;
   // A task whose file the revision leaves out is dropped, so the model must see them all.
-  const oldFiles = [...new Set([design?.value['File list'] ?? [], task?.value['Task list'] ?? []].flat().map(spelled))];
+  const oldFiles = [...new Set(namesIn(documents))];
   const current = { fields: { ...design?.fields, 'File list': oldFiles } };
   const Design = z.object({
     approach: prose,

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Work, Written } from '../../../machines/software.ts';
 import { readText, saveFiles } from './files.ts';
 import { asJson, asMarkdown, type Document, type Fields, parseDocument, type ReadKind } from './format.ts';
+import { spelled } from './paths.ts';
 import { readSources, recordSources } from './records.ts';
 
 /** For each kind, its folders under `docs` and `resources`, and then those of older MetaGPT projects. */
@@ -28,6 +29,9 @@ const TEAM_FOLDERS = [
   'resources/data_api_design/',
   'resources/seq_flow/',
 ];
+
+/** Why a model may not write a path for which `isTeamFile` holds. */
+export const KEPT_FOR_DOCUMENTS = 'the team keeps its documents there';
 
 /** The team's own records, which are neither code to read nor code to write. */
 export const isTeamFile = (path: string): boolean =>
@@ -57,6 +61,13 @@ export interface Documents {
   design: Document<'design'> | null;
   task: Document<'task'> | null;
 }
+
+/** The paths of the documents that code is made from. */
+export const sourcesOf = ({ design, task }: Documents): string[] => [design?.path ?? [], task?.path ?? []].flat();
+
+/** The files that the design and the tasks list, each in its one spelling. */
+export const namesIn = ({ design, task }: Documents): string[] =>
+  [design?.value['File list'] ?? [], task?.value['Task list'] ?? []].flat().map(spelled);
 
 export type Reader = (path: string) => string | null | Promise<string | null>;
 

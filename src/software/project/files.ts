@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import {
   chmodSync,
   chownSync,
@@ -13,6 +12,7 @@ import {
 import { basename, dirname, join } from 'node:path';
 import { type Project, type Version, versionIn, type Work, type Written } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
+import { digest } from '../../runtime/json.ts';
 import { existsSafely } from './paths.ts';
 
 const MAX_BYTES = 1_000_000;
@@ -24,7 +24,7 @@ export interface TextFile {
   text: string;
 }
 
-export const hash = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex').slice(0, 16);
+export const hash = (text: string): string => digest(text).slice(0, 16);
 
 export const plain = (text: string): string => text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
 

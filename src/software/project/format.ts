@@ -56,7 +56,7 @@ const rows = z.union(
 const MAX_TASKS = 2000;
 
 /** They take what people and MetaGPT really save. Keys that the team has no use for are left unchecked. */
-export const SCHEMAS = {
+const SCHEMAS = {
   prd: z.object({ 'Project Name': text, 'Programming Language': text, 'Original Requirements': text }),
   design: z.object({
     'Implementation approach': text,

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, join, posix, resolve } from 'node:path';
 import type { Project, SoftwareInput } from '../../../machines/software.ts';
 import { UsageError } from '../../runtime/errors.ts';
-import { type Documents, idsOf, readDocuments } from './documents.ts';
+import { type Documents, idsOf, namesIn, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';
 import { entries, findRepository, git } from './git.ts';
@@ -34,9 +34,7 @@ function findSourceDir(dir: string, documents: readonly Documents[]): string {
     }
   }
 
-  const listed = documents
-    .flatMap(({ design, task }) => [design?.value['File list'] ?? [], task?.value['Task list'] ?? []].flat())
-    .map(spelled);
+  const listed = documents.flatMap(namesIn);
   const recorded = new Set(readSources(dir).keys());
   const folders = [...recorded].filter((path) => path.includes('/')).map((path) => path.split('/')[0] ?? '');
   const candidates = [...new Set([...folders, ...readdirSync(dir).sort(), '.'])].filter(

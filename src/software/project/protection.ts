@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Project, Task, Version, Work } from '../../../machines/software.ts';
 import { OutputError } from '../../runtime/errors.ts';
-import { isTeamFile } from './documents.ts';
+import { isTeamFile, KEPT_FOR_DOCUMENTS } from './documents.ts';
 import { currentVersion } from './files.ts';
 import { ignoredAmong } from './git.ts';
 import { assertDistinct, existsSafely, refusal, spelled } from './paths.ts';
@@ -51,7 +51,7 @@ export async function assertWritable(project: Project, paths: readonly string[])
   const ignored = await ignoredAmong(project.dir, paths);
   for (const path of paths) {
     const isDocument = project.id !== null && isTeamFile(path);
-    const reason = isDocument ? 'the team keeps its documents there' : whyNotOurs(path, ignored);
+    const reason = isDocument ? KEPT_FOR_DOCUMENTS : whyNotOurs(path, ignored);
     if (reason) throw refusal(path, reason);
   }
   return new Map(paths.map((path) => [path, currentVersion(project.dir, path)]));

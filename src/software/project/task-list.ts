@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Project, Task } from '../../../machines/software.ts';
 import { RolechartError } from '../../runtime/errors.ts';
-import { type Documents, idsOf, isTeamFile, readDocuments } from './documents.ts';
+import { type Documents, idsOf, isTeamFile, KEPT_FOR_DOCUMENTS, readDocuments } from './documents.ts';
 import { hash } from './files.ts';
 import { git, ignoredAmong, literal } from './git.ts';
 import { assertDistinct, existsSafely, isBinaryName, isEnvFile, refusal, safePath, spelled } from './paths.ts';
@@ -47,7 +47,7 @@ export function filesOf({ id, design, task }: Documents, sourceDir: string): Lis
   inTaskList(task, () => {
     for (const name of list.filter((entry) => !/[\\/]\s*$/.test(entry))) {
       const path = pathOf(safePath(name));
-      if (isTeamFile(path)) throw refusal(name, 'the team keeps its documents there');
+      if (isTeamFile(path)) throw refusal(name, KEPT_FOR_DOCUMENTS);
       if (!names.has(path)) names.set(path, name);
     }
     assertDistinct([...names.keys()]);

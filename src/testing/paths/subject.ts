@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { REQUEST } from '../../../machines/message.ts';
 import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
 import { UsageError } from '../../runtime/errors.ts';
 import { parse } from '../../runtime/schema.ts';
@@ -22,7 +23,7 @@ export function subjectOf(definition: AnyWorkflow | Role | AnyStateMachine, sett
     inputs.map((input) => ({ given: input, parsed: input }));
   if (isMachine(definition)) return { machine: definition, inputs: asTheyAre(given ?? [undefined]), settings };
   if (definition?.kind === 'role') {
-    const causes = new Set([...definition.on, 'Request']);
+    const causes = new Set([...definition.on, REQUEST]);
     const madeUp = [...causes].map((cause) => ({ cause, content: 'A message.' }));
     return { machine: definition.machine, role: definition, inputs: asTheyAre(given ?? madeUp), settings };
   }
