@@ -66,10 +66,9 @@ export async function cancelRun(store: Store, { id, name }: RunRecord): Promise<
       await setTimeout(POLL_MS);
       continue;
     }
-    const entries = await store.read(id, 0);
-    const { ended, ledger } = new Past(entries);
+    const { ended, ledger, cursor } = new Past(await store.read(id, 0));
     const outcome = { status: 'cancelled', error: recordError(calledOff()), usage: ledger.usage() } as const;
-    const end: Entry = { type: 'run.ended', name, ...outcome, runId: id, at: Date.now(), cursor: entries.length + 1 };
+    const end: Entry = { type: 'run.ended', name, ...outcome, runId: id, at: Date.now(), cursor: cursor + 1, first: 1 };
     if (!ended) await store.append(lease, { entries: [end], handled: [], status: 'cancelled' });
     await store.release(lease, undefined);
   }

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { workIdOf } from '../http/agent-protocol/record.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { memoryStore } from '../runtime/memory-store.ts';
 import type { RunRecord, Store } from '../runtime/store.ts';
+import { workIdOf } from '../runtime/task-record.ts';
 import { wrongUsage } from './exit.ts';
 
 export interface StoreFlags {

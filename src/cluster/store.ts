@@ -95,7 +95,7 @@ export function postgres(url: string): Store {
         `WITH held AS (SELECT key FROM rolechart.runs WHERE ${HELD} FOR NO KEY UPDATE),
           added AS (INSERT INTO rolechart.journal SELECT key, $3::int, $4 FROM held WHERE $4 <> '' ON CONFLICT DO NOTHING),
           gone AS (DELETE FROM rolechart.inbox WHERE run = (SELECT key FROM held) AND id = ANY($5) RETURNING 1)
-        UPDATE rolechart.runs SET cursor = coalesce($3, cursor), updated_at = coalesce($6, updated_at),
+        UPDATE rolechart.runs SET cursor = greatest($3, cursor), updated_at = coalesce($6, updated_at),
           status = coalesce($7, status), letters = letters - (SELECT count(*) FROM gone)
         WHERE key = (SELECT key FROM held) RETURNING ${notify('entries')}`,
         ...[last?.cursor, toText(entries), handled, last?.at, status],

@@ -1,13 +1,11 @@
 import type { z } from 'zod';
-import { DEFAULT_RUN_TURNS, spent } from './budget.ts';
+import { spent } from './budget.ts';
 import { Cast } from './cast.ts';
 import { obey } from './commands.ts';
 import type { AnyWorkflow, Role } from './contracts.ts';
-import { CancelledError, type RolechartError, RunError, recordError, typedError } from './errors.ts';
+import { CancelledError, type RolechartError, RunError, typedError } from './errors.ts';
 import type { EventBody, RunOutcome } from './events.ts';
-import { RoleHub } from './hub.ts';
 import { type Item, JOURNAL_VERSION, Journal, storeError } from './journal.ts';
-import { toJson } from './json.ts';
 import type { Member } from './member.ts';
 import type { Past } from './past.ts';
 import type { Runtime } from './runtime.ts';
@@ -16,6 +14,7 @@ import type { Command, Lease, RunRecord, Store } from './store.ts';
 import { overriding } from './supervision.ts';
 import type { Child, Supervisor } from './supervisor.ts';
 import { type Result, WorkflowChart } from './workflow-chart.ts';
+import { budgetOf, enlistHubs, outcomeOf } from './workflow-run.ts';
 
 const NEVER = Number.POSITIVE_INFINITY;
 const DRAIN_POLL_MS = 20;
@@ -38,7 +37,6 @@ export interface ActivationOptions {
   readonly record: RunRecord;
   readonly lease: Lease;
   readonly past: Past;
-  readonly cursor: number;
   readonly onCommitted: (items: readonly Item[]) => void;
 }
 
@@ -56,7 +54,8 @@ export class Activation implements Child {
   #onClosed!: (closing: Promise<Closing>) => void;
 
   constructor(options: ActivationOptions) {
-    const { runtime, supervisor, store, durable, definition, record, lease, past, cursor, onCommitted } = options;
+    const { runtime, supervisor, store, durable, definition, record, lease, past, onCommitted } = options;
+    const { cursor } = past;
     const isRun = definition.kind === 'workflow';
     const fail = isRun ? (error: RolechartError): void => this.#end({ error }) : undefined;
     const halt = isRun && durable ? (error: RolechartError): void => this.#halt(error) : undefined;
@@ -74,15 +73,7 @@ export class Activation implements Child {
     this.cast = new Cast({
       runtime,
       name: definition.name,
-      budget: isRun
-        ? {
-            turns: definition.defaultTurns ?? DEFAULT_RUN_TURNS,
-            ...runtime.budget,
-            ...definition.budget,
-            ...record.budget,
-            ...past.budget,
-          }
-        : runtime.budget,
+      budget: isRun ? budgetOf(runtime, definition, record, past) : runtime.budget,
       policy,
       supervise: () => supervisor.nested({ id: this.id, strategy: policy.strategy, escalate: fail }),
       staging: {
@@ -112,9 +103,9 @@ export class Activation implements Child {
   }
 
   start(): void {
-    const { definition, cursor } = this.#options;
+    const { definition, past } = this.#options;
     const { name, kind } = definition;
-    if (cursor === 0)
+    if (past.cursor === 0)
       this.cast.emit({ type: 'run.started', name, kind }, { origin: this.#origin }, { version: JOURNAL_VERSION });
     else this.#announce({ type: 'run.resumed', name, kind });
     if (definition.kind === 'role') this.cast.lead = this.cast.member(definition);
@@ -181,13 +172,7 @@ export class Activation implements Child {
       this.abandon(typedError(error, `The workflow ${workflow.name}`));
       return;
     }
-    // Every hub is whole before any role starts, since a role that resumes may reply at once.
-    const members = new Map([...new Set(Object.values(workflow.hubs).flat())].map((role) => [role, cast.enlist(role)]));
-    for (const [name, roles] of Object.entries(workflow.hubs)) {
-      const hub = new RoleHub(runtime, name, cast);
-      for (const [role, member] of members) if (roles.includes(role)) hub.admit(member);
-      cast.staging?.hubs.set(name, hub);
-    }
+    const members = enlistHubs(cast, workflow);
     const { ms } = cast.budget;
     if (ms !== undefined && ms < Number.MAX_SAFE_INTEGER) {
       const at = Math.max(record.createdAt, past.timedFrom ?? 0) + ms;
@@ -199,7 +184,7 @@ export class Activation implements Child {
       this.#deadline = { at, timer: runtime.clock.setTimeout(expire, at - runtime.clock.now()) };
     }
     this.#chart = new WorkflowChart(cast, workflow, input, (result) => this.#end(result));
-    for (const child of [...members.values(), this.#chart.child]) cast.supervisor.spawn(child);
+    for (const child of [...members, this.#chart.child]) cast.supervisor.spawn(child);
   }
 
   /** Ends it once the cascade is whole, as a kill would, so that a larger budget can go on from there. */
@@ -211,21 +196,11 @@ export class Activation implements Child {
     if (this.cast.closed) return;
     const { runtime, definition, past, durable } = this.#options;
     let outcome: RunOutcome;
-    if ('error' in result) {
-      outcome = {
-        status: result.error instanceof CancelledError ? 'cancelled' : 'failed',
-        error: recordError(result.error),
-      };
-    } else {
-      try {
-        outcome = {
-          status: 'done',
-          output: durable ? toJson(result.output, 'In a stored run, the output') : result.output,
-        };
-      } catch (error) {
-        this.#end({ error: error as RolechartError });
-        return;
-      }
+    try {
+      outcome = outcomeOf(result, durable);
+    } catch (error) {
+      this.#end({ error: error as RolechartError });
+      return;
     }
     const usage = this.cast.ledger.usage();
     const { committed } = this.journal;

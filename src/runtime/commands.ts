@@ -1,11 +1,13 @@
+import { filter, firstValueFrom, type Observable } from 'rxjs';
 import type { z } from 'zod';
 import { calledOff, submit, tell } from './asks.ts';
 import type { Cast } from './cast.ts';
 import type { Chart } from './chart.ts';
-import { UsageError } from './errors.ts';
+import { reviveError, StoreError, UsageError } from './errors.ts';
+import type { Entry, Item } from './journal.ts';
 import type { Member } from './member.ts';
 import { schemaFrom } from './schema.ts';
-import type { Command } from './store.ts';
+import type { Command, Letter } from './store.ts';
 import { notWaiting } from './waits.ts';
 import { relay } from './xstate.ts';
 
@@ -40,7 +42,19 @@ export function obey(command: Command, cast: Cast, chart: Chart | undefined, out
     case 'send':
       if (chart?.actor) relay(undefined, chart.actor, command.event);
       return;
+    default:
+      // In the middle of a deploy. Its sender must not hear that it was done.
+      throw new StoreError('store', 'A newer Rolechart sent this command, and an older one drives the run.');
   }
+}
+
+/** Resolves, or rejects as `obey` did, once the run's driver has stored that it took the letter. */
+export async function receiptFor({ id, command }: Letter, runId: string, journal: Observable<Item>): Promise<void> {
+  const isReceipt = (item: Item): item is Entry & { type: 'note.handled' } =>
+    'letterId' in item && item.letterId === id;
+  const receipt = await firstValueFrom(journal.pipe(filter(isReceipt)), { defaultValue: undefined });
+  if (!receipt) obeyWhenEnded(command, runId);
+  else if (receipt.error) throw reviveError(receipt.error);
 }
 
 /** What a command comes to when the run is over. */

@@ -22,6 +22,8 @@ export interface Dispatcher {
   /** Whether runs are driven by the process that asks, which then needs no inbox to reach them. */
   readonly inProcess: boolean;
   wake(wake: Wake): Promise<void>;
+  /** Drops a later wake that this process keeps for the run. */
+  forget?(runId: string): void;
   /** From now on this process takes its share of the wakes. */
   serve?(service: Service): Promise<void>;
   /** It takes no more. */
@@ -31,10 +33,15 @@ export interface Dispatcher {
 
 export function inProcessDispatcher(clock: Clock): Dispatcher {
   const timers = new Map<string, unknown>();
+  const forget = (runId: string): void => {
+    if (timers.has(runId)) clock.clearTimeout(timers.get(runId));
+    timers.delete(runId);
+  };
   return {
     inProcess: true,
+    forget,
     async wake({ runId, at = 0, activate }) {
-      if (timers.has(runId)) clock.clearTimeout(timers.get(runId));
+      forget(runId);
       const fire = (): void => {
         timers.delete(runId);
         void activate();
@@ -43,8 +50,7 @@ export function inProcessDispatcher(clock: Clock): Dispatcher {
       else timers.set(runId, clock.setTimeout(fire, at - clock.now()));
     },
     async close() {
-      for (const timer of timers.values()) clock.clearTimeout(timer);
-      timers.clear();
+      for (const runId of timers.keys()) forget(runId);
     },
   };
 }

@@ -16,7 +16,7 @@ export type Settled = { readonly value?: Json } | { readonly error: ErrorRecord 
 
 /** What a resume needs beside an event, and no listener gets. */
 export interface Private {
-  /** With `run.started`. */
+  /** With `run.started`. A later release may put its own on any entry, and older ones then leave the run alone. */
   readonly version?: number;
   /** With `state`: the event that the chart took. Its error is in `thrown`, and the message of a `TURN` in `message`. */
   readonly event?: EventObject;

@@ -20,7 +20,8 @@ export function toJson(value: unknown, what: string): Json | undefined {
   };
   const copy = (part: unknown): Json => {
     if (part === null || typeof part === 'string' || typeof part === 'boolean') return part;
-    if (typeof part === 'number') return Number.isFinite(part) ? part : refuse(String(part));
+    // Adding 0 makes -0 the 0 that a store gives back.
+    if (typeof part === 'number') return Number.isFinite(part) ? part + 0 : refuse(String(part));
     if (typeof part !== 'object') return refuse(part === undefined ? 'undefined' : `a ${typeof part}`);
     if (path.length > MAX_DEPTH) return refuse(`a cycle, or more than ${MAX_DEPTH} levels`);
     if (Array.isArray(part)) return Object.freeze([...part].map((item, index) => copyAt(index, item)));

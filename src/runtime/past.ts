@@ -5,6 +5,7 @@ import { reviveError, StoreError } from './errors.ts';
 import type { EventOf, TurnOutcome, Wait } from './events.ts';
 import { type Entry, JOURNAL_VERSION, type MessageRef, type Private, type Settled } from './journal.ts';
 import { standing } from './reopening.ts';
+import type { RunRecord, Store } from './store.ts';
 import { Transcript } from './transcript.ts';
 
 export type ChartStep =
@@ -43,6 +44,10 @@ export class Past {
   readonly roles = new Map<string, PastRole>();
   readonly charts = new Map<string, ChartStep[]>();
   readonly waits = new Map<string, Wait>();
+  /** The ids of those that were dealt with. */
+  readonly letters = new Set<string>();
+  /** Of the last entry, or 0. */
+  readonly cursor: number;
   /** By turn, so that those of a turn that has ended can go. Answers are here too, under the wait's id. */
   readonly #effects = new Map<string | undefined, Map<string, PastEffect>>();
   readonly #messages = new Map<string, Message>();
@@ -52,6 +57,7 @@ export class Past {
   timedFrom: number | undefined;
 
   constructor(entries: readonly Entry[]) {
+    this.cursor = entries.at(-1)?.cursor ?? 0;
     for (const entry of standing(entries)) this.#apply(entry);
     this.#messages.clear();
   }
@@ -62,10 +68,13 @@ export class Past {
 
   #apply(entry: Entry): void {
     const { replyId = '', private: hidden } = entry;
+    if ((hidden?.version ?? JOURNAL_VERSION) > JOURNAL_VERSION) {
+      throw new StoreError('store', `A newer Rolechart stored the run "${entry.runId}". Upgrade to open it.`);
+    }
     switch (entry.type) {
-      case 'run.started':
-        if ((hidden?.version ?? JOURNAL_VERSION) <= JOURNAL_VERSION) return;
-        throw new StoreError('store', `A newer Rolechart stored the run "${entry.runId}". Upgrade to open it.`);
+      case 'note.handled':
+        this.letters.add(entry.letterId);
+        return;
       case 'run.resumed':
         this.budget = { ...this.budget, ...hidden?.budget };
         if (hidden?.budget?.ms !== undefined) this.timedFrom = entry.at;
@@ -178,6 +187,13 @@ export class Past {
   #chart(path: string): ChartStep[] {
     return made(this.charts, path, () => []);
   }
+}
+
+/** For whoever has claimed the run, and is about to go on from its journal. */
+export async function pastOf(store: Store, { id, cursor }: RunRecord): Promise<Past> {
+  const entries = await store.read(id, 0);
+  if (entries.length === (entries.at(-1)?.cursor ?? 0) && entries.length >= cursor) return new Past(entries);
+  throw new StoreError('store', `The journal of "${id}" is damaged: entries are missing. Restore a backup.`);
 }
 
 function made<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {

@@ -73,7 +73,7 @@ export class SpawnedRole implements RoleHandle {
     const { runtime } = this.#member.cast;
     const asker = this.#asker();
     if (!asker) runtime.refuseIfStopping();
-    this.#tellPrefix ??= asker ? `${asker.cast.staging?.runId}/${this.#member.id}` : runtime.newId();
+    this.#tellPrefix ??= asker ? `${asker.cast.staging?.seed}/${this.#member.id}` : runtime.newId();
     const replyId =
       replyIdFor(this.#tellPrefix, message) ?? (asker && stableId(asker, `tell:${this.#member.id}`, message));
     return { replyId: tell(this.#member, message, options, { replyId, context: asker?.context }) };

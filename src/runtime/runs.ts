@@ -1,19 +1,20 @@
-import { filter, firstValueFrom } from 'rxjs';
 import type { z } from 'zod';
 import { Activation, type Closing } from './activation.ts';
-import { obeyWhenEnded } from './commands.ts';
+import { obeyWhenEnded, receiptFor } from './commands.ts';
 import { type Dispatcher, inProcessDispatcher } from './dispatcher.ts';
-import { CancelledError, RolechartError, reviveError, StoreError } from './errors.ts';
+import { CancelledError, type RolechartError } from './errors.ts';
 import { Feed } from './feed.ts';
 import { handled } from './hooks.ts';
-import { type Entry, storeError } from './journal.ts';
+import { storeError } from './journal.ts';
+import { Lanes } from './lanes.ts';
 import { memoryStore } from './memory-store.ts';
-import { Past } from './past.ts';
+import { type Past, pastOf } from './past.ts';
 import { Recovery } from './recovery.ts';
 import { matching, type RunRef } from './run-ref.ts';
 import type { Runtime, SystemOptions } from './runtime.ts';
 import type { Command, Lease, RunRecord, Store } from './store.ts';
 import type { Supervisor } from './supervisor.ts';
+import { deleteRun } from './task-record.ts';
 import { hold, LEASE_MS } from './tenure.ts';
 
 export interface CommandOptions {
@@ -37,9 +38,10 @@ export class Runs {
   readonly recovery = new Recovery(this);
   readonly #supervisor: Supervisor;
   readonly #active = new Map<string, { activation: Activation; released: Promise<Closing> }>();
-  readonly #lanes = new Map<string, Promise<unknown>>();
+  // A handle may be read after its system has stopped, which opens the store again.
+  readonly #lanes = new Lanes(() => (this.stopped ? this.store.close().catch(() => {}) : undefined));
   #closed = false;
-  #stopped = false;
+  stopped = false;
 
   constructor(runtime: Runtime, supervisor: Supervisor, { store, dispatcher }: SystemOptions) {
     this.runtime = runtime;
@@ -63,19 +65,8 @@ export class Runs {
     return this.#active.get(runId)?.released;
   }
 
-  /** One piece of work at a time for each run, so that commands keep their order across the store's delays. */
   inLane<Value>(runId: string, work: () => Promise<Value>): Promise<Value> {
-    const done = (this.#lanes.get(runId) ?? Promise.resolve()).then(work).catch((error) => {
-      throw error instanceof RolechartError ? error : storeError(error);
-    });
-    const leave = async (): Promise<void> => {
-      // A handle may be read after its system has stopped, which opens the store again.
-      if (this.#stopped) await this.store.close().catch(() => {});
-      if (this.#lanes.get(runId) === lane) this.#lanes.delete(runId);
-    };
-    const lane = done.then(leave, leave);
-    this.#lanes.set(runId, lane);
-    return done;
+    return this.#lanes.enter(runId, work);
   }
 
   /** Has it go on, here or elsewhere, once it is due. Call it in the run's lane. */
@@ -97,7 +88,7 @@ export class Runs {
   /** Call it when the system begins to stop. In a cluster, each run leaves as soon as it safely can. */
   async beginToStop(): Promise<void> {
     this.dispatcher.pause?.();
-    await this.settled();
+    await this.#lanes.emptied();
     if (!this.dispatcher.inProcess) for (const { activation } of this.#active.values()) void activation.handOver();
   }
 
@@ -128,17 +119,13 @@ export class Runs {
       this.#active.get(runId)?.activation.abandon(error);
       await this.released(runId);
       this.feed.fail(runId, error);
-      return this.store.delete(runId);
+      this.dispatcher.forget?.(runId);
+      return deleteRun(this.store, runId);
     });
   }
 
   async record(ref: RunRef): Promise<RunRecord> {
     return matching(ref, await this.store.get(ref.id));
-  }
-
-  /** Resolves when all that callers have asked for so far has reached its run. */
-  async settled(): Promise<void> {
-    while (this.#lanes.size > 0) await Promise.all(this.#lanes.values());
   }
 
   /** From now on no run is taken up. */
@@ -150,11 +137,12 @@ export class Runs {
   /** Call it after the supervisor has stopped. */
   async close(): Promise<void> {
     await this.recovery.close();
-    await this.settled();
+    await this.#lanes.emptied();
     await Promise.all([...this.#active.values()].map(({ released }) => released));
+    this.stopped = true;
+    await this.#lanes.emptied();
     this.feed.close(this.stoppedError());
     await this.dispatcher.close();
-    this.#stopped = true;
     await this.store.close();
   }
 
@@ -172,20 +160,13 @@ export class Runs {
     command: Command,
     before: CommandOptions['before'],
   ): Promise<[Promise<void>]> {
-    const letterId = this.runtime.newId();
+    // Nobody would hear whether it was taken, and the dispatcher would connect again.
+    if (this.stopped) throw this.stoppedError();
+    const letter = { id: this.runtime.newId(), command };
     before?.(cursor);
-    await this.store.post(ref.id, { id: letterId, command });
+    await this.store.post(ref.id, letter);
     await this.#dispatch(ref, this.runtime.clock.now());
-    const receipts = this.feed
-      .follow(ref.id, cursor)
-      .pipe(
-        filter((item): item is Entry & { type: 'note.handled' } => 'letterId' in item && item.letterId === letterId),
-      );
-    const taken = firstValueFrom(receipts, { defaultValue: undefined }).then((receipt) => {
-      if (!receipt) obeyWhenEnded(command, ref.id);
-      else if (receipt.error) throw reviveError(receipt.error);
-    });
-    return [handled(taken)];
+    return [handled(receiptFor(letter, ref.id, this.feed.follow(ref.id, cursor)))];
   }
 
   #dispatch(ref: RunRef, at: number): Promise<void> {
@@ -216,14 +197,8 @@ export class Runs {
     const { runtime, store, durable } = this;
     const supervisor = this.#supervisor;
     let past: Past;
-    let cursor: number;
     try {
-      const entries = await store.read(ref.id, 0);
-      cursor = entries.at(-1)?.cursor ?? 0;
-      if (entries.length !== cursor || cursor < record.cursor) {
-        throw new StoreError('store', `The journal of "${ref.id}" is damaged: entries are missing. Restore a backup.`);
-      }
-      past = new Past(entries);
+      past = await pastOf(store, record);
       if (this.#closed) throw this.stoppedError();
     } catch (error) {
       await store.release(lease, record.dueAt);
@@ -231,25 +206,15 @@ export class Runs {
     }
     if (past.ended) return store.release(lease, undefined).then(() => undefined);
     const onCommitted = this.feed.publish.bind(this.feed, ref.id);
-    const { definition } = ref;
-    const activation = new Activation({
-      runtime,
-      supervisor,
-      store,
-      durable,
-      definition,
-      record,
-      lease,
-      past,
-      cursor,
-      onCommitted,
-    });
+    const stored = { store, durable, record, lease, past, onCommitted };
+    const activation = new Activation({ runtime, supervisor, definition: ref.definition, ...stored });
+    this.dispatcher.forget?.(ref.id);
     const released = activation.closed.then((closing) => this.#release(ref, lease, closing));
     this.#active.set(ref.id, { activation, released });
     supervisor.spawn(activation);
     if (!durable) return activation;
     // Lets the code of resumed turns find its waits and asks again before any command can touch them.
-    if (cursor > 0) await new Promise<void>((resolve) => runtime.soon(resolve));
+    if (past.cursor > 0) await new Promise<void>((resolve) => runtime.soon(resolve));
     if (!activation.cast.closed) await hold(activation, store, lease);
     const closing = activation.cast.closed ? await released : undefined;
     if (closing?.kind === 'abandoned' && closing.error.code !== 'lease_lost') throw closing.error;

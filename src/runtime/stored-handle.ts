@@ -36,6 +36,7 @@ export abstract class StoredHandle implements Attended, Stored {
         throw new UsageError('invalid_argument', '`after` must be the cursor of an event, or 0.');
       }
       await this.ready;
+      if (runs.stopped) throw runs.stoppedError();
       return runs.record(ref);
     }).pipe(
       concatMap(({ status, cursor }) =>

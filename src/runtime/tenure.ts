@@ -23,6 +23,11 @@ export function hold(activation: Activation, store: Store, lease: Lease): Promis
     for (const { id, command } of await store.inbox(lease.runId)) {
       if (cast.closed || taken.has(id)) continue;
       taken.add(id);
+      // A post whose answer was lost is made again, perhaps after the first has been obeyed.
+      if (cast.staging?.past.letters.has(id)) {
+        cast.note({ type: 'note.handled', letterId: id }, {});
+        continue;
+      }
       // These are never refused, and may end the run, after which nothing is recorded.
       const mayEnd = command.type === 'send' || command.type === 'cancel';
       try {

@@ -43,7 +43,12 @@ const MAX_CURSOR = 2 ** 50;
 /** Commits are deflated together, since what repeats is mostly between them: at this size, or when a lease ends. */
 const PACK_CHARS = 96 * 1024;
 
-const optionsSchema = z.strictObject({ path: z.string().min(1), sync: z.enum(['full', 'normal']).default('full') });
+const fileName = z
+  .string()
+  .min(1)
+  .refine((path) => path !== ':memory:', 'expected a file. For a store in memory, use memoryStore()')
+  .refine((path) => !/^[a-z][\w+.-]+:\/\//i.test(path), "expected a file's path, not a URL");
+const optionsSchema = z.strictObject({ path: fileName, sync: z.enum(['full', 'normal']).default('full') });
 
 const isHeld = ({ leased_until, holder }: Slot): boolean => leased_until > Date.now() && !hasDied(holder);
 

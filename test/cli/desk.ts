@@ -2,6 +2,9 @@ import { agent, team, tool } from 'rolechart';
 import { scripted } from 'rolechart/testing';
 import { z } from 'zod';
 
+// As a pool would, so that a command that loads this module has to leave by itself.
+if (!process.env.VITEST) setInterval(() => {}, 1000);
+
 const refund = tool({
   name: 'refund',
   input: z.object({ usd: z.number() }),

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { runFlags } from '../flags.ts';
 import type { GoOnFlags } from '../go-on.ts';
 import { recipeOf } from '../saved.ts';
-import { commandFor, findRun, withStore } from '../store.ts';
+import { commandFor, findRun } from '../store.ts';
 import { print, printJson } from '../terminal.ts';
-import { moduleFlag } from './resume.ts';
+import { moduleFlag, withStoreAndModule } from './resume.ts';
 
 export function answer(program: Command): void {
   const command = program
@@ -14,7 +14,7 @@ export function answer(program: Command): void {
     .argument('<value>', 'JSON, yes, no, or text')
     .option('--wait <id>', 'which question, if it has several');
   runFlags(moduleFlag(command)).action((id: string, text: string, flags: GoOnFlags & { wait?: string }) =>
-    withStore(flags, async (store) => {
+    withStoreAndModule(flags, async (store) => {
       const { answerFor, post } = await import('../letters.ts');
       const record = await findRun(store, id);
       const given = await answerFor(store, record.id, text, flags.wait);

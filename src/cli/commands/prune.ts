@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { taskRecordId, workIdOf } from '../../http/agent-protocol/record.ts';
 import type { RunFilter, Store } from '../../runtime/store.ts';
+import { deleteRun, workIdOf } from '../../runtime/task-record.ts';
 import { amount } from '../flags.ts';
 import { type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { counted, print, printJson } from '../terminal.ts';
@@ -47,9 +47,7 @@ export function prune(program: Command): void {
       for (const status of flags.all ? [undefined] : (['done', 'failed', 'cancelled'] as const)) {
         for (const id of await idsOf(store, { status, updatedBefore })) {
           if (!(await isOld(store, id, updatedBefore))) continue;
-          // A task that was left without its run would start it again.
-          if (!flags.dryRun) await store.delete(taskRecordId(id));
-          if (flags.dryRun || (await store.delete(id))) ids.push(id);
+          if (flags.dryRun || (await deleteRun(store, id))) ids.push(id);
         }
       }
       if (flags.json) printJson({ ids, deleted: !flags.dryRun });
