@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Definition } from '../../runtime/activation.ts';
 import type { RunRecord } from '../../runtime/store.ts';
+import { taskRecordId } from '../../runtime/task-record.ts';
 import { readForm } from '../body.ts';
 import { conversationId } from '../conversation.ts';
 import { download } from '../download.ts';
@@ -10,7 +11,6 @@ import type { Artifact as File } from '../folders.ts';
 import { badField, notFound, Refusal } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { keyedId } from '../run.ts';
-import { taskRecordId } from './record.ts';
 import { Artifact, Paging, pagination, Request, Step, Task } from './schemas.ts';
 import { type Progress, roleSteps, workflowSteps } from './steps.ts';
 
