@@ -1,22 +1,29 @@
+import { resolve } from 'node:path';
 import { RolechartError, RunError } from '../runtime/errors.ts';
 import type { Wait } from '../runtime/events.ts';
 import { failureIn, standing } from '../runtime/reopening.ts';
 import type { RunRecord, Store } from '../runtime/store.ts';
 import { recipeOf } from './saved.ts';
-import { commandFor, type StoreFlags } from './store.ts';
+import { commandFor, quoted, type StoreFlags } from './store.ts';
 import { safeLine } from './terminal.ts';
 
+type Flags = StoreFlags & { readonly module?: string };
+
+/** The next command needs the module that this one was given. */
+const moduleOf = ({ module }: Flags, otherwise: string[] = []): string[] =>
+  module === undefined ? otherwise : [`--module ${quoted(resolve(module))}`];
+
 /** For a person, who wants to know whether an active run needs them. */
-export function statusOf({ status, kind, dueAt }: RunRecord): string {
+export function statusOf({ status, kind, dueAt }: RunRecord, waits: readonly Wait[] = []): string {
   if (status !== 'active') return status;
-  if (dueAt === undefined) return kind === 'role' ? 'idle' : 'waiting';
+  if (dueAt === undefined) return kind === 'role' && waits.length === 0 ? 'idle' : 'waiting';
   return dueAt > Date.now() ? 'sleeping' : 'unfinished';
 }
 
 /** The command that makes the run go on, if one can. */
-export async function resumeCommand(store: Store, record: RunRecord, flags: StoreFlags): Promise<string | undefined> {
+export async function resumeCommand(store: Store, record: RunRecord, flags: Flags): Promise<string | undefined> {
   const command = (...more: string[]): string =>
-    commandFor('resume', record.id, flags, ...(recipeOf(record) ? [] : ['--module <file>']), ...more);
+    commandFor('resume', record.id, flags, ...moduleOf(flags, recipeOf(record) ? [] : ['--module <file>']), ...more);
   if (record.status !== 'failed') return record.dueAt === undefined ? undefined : command();
   const entries = standing(await store.read(record.id, 0));
   const last = entries.at(-1);
@@ -33,7 +40,7 @@ export async function resumeCommand(store: Store, record: RunRecord, flags: Stor
 interface Attempt {
   readonly store: Store | undefined;
   readonly id: string;
-  readonly flags: StoreFlags;
+  readonly flags: Flags;
   /** What the run leaves behind once the model has answered. */
   readonly remains: string | undefined;
 }
@@ -55,8 +62,8 @@ export async function withAdvice(error: unknown, { store, id, flags, remains }: 
 }
 
 /** Each question, and the command that answers it. */
-export const describeWaits = (runId: string, waits: readonly Wait[], flags: StoreFlags): string[] =>
+export const describeWaits = (runId: string, waits: readonly Wait[], flags: Flags): string[] =>
   waits.flatMap(({ id, name, role, data }) => [
     safeLine(`${role ?? 'The run'} waits for "${name}"${data === undefined ? '.' : `: ${JSON.stringify(data)}`}`),
-    `  ${commandFor('answer', runId, flags, '<value>', ...(waits.length > 1 ? [`--wait ${id}`] : []))}`,
+    `  ${commandFor('answer', runId, flags, '<value>', ...(waits.length > 1 ? [`--wait ${id}`] : []), ...moduleOf(flags))}`,
   ]);

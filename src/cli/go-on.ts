@@ -13,6 +13,7 @@ import type { RunFlags } from './flags.ts';
 import { loadModule } from './load-module.ts';
 import type { Narrator } from './progress.ts';
 import { type Prepared, prepare } from './recipe.ts';
+import { timeOf } from './run-text.ts';
 import { flagsFor, recipeOf } from './saved.ts';
 import { budgetOf, systemOf } from './system.ts';
 import { print, printJson, safeText } from './terminal.ts';
@@ -70,6 +71,8 @@ export async function goOn(
   const flags = flagsFor<GoOnFlags>(record, command);
   const [definition, shown] = await codeOf(record, flags.module);
   const system = await systemOf(flags, { store, model: shown.model });
+  if (!answer && statusOf(record) === 'sleeping')
+    process.stderr.write(`It sleeps until ${timeOf(record.dueAt ?? 0)}.\n`);
   const polling = new AbortController();
   let handle!: Run | Conversation;
 

@@ -23,10 +23,12 @@ const WORDS = new Map([
 export const post = (store: Store, runId: string, command: Command): Promise<void> =>
   store.post(runId, { id: randomUUID(), command });
 
-/** Those that have no answer, not even in the inbox. */
+/** Those that no letter in the inbox answers or calls off. */
 export async function openWaits(store: Store, runId: string, past: Past): Promise<Wait[]> {
-  const answered = (await store.inbox(runId)).flatMap(({ command }) => ('waitId' in command ? [command.waitId] : []));
-  return [...past.waits.values()].filter(({ id }) => !answered.includes(id));
+  const commands = (await store.inbox(runId)).map(({ command }) => command);
+  const closes = (command: Command, { id, replyId }: Wait): boolean =>
+    command.type === 'answer' ? command.waitId === id : command.type === 'cancel' && command.replyId === replyId;
+  return [...past.waits.values()].filter((wait) => !commands.some((command) => closes(command, wait)));
 }
 
 function readingsOf(text: string): unknown[] {

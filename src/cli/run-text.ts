@@ -41,7 +41,7 @@ function brief(value: unknown, length: number): string {
 }
 
 /** Swedish dates are ISO's, but in local time. */
-const timeOf = (at: number): string => new Date(at).toLocaleString('sv-SE');
+export const timeOf = (at: number): string => new Date(at).toLocaleString('sv-SE');
 
 function table(rows: readonly (readonly string[])[]): string[] {
   const widths = rows[0]?.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
@@ -53,13 +53,23 @@ function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
-export function listing({ runs, total }: RunPage): string {
+/** None for a journal that cannot be read, which `show` explains and which must not hide the other runs. */
+const waitsOf = (store: Store, { id }: RunRecord): Promise<Wait[]> =>
+  store
+    .read(id, 0)
+    .then((entries) => [...new Past(entries).waits.values()])
+    .catch(() => []);
+
+export async function listing(store: Store, { runs, total }: RunPage): Promise<string> {
   if (total === 0) return 'No runs.';
-  const rows = runs.map((run) => {
+  const rows: string[][] = [];
+  for (const run of runs) {
     const { request, topic, dir, content } = Object(run.input);
     const about = brief(request ?? topic ?? dir ?? content ?? run.input, 40);
-    return [safeLine(run.id), safeLine(run.name), statusOf(run), timeOf(run.updatedAt), about];
-  });
+    // Only its journal tells a conversation that waits for a person from one that has nothing to do.
+    const waits = statusOf(run) === 'idle' ? await waitsOf(store, run) : [];
+    rows.push([safeLine(run.id), safeLine(run.name), statusOf(run, waits), timeOf(run.updatedAt), about]);
+  }
   const rest = total > runs.length ? [`and ${total - runs.length} more; give --limit`] : [];
   return [...table([['ID', 'NAME', 'STATUS', 'UPDATED', 'INPUT'], ...rows]), ...rest].join('\n');
 }
@@ -86,7 +96,7 @@ export function describe(run: Details, flags: StoreFlags): string {
   const spent = [counted(turns, 'turn'), counted(calls, 'model call'), counted(inputTokens + outputTokens, 'token')];
   const facts = Object.entries({
     [run.kind === 'role' ? 'Conversation' : 'Run']: safeLine(`${run.id} (${run.name})`),
-    Status: statusOf(run) === 'sleeping' ? `sleeping until ${timeOf(run.dueAt ?? 0)}` : statusOf(run),
+    Status: statusOf(run) === 'sleeping' ? `sleeping until ${timeOf(run.dueAt ?? 0)}` : statusOf(run, run.waits),
     Owner: brief(run.owner, 100),
     'Fork of': brief(run.forkedFrom?.at(-1), 100),
     Started: timeOf(run.createdAt),

@@ -70,7 +70,8 @@ export async function findRun(store: Store, id: string): Promise<RunRecord> {
   return only;
 }
 
-const quoted = (word: string): string => (/^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+export const quoted = (word: string): string =>
+  /^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 /** A command about a run, to paste into a shell in any folder. A database's URL is not shown. */
 export function commandFor(name: string, id: string, flags: StoreFlags, ...rest: string[]): string {

@@ -91,7 +91,7 @@ test("a tool that waits for approval is listed, shown and answered by other proc
     command('show', 'ord'),
     command('answer', 'order-1', '7'),
   ]);
-  expect(listed.stdout).toMatch(/^ID .*\ntalk +Clerk .*\norder-1 +desk +waiting .* Refund me\n$/);
+  expect(listed.stdout).toMatch(/^ID .*\ntalk +Clerk +waiting .*\norder-1 +desk +waiting .* Refund me\n$/);
   expect(shown.stdout).toContain('Clerk waits for "approval": {"tool":"refund","arguments":{"usd":5}}');
   expect(shown.stdout).toContain('\n  rolechart answer order-1 <value>\n');
   expect(wrong).toMatchObject({ code: 2, stderr: expect.stringContaining('The answer to "approval"') });
@@ -106,7 +106,10 @@ test("a tool that waits for approval is listed, shown and answered by other proc
 test('resume says what a run waits for, and an answer without its code is kept for its program', async () => {
   const path = await waitingStore();
   const resumed = await rolechart(['resume', 'order-1', '--store', path, '--module', DESK]);
-  expect(resumed).toMatchObject({ code: 0, stdout: expect.stringContaining(`answer order-1 <value> --store ${path}`) });
+  expect(resumed).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`answer order-1 <value> --store ${path} --module ${DESK}`),
+  });
   expect(await rolechart(['answer', 'order-1', 'true', '--store', path])).toMatchObject({ code: 0 });
   const system = testSystem({ model, store: sqlite(path) });
   expect(await system.recover([desk])).toEqual(['order-1']);
@@ -126,6 +129,12 @@ test('cancel ends a run whether or not a process drives it, and prune deletes on
   expect([young.stdout, dry.stdout]).toEqual(['Deleted 0 runs.\n', `${busy.id}\norder-1\nWould delete 2 runs.\n`]);
   await command('prune', '--older-than', '0');
   expect((await system.list()).runs).toMatchObject([{ id: 'talk' }]);
+});
+
+test('a question whose turn was cancelled takes no answer, though nobody has driven the conversation since', async () => {
+  const env = { ROLECHART_STORE: await waitingStore() };
+  expect((await rolechart(['cancel', 'talk'], { env })).stdout).toBe('Called off 1 turn of talk.\n');
+  expect((await rolechart(['answer', 'talk', 'yes'], { env })).stderr).toContain('waits for no answer');
 });
 
 test('a store that is missing, foreign or inside the project is refused, and no file is made or changed', async () => {

@@ -21,7 +21,7 @@ export function runs(program: Command): void {
       const { listing, summaryOf } = await import('../run-text.ts');
       const page = await store.list({ status, name, owner, limit });
       if (flags.json) printJson({ runs: page.runs.map(summaryOf), total: page.total });
-      else print(listing(page));
+      else print(await listing(store, page));
     }),
   );
 }
