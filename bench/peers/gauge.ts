@@ -12,7 +12,7 @@ export async function msOf(work: () => unknown): Promise<number> {
   return performance.now() - start;
 }
 
-/** Microseconds for one go: the median of 9 batches of 100 ms, after a second to warm up. */
+/** Microseconds for one go: the median of 9 batches of 100 ms, after three seconds to warm up. */
 export async function usEach(go: () => Promise<unknown>): Promise<number> {
   const batch = async (ms: number): Promise<number> => {
     const start = performance.now();
@@ -21,7 +21,7 @@ export async function usEach(go: () => Promise<unknown>): Promise<number> {
     await setImmediate();
     return ((performance.now() - start) * 1000) / goes;
   };
-  await batch(1000);
+  await batch(3000);
   const batches = [];
   while (batches.length < 9) batches.push(await batch(100));
   return median(batches);

@@ -1,7 +1,7 @@
 import { Console } from 'node:console';
 
 /**
- * Wraps a command that only looks at a user's module. What the module logs goes to standard error, and so stays out of
+ * Wraps a command that loads a user's module. What the module logs goes to standard error, and so stays out of
  * the result. A pool, a server or a timer that it has opened does not keep the process alive.
  */
 export function withGuest<Given extends unknown[]>(

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { replyIdFor } from '../runtime/asks.ts';
 import type { Conversation, InterruptOptions, Role } from '../runtime/contracts.ts';
-import type { RunRecord } from '../runtime/store.ts';
+import { type RunRecord, seedOf } from '../runtime/store.ts';
 import type { History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
 import { tooMany } from './quota.ts';
@@ -59,7 +59,6 @@ export class ServedConversation extends Thread<Role> {
   async tell({ content, data, key, context: more }: Told): Promise<string> {
     const { service, id } = this;
     const message = { id: key ?? randomUUID(), content, data };
-    const replyId = replyIdFor(id, message) as string;
     const { queuedTurns } = service.settings.limits;
     const refuseIfFull = (ahead: number): void => {
       if (ahead > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
@@ -67,6 +66,8 @@ export class ServedConversation extends Thread<Role> {
     // While no worker takes them, messages pile up here and not in the journal.
     refuseIfFull(service.inLine(`tell ${id}`));
     return service.inTurn(`tell ${id}`, async () => {
+      const record = service.runs.local(this)?.record ?? (await this.record());
+      const replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
       // The journal is read only if the role is not at hand, so that a long conversation costs no more for each turn.
       const lead = service.runs.local(this)?.cast.lead;
       const history = !lead || lead.mailbox.knows(replyId) ? await this.history() : undefined;

@@ -10,7 +10,7 @@ import type { Member } from './member.ts';
 import type { Past } from './past.ts';
 import type { Runtime } from './runtime.ts';
 import { parse } from './schema.ts';
-import type { Command, Lease, RunRecord, Store } from './store.ts';
+import { type Command, type Lease, type RunRecord, type Store, seedOf } from './store.ts';
 import { overriding } from './supervision.ts';
 import type { Child, Supervisor } from './supervisor.ts';
 import { type Result, WorkflowChart } from './workflow-chart.ts';
@@ -78,7 +78,7 @@ export class Activation implements Child {
       supervise: () => supervisor.nested({ id: this.id, strategy: policy.strategy, escalate: fail }),
       staging: {
         ...this.#origin,
-        seed: record.forkedFrom?.[0] ?? record.id,
+        seed: seedOf(record),
         journal: this.journal,
         past,
         durable,

@@ -102,7 +102,7 @@ export class Chart implements xstate.Interpreter, Resting {
     event: EventObject,
     scope: AnyActorScope,
   ): AnyMachineSnapshot {
-    if (event.type === xstate.STOP_EVENT) return machine.transition(before, event, scope);
+    if (event.type === xstate.STOP_EVENT) return xstate.stopped(machine, before, event, scope);
     const after = this.step(machine, before, event, scope);
     if (after.status !== 'error') this.record(event, after);
     return after;

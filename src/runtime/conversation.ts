@@ -9,11 +9,11 @@ import { type EventOf, isOfWait, type SystemEvent } from './events.ts';
 import { type ForkOptions, fork } from './fork.ts';
 import { handled } from './hooks.ts';
 import { eventOf } from './journal.ts';
-import { toMessage } from './message.ts';
+import { hasOwnId, toMessage } from './message.ts';
 import { checkMeta, checkRef, matching, type OpenOptions } from './run-ref.ts';
 import type { Runs } from './runs.ts';
 import { jsonSchemaOf } from './schema.ts';
-import type { Command } from './store.ts';
+import { type Command, seedOf } from './store.ts';
 import { StoredHandle } from './stored-handle.ts';
 
 /** What `open` returns for a role. */
@@ -22,6 +22,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
   readonly #opened: Promise<boolean>;
   readonly #meta: Json | undefined;
   #ready: Promise<void> | undefined;
+  #seed = this.id;
 
   constructor(runs: Runs, role: Role, id: string, options: OpenOptions | (ForkOptions & { forkOf: string })) {
     const { owner, meta } = options;
@@ -35,9 +36,11 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     this.name = role.name;
     this.#opened = handled(
       runs.inLane(id, async () => {
-        if (!('forkOf' in options) && runs.local(this.ref)) return true;
-        const found = await ('forkOf' in options ? fork(runs, this.ref, options.forkOf, options) : runs.store.get(id));
-        if (found) await runs.wake(this.ref, matching(this.ref, found).dueAt);
+        const local = 'forkOf' in options ? undefined : runs.local(this.ref)?.record;
+        const found =
+          local ?? (await ('forkOf' in options ? fork(runs, this.ref, options.forkOf, options) : runs.store.get(id)));
+        if (found) this.#seed = seedOf(found);
+        if (found && !local) await runs.wake(this.ref, matching(this.ref, found).dueAt);
         return found !== undefined;
       }),
     );
@@ -69,12 +72,13 @@ export class ConversationHandle extends StoredHandle implements Conversation {
   }
 
   async tell(message: MessageInput, options: AskOptions = {}): Promise<{ replyId: string }> {
-    const command = this.#toCommand(message, options, replyIdFor(this.id, message));
-    const { replyId } = command;
+    const command = { ...this.#toCommand(message, options), once: hasOwnId(message) };
+    // Known only when it has been opened, since it may be a fork.
+    const replyId = (): string => (command.once && replyIdFor(this.#seed, command.message)) || command.replyId;
     // The turn outlives this call, and so does the listener: the signal is the caller's to drop.
-    onAbort(options.signal, () => void handled(this.command({ type: 'cancel', replyId })));
-    await this.command(command, { output: options.output });
-    return { replyId };
+    onAbort(options.signal, () => void handled(this.command(() => ({ type: 'cancel', replyId: replyId() }))));
+    await this.command(() => ({ ...command, replyId: replyId() }), { output: options.output });
+    return { replyId: replyId() };
   }
 
   async observe(message: MessageInput): Promise<void> {
@@ -92,12 +96,12 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     await this.#opened;
   }
 
-  #toCommand(input: MessageInput, options: AskOptions, replyId?: string): Command & { type: 'tell' } {
+  #toCommand(input: MessageInput, options: AskOptions): Command & { type: 'tell' } {
     const { runtime } = this.runs;
     runtime.refuseIfStopping();
     const { context, output } = checkOptions(options);
     const message = toMessage(input, runtime.newId);
-    const ids = { replyId: replyId ?? runtime.newId(), once: replyId !== undefined };
+    const ids = { replyId: runtime.newId(), once: false };
     return { type: 'tell', ...ids, message, context, output: output && jsonSchemaOf(output) };
   }
 

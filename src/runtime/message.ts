@@ -14,24 +14,20 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
   }
   const { id = newId(), from = CALLER, cause = REQUEST, content, replyId, interrupted, capped } = parts;
   const to = parts.to === undefined ? undefined : Object.freeze([parts.to].flat());
-  if (![id, from, cause, ...(to ?? [])].every(isText)) {
+  if (!(isText(id) && isText(from) && isText(cause)) || to?.every(isText) === false) {
     throw new UsageError(
       'invalid_argument',
       "A message's `id`, `from`, `cause` and `to` are strings that are not empty.",
     );
   }
   const data = toJson(parts.data, "A message's data");
-  return Object.freeze({
-    id,
-    from,
-    ...(to && { to }),
-    cause,
-    content,
-    ...(data !== undefined && { data }),
-    ...(isText(replyId) && { replyId }),
-    ...(interrupted === true && { interrupted }),
-    ...((capped === 'rounds' || capped === 'tokens') && { capped }),
-  });
+  const message: { -readonly [Field in keyof Message]: Message[Field] } = { id, from, cause, content };
+  if (to) message.to = to;
+  if (data !== undefined) message.data = data;
+  if (isText(replyId)) message.replyId = replyId;
+  if (interrupted === true) message.interrupted = interrupted;
+  if (capped === 'rounds' || capped === 'tokens') message.capped = capped;
+  return Object.freeze(message);
 }
 
 /** A role may be named as the caller is, but its messages come from a turn. */

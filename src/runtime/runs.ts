@@ -17,6 +17,9 @@ import type { Supervisor } from './supervisor.ts';
 import { deleteRun } from './task-record.ts';
 import { hold, LEASE_MS } from './tenure.ts';
 
+/** A function is called once `ready` has resolved. */
+export type Given = Command | (() => Command);
+
 export interface CommandOptions {
   /** The command is given only if this resolves. */
   readonly ready?: Promise<void>;
@@ -93,9 +96,10 @@ export class Runs {
   }
 
   /** Resolves once the run has taken the command and the store has that. */
-  async command(ref: RunRef, command: Command, { ready, output, before }: CommandOptions = {}): Promise<void> {
+  async command(ref: RunRef, given: Given, { ready, output, before }: CommandOptions = {}): Promise<void> {
     const [taken] = await this.inLane(ref.id, async (): Promise<[Promise<void>?]> => {
       await ready;
+      const command = typeof given === 'function' ? given() : given;
       const activation = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
       if (activation && !activation.cast.closed) {
         before?.(activation.journal.cursor);

@@ -6,12 +6,26 @@ export interface Attachment<Holder, Value> {
   set(holder: Holder, value: Value): void;
 }
 
-/** Like a WeakMap, but the value is a hidden property of its key. */
+/** A constructor that returns another object lets a subclass put its private fields on that one. */
+class Holding {
+  constructor(holder: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: see above
+    return holder;
+  }
+}
+
+/** Like a WeakMap, but the value is a private field of its key. */
 export function attachment<Holder extends object, Value>(): Attachment<Holder, Value> {
-  const name = Symbol();
-  return {
-    get: (holder) => (holder as { [name]?: Value })[name],
-    set: (holder, value) => void Object.defineProperty(holder, name, { value, configurable: true }),
+  return class Attached extends Holding {
+    #value: Value | undefined;
+
+    static get(holder: Holder): Value | undefined {
+      return #value in holder ? holder.#value : undefined;
+    }
+
+    static set(holder: Holder, value: Value): void {
+      (#value in holder ? holder : new Attached(holder)).#value = value;
+    }
   };
 }
 

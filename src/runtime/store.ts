@@ -94,7 +94,10 @@ export interface Letter {
   readonly command: Command;
 }
 
-/** Keeps runs. Every fault is a `StoreError`: `lease_lost` for a stale lease, otherwise `store`. */
+/**
+ * Keeps runs. Every fault is a `StoreError`: `lease_lost` for a stale lease, otherwise `store`. Only `close` is for
+ * users: the rest is between the runtime and its own stores, and may change.
+ */
 export interface Store {
   /** Returns the run that has this id, old or new. A new one is due at once if it is a workflow or has `entries`, unless they end it. */
   create(run: NewRun, entries?: readonly Entry[]): Promise<RunRecord>;
@@ -128,6 +131,9 @@ export function firstRecord(run: NewRun, entries: readonly Entry[]): RunRecord {
   const dueAt = status === 'active' && (run.kind === 'workflow' || last) ? 0 : undefined;
   return { ...run, status, cursor: entries.length, updatedAt: run.createdAt, dueAt };
 }
+
+/** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
+export const seedOf = ({ id, forkedFrom }: NewRun): string => forkedFrom?.[0] ?? id;
 
 export const noSuchRun = (runId: string): StoreError => new StoreError('store', `The store has no run "${runId}".`);
 

@@ -9,8 +9,7 @@ import type { Usage } from './model.ts';
 import { Past } from './past.ts';
 import { interruptOptions } from './role-handle.ts';
 import { matching, type RunRef } from './run-ref.ts';
-import type { CommandOptions, Runs } from './runs.ts';
-import type { Command } from './store.ts';
+import type { CommandOptions, Given, Runs } from './runs.ts';
 
 /** What runs and conversations share. It holds none of their state, which may be in another process or only stored. */
 export abstract class StoredHandle implements Attended, Stored {
@@ -67,7 +66,7 @@ export abstract class StoredHandle implements Attended, Stored {
     return (this.runs.local(this.ref)?.cast ?? (await this.past())).ledger.usage();
   }
 
-  protected command(command: Command, options?: CommandOptions): Promise<void> {
+  protected command(command: Given, options?: CommandOptions): Promise<void> {
     // Not awaited here: the command takes its place in the run's lane now, behind the opening.
     return this.runs.command(this.ref, command, { ...options, ready: this.ready });
   }

@@ -75,6 +75,10 @@ export function relay(from: AnyActorRef | undefined, to: AnyActorRef, event: Eve
 
 export const childrenOf = (snapshot: AnyMachineSnapshot): AnyActorRef[] => Object.values(snapshot.children ?? {});
 
+/** All that a stop does is to stop the children, but XState makes two new snapshots even if there is none. */
+export const stopped: Interpreter['transition'] = (machine, snapshot, event, scope) =>
+  childrenOf(snapshot).length > 0 ? machine.transition(snapshot, event, scope) : { ...snapshot, status: 'stopped' };
+
 /** The id of the child whose end this event reports. */
 export function endedChildId(event: EventObject): string | undefined {
   return /^xstate\.(done|error)\.actor\./.test(event.type) ? (event as { actorId?: string }).actorId : undefined;

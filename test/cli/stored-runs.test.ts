@@ -137,6 +137,13 @@ test('a question whose turn was cancelled takes no answer, though nobody has dri
   expect((await rolechart(['answer', 'talk', 'yes'], { env })).stderr).toContain('waits for no answer');
 });
 
+test('serve leaves at SIGTERM, though its module has a timer', async () => {
+  const serving = rolechart(['serve', DESK, '--port', '0']);
+  await serving.said(/Routes: /);
+  serving.child.kill('SIGTERM');
+  expect(await serving).toMatchObject({ code: 0 });
+});
+
 test('a store that is missing, foreign or inside the project is refused, and no file is made or changed', async () => {
   const [path, dir] = [tempPath(), folder({ 'notes.txt': 'mine' })];
   const [missing, foreign, inside] = await Promise.all([

@@ -7,10 +7,13 @@ import { root, scratchFolder } from './compile.ts';
 
 const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
+/** Users pass these on and do not implement them, so their members are not part of the promise. */
+const OPAQUE = { Store: 'interface Store { close(): Promise<void> }', Dispatcher: 'interface Dispatcher {}' };
+
 /** The declaration of each export by its entry, and under `reached` those of the other types that they name. */
 export function publicDeclarations() {
   const folder = scratchFolder();
-  const emit = ['--outDir', join(folder, 'dist'), '--emitDeclarationOnly', '--noCheck'];
+  const emit = ['--outDir', join(folder, 'dist'), '--emitDeclarationOnly', '--noCheck', '--stripInternal'];
   spawnSync(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), ...emit], { cwd: root });
   const entries = Object.entries(exports)
     .filter(([, file]) => file.endsWith('.js'))
@@ -29,6 +32,7 @@ export function publicDeclarations() {
         .map((handle) => handle.resolve())
         .filter((node) => isVariableDeclaration(node) || (node.parent && isSourceFile(node.parent)));
     const textOf = (symbol) =>
+      OPAQUE[symbol.name] ??
       nodesOf(symbol)
         .map((node) => tidy(node.getText()))
         .join('\n');
@@ -45,7 +49,7 @@ export function publicDeclarations() {
       if (symbol && nodesOf(target(symbol)).length > 0) seen.add(target(symbol));
       node.forEachChild(visit);
     };
-    for (const symbol of seen) for (const node of nodesOf(symbol)) node.forEachChild(visit);
+    for (const symbol of seen) if (!OPAQUE[symbol.name]) for (const node of nodesOf(symbol)) node.forEachChild(visit);
     const sections = [...exported, ['reached', [...seen].slice(exportCount)]];
     return Object.fromEntries(sections.map(([entry, symbols]) => [entry, byName(symbols)]));
   } finally {

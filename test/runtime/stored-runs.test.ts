@@ -185,6 +185,16 @@ describe('fork', () => {
     expect(await talk.memory()).toHaveLength(4);
   });
 
+  test('of a conversation knows the message ids that were told to the original', async () => {
+    const { system } = metered();
+    const [eve, message] = [echo('Eve'), { id: 'mail-1', content: 'one' }];
+    const told = await system.open(eve, 'talk').tell(message);
+    await system.open(eve, 'talk').ask('two');
+    const fork = system.fork(eve, 'talk');
+    expect([await fork.tell(message), await system.open(eve, fork.id).tell(message)]).toEqual([told, told]);
+    expect(await fork.usage()).toMatchObject({ turns: 2 });
+  });
+
   test.each([
     [{ after: 'nothing' }, 'not_found'],
     [{ owner: 'bob' }, 'not_found'],

@@ -7,7 +7,7 @@ import { type StoreFlags, storeFlag } from '../store.ts';
 import { screenFor } from '../terminal.ts';
 
 const NOTICE =
-  'This demo\'s model is scripted. For a real one, set OPENAI_API_KEY and run: npm link && rolechart build "<request>" --dir <folder>';
+  'This demo\'s model is scripted. For a real one, set OPENAI_API_KEY and run: rolechart build "<request>" --dir <folder> (in a clone, npm link gives you that command)';
 
 export function demo(program: Command): void {
   const command = program
