@@ -77,7 +77,9 @@ export const childrenOf = (snapshot: AnyMachineSnapshot): AnyActorRef[] => Objec
 
 /** All that a stop does is to stop the children, but XState makes two new snapshots even if there is none. */
 export const stopped: Interpreter['transition'] = (machine, snapshot, event, scope) =>
-  childrenOf(snapshot).length > 0 ? machine.transition(snapshot, event, scope) : { ...snapshot, status: 'stopped' };
+  childrenOf(snapshot).length > 0
+    ? machine.transition(snapshot, event, scope)
+    : ({ ...snapshot, status: 'stopped' } as AnyMachineSnapshot);
 
 /** The id of the child whose end this event reports. */
 export function endedChildId(event: EventObject): string | undefined {
