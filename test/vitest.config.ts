@@ -17,6 +17,7 @@ export default defineConfig({
     // Only a guard against hangs: tests start real processes, and no test measures speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    maxWorkers: '100%',
     projects: [
       project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/{live,cluster,browser,install}/**'] }),
       project('browser', { include: ['test/browser/**/*.test.ts'], fileParallelism: false }),
