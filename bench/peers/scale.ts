@@ -4,7 +4,8 @@ import { INSTRUCTIONS, QUESTION } from './contender.ts';
 import { modelFor } from './contenders/rolechart.ts';
 import { heapKb, median, msOf } from './gauge.ts';
 
-const assistant = agent({ name: 'Assistant', instructions: INSTRUCTIONS });
+// With no window, each prompt would hold all that came before it, and that would be measured instead.
+const assistant = agent({ name: 'Assistant', instructions: INSTRUCTIONS, window: { tokens: 2000 } });
 const BROADCASTS = 1000;
 
 export const scales: Record<
