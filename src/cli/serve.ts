@@ -1,6 +1,7 @@
 import type { HandlerOptions, Limits } from '../http/options.ts';
 import { refuseOpenAddress, serve } from '../http/serve.ts';
 import { requirePrice } from '../runtime/budget.ts';
+import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
 import type { SystemOptions } from '../runtime/runtime.ts';
 import { wrongUsage } from './exit.ts';
 import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
@@ -70,7 +71,7 @@ export async function serveModule(path: string, flags: ServeFlags): Promise<void
     print(`Routes: ${server.url}/openapi.json${token ? ' (with the bearer token)' : ''}`);
     if (agent) print(`Agent Protocol and A2A: ${safeLine(agent.name)}`);
     await interrupted;
-    await server.close({ drainMs: Math.min(flags.drain * 1000, 2 ** 31 - 1) });
+    await server.close({ drainMs: Math.min(flags.drain * 1000, LONGEST_TIMEOUT_MS) });
   } finally {
     await system.stop();
   }

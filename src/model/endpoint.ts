@@ -1,4 +1,5 @@
 import { unescape as decode } from 'node:querystring';
+import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
 import { ModelError, UsageError } from '../runtime/errors.ts';
 import { Fault, SET_KEY, type Target } from './faults.ts';
 
@@ -32,7 +33,7 @@ export interface Endpoint extends Target {
 const OPENAI_URL = 'https://api.openai.com/v1';
 const QUOTED_CHARACTERS = 300;
 // The SDK's timeout ends at the headers and cannot be turned off. The idle timeout does its job.
-const NEVER_MS = 2 ** 31 - 1;
+const NEVER_MS = LONGEST_TIMEOUT_MS;
 
 export function endpointOf(model: string, options: EndpointOptions): Endpoint {
   if (options.client && (options.baseURL ?? options.apiKey) !== undefined) {

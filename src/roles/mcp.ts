@@ -1,9 +1,10 @@
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
+import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
 import { RolechartError, recordError, UsageError } from '../runtime/errors.ts';
 import { importOptional } from '../runtime/optional.ts';
 import { parse } from '../runtime/schema.ts';
-import { defineTool, MAX_TIMEOUT_MS, type Tool, toolName } from './tool.ts';
+import { defineTool, type Tool, toolName } from './tool.ts';
 
 interface StdioServer {
   /** Started with no shell, and spoken to over its standard input and output. */
@@ -47,7 +48,7 @@ const common = {
   only: names.optional(),
   prefix: z.string().default(''),
   needsApproval: z.union([z.boolean(), names]).default(false),
-  timeoutMs: z.number().positive().max(MAX_TIMEOUT_MS).default(60_000),
+  timeoutMs: z.number().positive().max(LONGEST_TIMEOUT_MS).default(60_000),
 };
 const Stdio = z.strictObject({
   ...common,
@@ -129,7 +130,7 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
               { name, arguments: input },
               {
                 signal,
-                timeout: MAX_TIMEOUT_MS,
+                timeout: LONGEST_TIMEOUT_MS,
                 onprogress: ({ message = name, progress: done, total }) => progress(message, { done, total }),
               },
             );

@@ -1,5 +1,6 @@
 import { isGeneratorFunction } from 'node:util/types';
 import { z } from 'zod';
+import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
 import type { Role } from '../runtime/contracts.ts';
 import { UsageError } from '../runtime/errors.ts';
 import { digest } from '../runtime/json.ts';
@@ -36,7 +37,6 @@ export interface Tool<Input = unknown> extends ToolOptions<Input> {
 
 const MAX_TOOL_NAME = 64;
 /** The longest that a timer can wait. */
-export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const NO_INPUT = z.object({});
 
 /** Defines something that an agent's model may call. */
@@ -62,8 +62,8 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
   if (typeof options.run !== 'function') throw misdefined('needs a `run` function.');
   if (isGeneratorFunction(options.run))
     throw misdefined('cannot be a generator. Return its result, and report on the way with `scope.progress`.');
-  if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS))
-    throw misdefined(`has a \`timeoutMs\` that is not between 1 and ${MAX_TIMEOUT_MS}.`);
+  if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= LONGEST_TIMEOUT_MS))
+    throw misdefined(`has a \`timeoutMs\` that is not between 1 and ${LONGEST_TIMEOUT_MS}.`);
   const shown = parameters ?? (typeof input?.safeParseAsync === 'function' ? jsonSchemaOf(input) : undefined);
   if (shown?.type !== 'object') throw misdefined('has an `input` that is not a z.object(). Servers take no other.');
   return Object.freeze({ ...options, kind: 'tool', input, spec: { name, description, parameters: shown } });

@@ -6,7 +6,7 @@ export interface Clock {
 }
 
 // Node fires a longer timeout at once, and a chart may well wait for a month.
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+export const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 interface Timer {
   current?: NodeJS.Timeout;
