@@ -12,7 +12,7 @@ import { modelFlags, wholeNumber } from '../src/cli/flags.ts';
 import { onInterrupt } from '../src/cli/signals.ts';
 import { modelOf } from '../src/cli/system.ts';
 import { createSystem, role, team } from '../src/index.ts';
-import { readCode } from '../src/model/code-reply.ts';
+import { readCode } from '../src/model/code/code-reply.ts';
 import { softwareTeam } from '../src/software/index.ts';
 import { runTests } from '../src/software/project/run-tests.ts';
 

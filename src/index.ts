@@ -1,34 +1,17 @@
-export type { DebateOutput } from '../machines/debate.ts';
-export type { FanOutResult } from '../machines/fan-out.ts';
 export type { Json, Message, MessageInput, TypedMessage } from '../machines/message.ts';
 export { type ActionResult, type Reply, type RoleEvent, stub, turnActions } from '../machines/protocol.ts';
-export type { SequenceOutput } from '../machines/sequence.ts';
-export type { Meeting, TeamOutput } from '../machines/team.ts';
-export { type OpenAIOptions, openai } from './model/openai.ts';
+export type { DebateOutput } from '../machines/workflows/debate.ts';
+export type { FanOutResult } from '../machines/workflows/fan-out.ts';
+export type { SequenceOutput } from '../machines/workflows/sequence.ts';
+export type { Meeting, TeamOutput } from '../machines/workflows/team.ts';
+export { type OpenAIOptions, openai } from './model/openai/openai.ts';
 export type { ToolUse } from './roles/agent/notes.ts';
 export { type AgentOptions, agent } from './roles/agent.ts';
 export { type McpConnection, type McpOptions, mcp } from './roles/mcp.ts';
 export { type Action, type ChartRoleOptions, type ListedRoleOptions, role } from './roles/role.ts';
 export { type Tool, type ToolOptions, tool } from './roles/tool.ts';
-export type { Budget } from './runtime/budget.ts';
-export type { Clock } from './runtime/clock.ts';
-export type {
-  AskOptions,
-  Conversation,
-  Hub,
-  HubOptions,
-  Interruption,
-  InterruptOptions,
-  Role,
-  RoleHandle,
-  RoleOptions,
-  Run,
-  Speaker,
-  StartOptions,
-  StopOptions,
-  Workflow,
-} from './runtime/contracts.ts';
-export { cron } from './runtime/cron.ts';
+export type { Budget } from './runtime/api/budget.ts';
+export type { Clock } from './runtime/api/clock.ts';
 export {
   BudgetError,
   CancelledError,
@@ -41,11 +24,10 @@ export {
   RunError,
   StoreError,
   UsageError,
-} from './runtime/errors.ts';
-export type { EventOf, SystemEvent, Wait } from './runtime/events.ts';
-export type { ForkOptions } from './runtime/fork.ts';
-export type { HookInfo, Hooks } from './runtime/hooks.ts';
-export { memoryStore } from './runtime/memory-store.ts';
+} from './runtime/api/errors.ts';
+export type { EventOf, SystemEvent, Wait } from './runtime/api/events.ts';
+export type { HookInfo, Hooks } from './runtime/api/hooks.ts';
+export type { Hub, HubOptions } from './runtime/api/hubs.ts';
 export type {
   Label,
   Model,
@@ -55,16 +37,37 @@ export type {
   PromptMessage,
   ToolCall,
   Usage,
-} from './runtime/model.ts';
-export type { ResumeOptions } from './runtime/run-handle.ts';
-export type { OpenOptions } from './runtime/run-ref.ts';
-export type { SystemOptions } from './runtime/runtime.ts';
-export type { ActionScope, Scope, ScopedModel } from './runtime/scope.ts';
-export type { RunFilter, RunPage, RunRecord, Store } from './runtime/store.ts';
-export type { SubscribeOptions, SubscriptionHandle } from './runtime/subscriptions.ts';
-export type { Supervision } from './runtime/supervision.ts';
+} from './runtime/api/model.ts';
+export type {
+  AskOptions,
+  Interruption,
+  InterruptOptions,
+  Role,
+  RoleHandle,
+  RoleOptions,
+  Speaker,
+  StopOptions,
+  Supervision,
+} from './runtime/api/roles.ts';
+export type {
+  Conversation,
+  ForkOptions,
+  OpenOptions,
+  ResumeOptions,
+  Run,
+  RunFilter,
+  RunPage,
+  RunRecord,
+  StartOptions,
+  Workflow,
+} from './runtime/api/runs.ts';
+export type { ActionScope, Scope, ScopedModel } from './runtime/api/scope.ts';
+export type { SubscribeOptions, SubscriptionHandle, Trigger } from './runtime/api/triggers.ts';
+export type { SystemOptions } from './runtime/env/env.ts';
+export { memoryStore } from './runtime/store/memory.ts';
+export type { Store } from './runtime/store/store.ts';
 export { createSystem, type System } from './runtime/system.ts';
-export type { Trigger } from './runtime/trigger.ts';
+export { cron } from './runtime/triggers/cron.ts';
 export { ask } from './workflows/ask.ts';
 export { convene } from './workflows/convene.ts';
 export { type DebateOptions, debate } from './workflows/debate.ts';

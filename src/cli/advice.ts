@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
-import { RolechartError, RunError } from '../runtime/errors.ts';
-import type { Wait } from '../runtime/events.ts';
-import { failureIn, standing } from '../runtime/reopening.ts';
-import type { RunRecord, Store } from '../runtime/store.ts';
+import { RolechartError, RunError } from '../runtime/api/errors.ts';
+import type { Wait } from '../runtime/api/events.ts';
+import type { RunRecord } from '../runtime/api/runs.ts';
+import { withoutVoided } from '../runtime/journal/entries.ts';
+import { failureIn } from '../runtime/runs/resume.ts';
+import type { Store } from '../runtime/store/store.ts';
 import { recipeOf } from './saved.ts';
 import { commandFor, quoted, type StoreFlags } from './store.ts';
 import { safeLine } from './terminal.ts';
@@ -25,7 +27,7 @@ export async function resumeCommand(store: Store, record: RunRecord, flags: Flag
   const command = (...more: string[]): string =>
     commandFor('resume', record.id, flags, ...moduleOf(flags, recipeOf(record) ? [] : ['--module <file>']), ...more);
   if (record.status !== 'failed') return record.dueAt === undefined ? undefined : command();
-  const entries = standing(await store.read(record.id, 0));
+  const entries = withoutVoided(await store.read(record.id, 0));
   const last = entries.at(-1);
   const limit = last && 'error' in last && last.error?.message.match(/^The budget of \S+ (\w+)/)?.[1];
   const more = limit ? [`--budget-${limit === 'ms' ? 'seconds' : limit} <more>`] : [];

@@ -1,6 +1,6 @@
-import type { DebateOutput, Verdict } from '../../machines/debate.ts';
+import type { DebateOutput, Verdict } from '../../machines/workflows/debate.ts';
 import { agent } from '../roles/agent.ts';
-import type { AnyWorkflow } from '../runtime/contracts.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import { debate } from '../workflows/debate.ts';
 import type { Narrator } from './progress.ts';
 import type { Prepared } from './recipe.ts';

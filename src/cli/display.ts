@@ -1,4 +1,4 @@
-import type { SystemEvent } from '../runtime/events.ts';
+import type { SystemEvent } from '../runtime/api/events.ts';
 import type { OutputFlags } from './flags.ts';
 import type { Progress } from './progress.ts';
 import { screenFor } from './terminal.ts';

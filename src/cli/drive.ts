@@ -1,6 +1,6 @@
-import type { Run } from '../runtime/contracts.ts';
-import { CancelledError, RunError } from '../runtime/errors.ts';
-import type { Usage } from '../runtime/model.ts';
+import { CancelledError, RunError } from '../runtime/api/errors.ts';
+import type { Usage } from '../runtime/api/model.ts';
+import type { Run } from '../runtime/api/runs.ts';
 import type { System } from '../runtime/system.ts';
 import { openDisplay } from './display.ts';
 import type { OutputFlags } from './flags.ts';

@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { RunError, recordError, UsageError } from '../runtime/errors.ts';
+import { RunError, recordError, UsageError } from '../runtime/api/errors.ts';
 import { printJson, safeBlock } from './terminal.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 } as const;

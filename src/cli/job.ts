@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { SoftwareInput } from '../../machines/software.ts';
+import type { SoftwareInput } from '../../machines/software/types.ts';
 import { wrongUsage } from './exit.ts';
 import { type RunFlags, runFlags, seconds, toMs, wholeNumber } from './flags.ts';
 import { readRequest } from './request.ts';

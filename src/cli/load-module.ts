@@ -1,11 +1,28 @@
+import { Console } from 'node:console';
 import { statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
-import { recordError } from '../runtime/errors.ts';
-import type { Model } from '../runtime/model.ts';
+import { recordError } from '../runtime/api/errors.ts';
+import type { Model } from '../runtime/api/model.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import { wrongUsage } from './exit.ts';
+
+/**
+ * Wraps a command that loads a user's module. What the module logs goes to standard error, and so stays out of
+ * the result. A pool, a server or a timer that it has opened does not keep the process alive.
+ */
+export function withUserModule<Given extends unknown[]>(
+  action: (...given: Given) => Promise<void>,
+): (...given: Given) => Promise<void> {
+  return (...given) => {
+    globalThis.console = new Console(process.stderr);
+    // After a failure has been reported, and all that was written has gone out.
+    const leave = (): unknown => process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+    return action(...given).finally(() => setImmediate(leave));
+  };
+}
 
 export interface LoadedModule {
   /** Absolute. */

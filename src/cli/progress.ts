@@ -1,7 +1,7 @@
 import type { StateValue } from 'xstate';
-import { estimateTokens } from '../runtime/budget.ts';
-import type { EventOf, SystemEvent } from '../runtime/events.ts';
-import type { Label } from '../runtime/model.ts';
+import type { EventOf, SystemEvent } from '../runtime/api/events.ts';
+import type { Label } from '../runtime/api/model.ts';
+import { estimateTokens } from '../runtime/base/budget.ts';
 import { clockTime, counted, safeBlock, safeLine } from './terminal.ts';
 
 /** What else a command has to say of an event, such as a debater's words. A `notice` is from no role. */

@@ -1,5 +1,5 @@
-import type { AnyWorkflow } from '../runtime/contracts.ts';
-import type { Model } from '../runtime/model.ts';
+import type { Model } from '../runtime/api/model.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
 import type { DebateRecipe } from './debate.ts';
 import type { Narrator } from './progress.ts';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { recordError } from '../runtime/errors.ts';
+import { recordError } from '../runtime/api/errors.ts';
 import { wrongUsage } from './exit.ts';
 
 /** Room for the longest request that the team takes, in any script. */

@@ -1,10 +1,10 @@
-import type { ErrorRecord } from '../runtime/errors.ts';
-import type { SystemEvent, TurnOutcome, Wait } from '../runtime/events.ts';
-import { eventOf } from '../runtime/journal.ts';
-import type { Usage } from '../runtime/model.ts';
-import { Past } from '../runtime/past.ts';
-import { standing } from '../runtime/reopening.ts';
-import type { RunPage, RunRecord, Store } from '../runtime/store.ts';
+import type { ErrorRecord } from '../runtime/api/errors.ts';
+import type { SystemEvent, TurnOutcome, Wait } from '../runtime/api/events.ts';
+import type { Usage } from '../runtime/api/model.ts';
+import type { RunPage, RunRecord } from '../runtime/api/runs.ts';
+import { eventOf, withoutVoided } from '../runtime/journal/entries.ts';
+import { ReplayState } from '../runtime/journal/replay-state.ts';
+import type { Store } from '../runtime/store/store.ts';
 import { describeWaits, resumeCommand, statusOf } from './advice.ts';
 import { openWaits } from './letters.ts';
 import type { StoreFlags } from './store.ts';
@@ -57,7 +57,7 @@ function table(rows: readonly (readonly string[])[]): string[] {
 const waitsOf = (store: Store, { id }: RunRecord): Promise<Wait[]> =>
   store
     .read(id, 0)
-    .then((entries) => [...new Past(entries).waits.values()])
+    .then((entries) => [...new ReplayState(entries).waits.values()])
     .catch(() => []);
 
 export async function listing(store: Store, { runs, total }: RunPage): Promise<string> {
@@ -79,8 +79,8 @@ export const eventsOf = async (store: Store, { id }: RunRecord): Promise<SystemE
 
 export async function detailsOf(store: Store, record: RunRecord, flags: StoreFlags): Promise<Details> {
   const entries = await store.read(record.id, 0);
-  const past = new Past(entries);
-  const turns = standing(entries).flatMap(({ type, replyId, role, roleId = '' }): TurnLine[] => {
+  const past = new ReplayState(entries);
+  const turns = withoutVoided(entries).flatMap(({ type, replyId, role, roleId = '' }): TurnLine[] => {
     if (type !== 'turn.started') return [];
     const ended = past.roles.get(roleId)?.ended.get(replyId ?? '');
     const text = !ended ? '' : 'reply' in ended ? ended.reply.content : ended.error.message;

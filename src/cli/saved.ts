@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { RunRecord } from '../runtime/store.ts';
+import type { RunRecord } from '../runtime/api/runs.ts';
 import { wrongUsage } from './exit.ts';
 import type { ModelFlags } from './flags.ts';
 import type { Recipe } from './recipe.ts';

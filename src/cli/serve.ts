@@ -1,8 +1,8 @@
 import type { HandlerOptions, Limits } from '../http/options.ts';
 import { refuseOpenAddress, serve } from '../http/serve.ts';
-import { requirePrice } from '../runtime/budget.ts';
-import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
-import type { SystemOptions } from '../runtime/runtime.ts';
+import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
+import { requirePrice } from '../runtime/base/budget.ts';
+import type { SystemOptions } from '../runtime/env/env.ts';
 import { wrongUsage } from './exit.ts';
 import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
 import { loadModule } from './load-module.ts';

@@ -1,5 +1,5 @@
-import { CAUSE, type SoftwareInput, type SoftwareOutput } from '../../machines/software.ts';
-import type { AnyWorkflow } from '../runtime/contracts.ts';
+import { CAUSE, type SoftwareInput, type SoftwareOutput } from '../../machines/software/types.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import { demoModel } from '../software/demo.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
 import { softwareTeam } from '../software/team.ts';

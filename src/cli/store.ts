@@ -2,10 +2,11 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { UsageError } from '../runtime/errors.ts';
-import { memoryStore } from '../runtime/memory-store.ts';
-import type { RunRecord, Store } from '../runtime/store.ts';
-import { workIdOf } from '../runtime/task-record.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { RunRecord } from '../runtime/api/runs.ts';
+import { memoryStore } from '../runtime/store/memory.ts';
+import type { Store } from '../runtime/store/store.ts';
+import { workIdOf } from '../runtime/store/task-record.ts';
 import { wrongUsage } from './exit.ts';
 
 export interface StoreFlags {

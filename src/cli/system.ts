@@ -1,9 +1,9 @@
-import { openai } from '../model/openai.ts';
-import type { Budget } from '../runtime/budget.ts';
-import { recordError } from '../runtime/errors.ts';
-import type { Logger } from '../runtime/log.ts';
-import type { Model } from '../runtime/model.ts';
-import type { SystemOptions } from '../runtime/runtime.ts';
+import { openai } from '../model/openai/openai.ts';
+import type { Budget } from '../runtime/api/budget.ts';
+import { recordError } from '../runtime/api/errors.ts';
+import type { Model } from '../runtime/api/model.ts';
+import type { SystemOptions } from '../runtime/env/env.ts';
+import type { Logger } from '../runtime/env/log.ts';
 import { createSystem, type System } from '../runtime/system.ts';
 import { wrongUsage } from './exit.ts';
 import { type BudgetFlags, DEFAULT_MODEL, type LogFlags, type ModelFlags, toMs, type WatchFlags } from './flags.ts';

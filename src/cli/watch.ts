@@ -1,5 +1,5 @@
 import type { LocalPage } from '../inspect/loopback.ts';
-import type { SystemOptions } from '../runtime/runtime.ts';
+import type { SystemOptions } from '../runtime/env/env.ts';
 import type { System } from '../runtime/system.ts';
 import type { WatchFlags } from './flags.ts';
 import { onInterrupt } from './signals.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { SystemOptions } from '../runtime/runtime.ts';
-import { parse } from '../runtime/schema.ts';
+import { parse } from '../runtime/base/validate.ts';
+import type { SystemOptions } from '../runtime/env/env.ts';
 import { QueueDispatcher } from './dispatcher.ts';
 import { postgres } from './store.ts';
 

@@ -1,6 +1,6 @@
 import type { ClientConfig, Pool, PoolConfig } from 'pg';
-import { RolechartError, recordError, StoreError } from '../runtime/errors.ts';
-import { importOptional } from '../runtime/optional.ts';
+import { RolechartError, recordError, StoreError } from '../runtime/api/errors.ts';
+import { importOptional } from '../runtime/base/optional-import.ts';
 
 export const RETRY_MS = 200;
 

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Pool } from 'pg';
-import { recordError, StoreError } from '../runtime/errors.ts';
+import { recordError, StoreError } from '../runtime/api/errors.ts';
 import { databaseError, openPool, RETRY_MS } from './connection.ts';
 import { FORMAT, TABLES } from './format.ts';
 

@@ -1,10 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Job, JobProgress, PostgresConnectionOptions, PostgresQueueBackend, Queue, Worker } from 'bullmq';
 import type { Pool } from 'pg';
-import type { Dispatcher, Service, Wake } from '../runtime/dispatcher.ts';
-import { digest } from '../runtime/json.ts';
-import { importOptional } from '../runtime/optional.ts';
-import { LEASE_MS } from '../runtime/tenure.ts';
+import { digest } from '../runtime/base/json.ts';
+import { importOptional } from '../runtime/base/optional-import.ts';
+import { LEASE_MS } from '../runtime/runs/lease.ts';
+import type { Dispatcher, Service, Wake } from '../runtime/store/dispatcher.ts';
 import { databaseError, openPool, RETRY_MS } from './connection.ts';
 
 interface Activate {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
-import type { Topic, Watchers } from '../runtime/watchers.ts';
+import type { Topic, Watchers } from '../runtime/store/watchers.ts';
 import { configOf, loadPg, RETRY_MS } from './connection.ts';
 import { CHANNEL } from './format.ts';
 

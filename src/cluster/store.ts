@@ -1,7 +1,7 @@
-import { UsageError } from '../runtime/errors.ts';
-import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/rows.ts';
-import { DEFAULT_PAGE, firstRecord, type Lease, leaseLost, noSuchRun, type Store } from '../runtime/store.ts';
-import { type Topic, Watchers } from '../runtime/watchers.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/store/sql-rows.ts';
+import { DEFAULT_PAGE, firstRecord, type Lease, leaseLost, noSuchRun, type Store } from '../runtime/store/store.ts';
+import { type Topic, Watchers } from '../runtime/store/watchers.ts';
 import { Database } from './database.ts';
 import { CHANNEL } from './format.ts';
 import { Listener } from './listener.ts';

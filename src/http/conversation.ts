@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { replyIdFor } from '../runtime/asks.ts';
-import type { Conversation, InterruptOptions, Role } from '../runtime/contracts.ts';
-import { type RunRecord, seedOf } from '../runtime/store.ts';
+import type { InterruptOptions, Role } from '../runtime/api/roles.ts';
+import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
+import { replyIdFor } from '../runtime/core/ask.ts';
+import { seedOf } from '../runtime/store/store.ts';
 import type { History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
 import { tooMany } from './quota.ts';
@@ -69,14 +70,16 @@ export class ServedConversation extends Thread<Role> {
       const record = service.runs.local(this)?.record ?? (await this.record());
       const replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
       // The journal is read only if the role is not at hand, so that a long conversation costs no more for each turn.
-      const lead = service.runs.local(this)?.cast.lead;
-      const history = !lead || lead.mailbox.knows(replyId) ? await this.history() : undefined;
+      const mainRole = service.runs.local(this)?.session.mainRole;
+      const history = !mainRole || mainRole.mailbox.knows(replyId) ? await this.history() : undefined;
       const earlier = history?.exchanges.get(replyId)?.message;
       if (earlier) {
         if (earlier.content === content && isDeepStrictEqual(earlier.data, data)) return replyId;
         throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
       }
-      refuseIfFull(lead ? lead.mailbox.size + Number(lead.turn !== undefined) : (history?.open.length ?? 0));
+      refuseIfFull(
+        mainRole ? mainRole.mailbox.size + Number(mainRole.turn !== undefined) : (history?.open.length ?? 0),
+      );
       const { context } = this.visit.caller;
       await service.whileBusy(this, () =>
         this.#open().tell(message, { context: more ? { ...context, ...more } : context }),

@@ -1,4 +1,4 @@
-import type { EventOf, SystemEvent } from '../runtime/events.ts';
+import type { EventOf, SystemEvent } from '../runtime/api/events.ts';
 
 type Piece = EventOf<'model.text'>;
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
 import { cp, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
-import { digest } from '../runtime/json.ts';
+import { digest } from '../runtime/base/json.ts';
 import { existsSafely, safePath } from '../software/project/paths.ts';
 import { badField, notFound, Refusal } from './problems.ts';
 

@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import { BlockList, isIP } from 'node:net';
-import type { Wait } from '../runtime/events.ts';
+import type { Wait } from '../runtime/api/events.ts';
 import type { Mount } from './mount.ts';
 import type { Caller, Settings } from './options.ts';
 import { Refusal } from './problems.ts';

@@ -1,7 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import { z } from 'zod';
-import { parse } from '../runtime/schema.ts';
+import { parse } from '../runtime/base/validate.ts';
 import { agentCard } from './a2a/card.ts';
 import { a2aRoute } from './a2a/route.ts';
 import { agentProtocolRoutes } from './agent-protocol/routes.ts';
@@ -79,7 +79,7 @@ export function createHandler(options: HandlerOptions): Handler {
   app.use((c, next) => {
     checkSource(c.req.raw, c.env, settings);
     checkUrl(c.req.raw);
-    service.runs.runtime.refuseIfStopping();
+    service.runs.env.refuseIfStopping();
     return next();
   });
   for (const served of routes) {

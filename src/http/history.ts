@@ -1,7 +1,7 @@
 import type { Json, Message } from '../../machines/message.ts';
-import { Ledger } from '../runtime/budget.ts';
-import type { EventOf, Wait } from '../runtime/events.ts';
-import type { Entry } from '../runtime/journal.ts';
+import type { EventOf, Wait } from '../runtime/api/events.ts';
+import { Ledger } from '../runtime/base/budget.ts';
+import type { Entry } from '../runtime/journal/entries.ts';
 
 /** A turn that a caller asked for. */
 export interface Exchange {
@@ -37,10 +37,10 @@ export class History {
   readonly #open = new Set<Exchange>();
   readonly #waits = new Map<string, Wait>();
   /** The role, if it is a conversation. */
-  readonly #lead: string | undefined;
+  readonly #mainRole: string | undefined;
 
-  constructor(lead: string | undefined) {
-    this.#lead = lead;
+  constructor(mainRole: string | undefined) {
+    this.#mainRole = mainRole;
   }
 
   get waits(): Wait[] {
@@ -66,7 +66,7 @@ export class History {
     if (exchange) exchange.updatedAt = at;
     switch (entry.type) {
       case 'turn.queued': {
-        if (entry.askedBy || entry.roleId !== this.#lead) return;
+        if (entry.askedBy || entry.roleId !== this.#mainRole) return;
         const queued = { replyId, message: entry.message, started: false, updatedAt: at };
         this.exchanges.set(replyId, queued);
         this.#open.add(queued);
@@ -80,7 +80,7 @@ export class History {
       case 'turn.ended':
         if (exchange) this.#open.delete(Object.assign(exchange, { ended: entry }));
         for (const wait of this.#waits.values()) if (wait.replyId === replyId) this.#waits.delete(wait.id);
-        if ('reply' in entry && !entry.silent && (exchange || !this.#lead)) this.messages.push(entry.reply);
+        if ('reply' in entry && !entry.silent && (exchange || !this.#mainRole)) this.messages.push(entry.reply);
         return;
       case 'model.ended':
         this.ledger.charge(entry.label, entry.usage);

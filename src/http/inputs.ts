@@ -1,8 +1,8 @@
 import type { Json } from '../../machines/message.ts';
-import type { AnyWorkflow } from '../runtime/contracts.ts';
-import type { Wait } from '../runtime/events.ts';
-import type { JsonSchema } from '../runtime/model.ts';
-import { jsonSchemaOf } from '../runtime/schema.ts';
+import type { Wait } from '../runtime/api/events.ts';
+import type { JsonSchema } from '../runtime/api/model.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
+import { jsonSchemaOf } from '../runtime/base/validate.ts';
 import { badField } from './problems.ts';
 
 /** What Agent Protocol and A2A carry, where a workflow or a wait wants a value of its own schema. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { jsonSchemaOf } from '../runtime/schema.ts';
+import { jsonSchemaOf } from '../runtime/base/validate.ts';
 import { publicInputSchema, worksInFolder } from './inputs.ts';
 import { Problem } from './problems.ts';
 import type { Route } from './route.ts';

@@ -1,8 +1,9 @@
 import type { EventObject } from 'xstate';
 import { z } from 'zod';
 import type { Json } from '../../machines/message.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import type { Wait } from '../runtime/events.ts';
+import type { Wait } from '../runtime/api/events.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
 import type { System } from '../runtime/system.ts';
 
 /** Who sent a request. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type ErrorRecord, type ModelErrorCode, RolechartError, recordError } from '../runtime/errors.ts';
-import { describeIssues } from '../runtime/schema.ts';
+import { type ErrorRecord, type ModelErrorCode, RolechartError, recordError } from '../runtime/api/errors.ts';
+import { describeIssues } from '../runtime/base/validate.ts';
 
 /** The body of every refusal. Agent Protocol wants `message` at the top. */
 export const Problem = z.object({

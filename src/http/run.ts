@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { AnyWorkflow } from '../runtime/contracts.ts';
-import { digest } from '../runtime/json.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
+import { digest } from '../runtime/base/json.ts';
 import type { Folder } from './folders.ts';
 import type { History } from './history.ts';
 import { isSoftwareTeam, withFolder, worksInFolder } from './inputs.ts';

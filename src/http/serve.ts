@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { StopOptions } from '../runtime/contracts.ts';
-import { recordError, UsageError } from '../runtime/errors.ts';
+import { recordError, UsageError } from '../runtime/api/errors.ts';
+import type { StopOptions } from '../runtime/api/roles.ts';
 import { closingOf, DRAIN_MS } from './frameworks/closing.ts';
 import { respond } from './frameworks/node.ts';
 import { isLoopback } from './guard.ts';

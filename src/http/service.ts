@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Definition } from '../runtime/activation.ts';
-import type { AnyWorkflow, Role } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import type { RunRef } from '../runtime/run-ref.ts';
-import type { Runs } from '../runtime/runs.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { AnyWorkflow, Definition } from '../runtime/api/runs.ts';
+import type { RunRef } from '../runtime/runs/ref.ts';
+import type { RunRegistry } from '../runtime/runs/registry.ts';
 import type { RoleSystem } from '../runtime/system.ts';
 import { Drafts } from './drafts.ts';
 import { Folder } from './folders.ts';
@@ -16,7 +16,7 @@ import { Quota } from './quota.ts';
 export class Service {
   readonly settings: Settings;
   readonly system: RoleSystem;
-  readonly runs: Runs;
+  readonly runs: RunRegistry;
   readonly agent: Definition | undefined;
   readonly roles = new Map<string, Role>();
   readonly workflows = new Map<string, AnyWorkflow>();
@@ -62,7 +62,7 @@ export class Service {
   }
 
   warn(text: string, error: unknown): void {
-    this.runs.runtime.warn(text, error);
+    this.runs.env.warn(text, error);
   }
 
   folder(id: string): Folder {
@@ -100,7 +100,7 @@ export class Service {
 
   #releaseIfIdle(id: string): void {
     const busy = this.#busy.get(id);
-    if (!busy || busy.telling || this.runs.local(busy.ref)?.cast.lead?.busy) return;
+    if (!busy || busy.telling || this.runs.local(busy.ref)?.session.mainRole?.busy) return;
     this.#busy.delete(id);
     busy.release();
   }

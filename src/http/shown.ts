@@ -1,7 +1,7 @@
 import type { Message } from '../../machines/message.ts';
-import type { Definition } from '../runtime/activation.ts';
-import type { ErrorRecord } from '../runtime/errors.ts';
-import type { SystemEvent } from '../runtime/events.ts';
+import type { ErrorRecord } from '../runtime/api/errors.ts';
+import type { SystemEvent } from '../runtime/api/events.ts';
+import type { Definition } from '../runtime/api/runs.ts';
 import { worksInFolder } from './inputs.ts';
 import { publicError } from './problems.ts';
 import type { Service } from './service.ts';

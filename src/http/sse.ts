@@ -1,4 +1,4 @@
-import { onAbort } from '../runtime/asks.ts';
+import { onAbort } from '../runtime/base/async.ts';
 import type { Visit } from './thread.ts';
 
 /** Proxies and load balancers close a connection that is silent for 30 to 60 s. */

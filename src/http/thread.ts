@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Definition } from '../runtime/activation.ts';
-import { onAbort } from '../runtime/asks.ts';
-import { CancelledError } from '../runtime/errors.ts';
-import { toJson } from '../runtime/json.ts';
-import type { Command, RunRecord } from '../runtime/store.ts';
-import { notWaiting } from '../runtime/waits.ts';
+import { CancelledError } from '../runtime/api/errors.ts';
+import type { Definition, RunRecord } from '../runtime/api/runs.ts';
+import { onAbort } from '../runtime/base/async.ts';
+import { toJson } from '../runtime/base/json.ts';
+import { notWaiting } from '../runtime/core/waits.ts';
+import type { Command } from '../runtime/store/store.ts';
 import { type Batch, follow } from './follow.ts';
 import { refuseAnswer } from './guard.ts';
 import { type Answer, History } from './history.ts';

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { extname } from 'node:path';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { recordError, UsageError } from '../runtime/errors.ts';
+import { recordError, UsageError } from '../runtime/api/errors.ts';
 
 /** A page on this machine. Whoever starts it closes it. */
 export interface LocalPage extends AsyncDisposable {

@@ -1,9 +1,9 @@
 import type { Attributes, Span, TracerProvider } from '@opentelemetry/api';
 import type { Unsubscribable } from 'rxjs';
 import type { Message } from '../../machines/message.ts';
-import type { ErrorRecord } from '../runtime/errors.ts';
-import type { Origin, SystemEvent } from '../runtime/events.ts';
-import { importOptional } from '../runtime/optional.ts';
+import type { ErrorRecord } from '../runtime/api/errors.ts';
+import type { Origin, SystemEvent } from '../runtime/api/events.ts';
+import { importOptional } from '../runtime/base/optional-import.ts';
 import type { System } from '../runtime/system.ts';
 
 export interface TraceOptions {

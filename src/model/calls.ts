@@ -1,7 +1,7 @@
-import { OutputError, UsageError } from '../runtime/errors.ts';
-import type { ModelReply, ModelRequest, PromptMessage } from '../runtime/model.ts';
-import { jsonSchemaOf } from '../runtime/schema.ts';
-import type { Prompt, PromptOptions, ScopedModel } from '../runtime/scope.ts';
+import { OutputError, UsageError } from '../runtime/api/errors.ts';
+import type { ModelReply, ModelRequest, PromptMessage } from '../runtime/api/model.ts';
+import type { Prompt, PromptOptions, ScopedModel } from '../runtime/api/scope.ts';
+import { jsonSchemaOf } from '../runtime/base/validate.ts';
 import { readJson } from './json-reply.ts';
 import { wholeAnswer } from './reasoning.ts';
 import { withoutMiddle } from './shorten.ts';

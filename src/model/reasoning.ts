@@ -1,5 +1,5 @@
-import { OutputError } from '../runtime/errors.ts';
-import type { ModelReply } from '../runtime/model.ts';
+import { OutputError } from '../runtime/api/errors.ts';
+import type { ModelReply } from '../runtime/api/model.ts';
 
 export type ReplyText = Pick<ModelReply, 'text' | 'finish'>;
 

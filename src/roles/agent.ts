@@ -1,8 +1,7 @@
-import { agentMachine } from '../../machines/agent.ts';
-import { checkName } from '../runtime/children.ts';
-import type { Role, RoleOptions } from '../runtime/contracts.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import { task } from '../runtime/task.ts';
+import { agentMachine } from '../../machines/roles/agent.ts';
+import type { Role, RoleOptions } from '../runtime/api/roles.ts';
+import { checkKeys, checkName } from '../runtime/base/validate.ts';
+import { task } from '../runtime/charts/task-actor.ts';
 import { act } from './agent/act.ts';
 import { fit } from './agent/fit.ts';
 import { Persona } from './agent/persona.ts';

@@ -1,12 +1,12 @@
 import type { z } from 'zod';
 import type { Reply } from '../../machines/protocol.ts';
 import { readJson } from '../model/json-reply.ts';
-import type { Role, RoleOptions } from '../runtime/contracts.ts';
-import { OutputError, UsageError } from '../runtime/errors.ts';
-import { checkHooks } from '../runtime/hooks.ts';
-import { checkModel } from '../runtime/runtime.ts';
-import { describeIssues } from '../runtime/schema.ts';
-import { checkSupervision } from '../runtime/supervision.ts';
+import { OutputError, UsageError } from '../runtime/api/errors.ts';
+import type { Role, RoleOptions } from '../runtime/api/roles.ts';
+import { describeIssues } from '../runtime/base/validate.ts';
+import { checkModel } from '../runtime/env/env.ts';
+import { checkHooks } from '../runtime/env/hooks.ts';
+import { checkSupervision } from '../runtime/supervisor/policy.ts';
 
 export const ROLE_OPTIONS = ['name', 'description', 'model', 'hooks', 'supervision', 'mailbox', 'onInterrupt'] as const;
 

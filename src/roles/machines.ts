@@ -1,6 +1,6 @@
 import type { AnyActorLogic, AnyStateMachine, AnyStateNode } from 'xstate';
-import { UsageError } from '../runtime/errors.ts';
-import { inlineLogicOf, isMachine } from '../runtime/xstate.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import { inlineLogicOf, isMachine } from '../runtime/xstate/internals.ts';
 
 export const nodesOf = (node: AnyStateNode): AnyStateNode[] => [node, ...Object.values(node.states).flatMap(nodesOf)];
 

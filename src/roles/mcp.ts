@@ -1,9 +1,9 @@
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
-import { RolechartError, recordError, UsageError } from '../runtime/errors.ts';
-import { importOptional } from '../runtime/optional.ts';
-import { parse } from '../runtime/schema.ts';
+import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
+import { RolechartError, recordError, UsageError } from '../runtime/api/errors.ts';
+import { importOptional } from '../runtime/base/optional-import.ts';
+import { parse } from '../runtime/base/validate.ts';
 import { defineTool, type Tool, toolName } from './tool.ts';
 
 interface StdioServer {

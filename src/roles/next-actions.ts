@@ -1,5 +1,5 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
-import { isMachine } from '../runtime/xstate.ts';
+import { isMachine } from '../runtime/xstate/internals.ts';
 import { machinesIn, nodesOf } from './machines.ts';
 
 const sourcesIn = (node: AnyStateNode): string[] => node.invoke.map(({ src }) => src as string);

@@ -1,12 +1,12 @@
 import type { AnyStateMachine } from 'xstate';
 import type { ActionResult } from '../../machines/protocol.ts';
-import { checkName } from '../runtime/children.ts';
-import type { Role, RoleOptions } from '../runtime/contracts.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import type { ActionScope } from '../runtime/scope.ts';
+import { listedChart } from '../../machines/roles/listed.ts';
+import type { Role, RoleOptions } from '../runtime/api/roles.ts';
+import type { ActionScope } from '../runtime/api/scope.ts';
+import { checkKeys, checkName } from '../runtime/base/validate.ts';
+import { unhandled } from '../runtime/core/turn.ts';
 import { actionLogic } from './action.ts';
 import { checkCauses, defineRole, misdefined, ROLE_OPTIONS } from './definition.ts';
-import { listedChart } from './listed-chart.ts';
 import { logicsIn, machinesIn, nodesOf, provideDeep } from './machines.ts';
 import { nextActions } from './next-actions.ts';
 
@@ -65,7 +65,8 @@ function listedRole(options: ListedRoleOptions): Role {
   const defaults = actions.filter(([, given]) => given.default ?? actions.length === 1).map(([action]) => action);
   if (defaults.length > 1) throw misdefined(name, `has more than one default action: ${defaults.join(', ')}.`);
   const on = [...new Set(routes.flatMap((route) => route.on))];
-  return defineRole(options, { on, machine: listedChart(name, routes, defaults[0]), stateless: true });
+  const machine = listedChart(name, routes, defaults[0], (cause) => unhandled(name, cause));
+  return defineRole(options, { on, machine, stateless: true });
 }
 
 function chartRole(options: ChartRoleOptions): Role {

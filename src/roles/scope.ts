@@ -1,30 +1,31 @@
 import type { Message, MessageInput } from '../../machines/message.ts';
 import { scopedModel } from '../model/calls.ts';
-import { askFrom, replyOf, submit, typedReply } from '../runtime/asks.ts';
-import { checkRole, spawnChild } from '../runtime/children.ts';
-import type { AskOptions, Role, RoleHandle } from '../runtime/contracts.ts';
-import { performStep } from '../runtime/effects.ts';
-import { handled } from '../runtime/hooks.ts';
-import type { Invocation } from '../runtime/invocation.ts';
-import { digest, toJson } from '../runtime/json.ts';
-import { callModel } from '../runtime/model-call.ts';
-import { SpawnedRole } from '../runtime/role-handle.ts';
-import type { ActionScope, Scope, ScopedModel } from '../runtime/scope.ts';
-import { getters } from '../runtime/short-lived.ts';
-import type { Turn } from '../runtime/turn.ts';
+import type { AskOptions, Role, RoleHandle } from '../runtime/api/roles.ts';
+import type { ActionScope, Scope, ScopedModel } from '../runtime/api/scope.ts';
+import { markHandled } from '../runtime/base/async.ts';
+import { getters } from '../runtime/base/attach.ts';
+import { digest, toJson } from '../runtime/base/json.ts';
+import { checkRole } from '../runtime/base/validate.ts';
+import { askFrom, replyOf, submit, typedReply } from '../runtime/core/ask.ts';
+import { performStep } from '../runtime/core/effects.ts';
+import type { Invocation } from '../runtime/core/invocation.ts';
+import { callModel } from '../runtime/core/model-call.ts';
+import { LiveRoleHandle } from '../runtime/core/role-handle.ts';
+import { spawnChild } from '../runtime/core/spawn.ts';
+import type { Turn } from '../runtime/core/turn.ts';
 
 const withScopeGetters = getters<
   { invocation: Invocation; action: string; model?: ScopedModel },
   Pick<Scope, 'signal' | 'key' | 'model'>
 >({
   signal: ({ invocation }) => invocation.signal,
-  key: ({ invocation }) => digest(`${invocation.cast.staging?.runId}/${invocation.key}`),
+  key: ({ invocation }) => digest(`${invocation.session.staging?.runId}/${invocation.key}`),
   model: (source) => (source.model ??= modelOf(source.invocation, source.action)),
 });
 
 // Copied only if it is read, or each turn would cost as much as the whole memory.
 const withMemory = getters<{ turn: Turn; copy?: readonly Message[] }, Pick<ActionScope, 'memory'>>({
-  memory: (source) => (source.copy ??= source.turn.member.memory.copy(source.turn.memoryLength)),
+  memory: (source) => (source.copy ??= source.turn.instance.memory.copy(source.turn.memoryLength)),
 });
 
 /** What users' code sees of an invocation. `action` labels its model calls. */
@@ -33,9 +34,10 @@ export function scopeOf(invocation: Invocation, action: string): Scope {
     context: invocation.context,
     step: (name, run, { idempotent = false } = {}) =>
       performStep(invocation, name, idempotent, (inner) => run(scopeOf(inner, action))),
-    wait: ((name, options = {}) => handled(invocation.cast.waits.wait(invocation, name, options))) as Scope['wait'],
+    wait: ((name, options = {}) =>
+      markHandled(invocation.session.waits.wait(invocation, name, options))) as Scope['wait'],
     ask: ((role: Role | RoleHandle, message: MessageInput, options: AskOptions = {}) =>
-      handled(askRole(invocation, role, message, options))) as Scope['ask'],
+      markHandled(askRole(invocation, role, message, options))) as Scope['ask'],
     spawn: (role, options) => spawnChild(invocation, role, options?.name),
     progress(text, data) {
       if (invocation.ended) return;
@@ -57,15 +59,15 @@ export function actionScopeOf<Input>(invocation: Invocation, action: string, inp
 }
 
 function modelOf(invocation: Invocation, action: string): ScopedModel {
-  const role = invocation.turn?.member.name ?? invocation.cast.name;
+  const role = invocation.turn?.instance.name ?? invocation.session.name;
   const model = scopedModel((request) =>
     callModel(invocation, { ...request, label: { action, ...request.label, role } }),
   );
   return {
-    text: (...given) => handled(model.text(...given)),
-    object: (...given) => handled(model.object(...given)),
-    read: (...given) => handled(model.read(...given)),
-    call: (...given) => handled(model.call(...given)),
+    text: (...given) => markHandled(model.text(...given)),
+    object: (...given) => markHandled(model.object(...given)),
+    read: (...given) => markHandled(model.read(...given)),
+    call: (...given) => markHandled(model.call(...given)),
   };
 }
 
@@ -76,12 +78,12 @@ export async function askRole(
   options: AskOptions,
 ): Promise<Message> {
   asker.throwIfEnded();
-  const spawned = SpawnedRole.memberOf(role);
+  const spawned = LiveRoleHandle.instanceOf(role);
   if (!spawned) {
     checkRole(role as Role);
-    return askFrom(asker, asker.cast.member(role as Role), message, options);
+    return askFrom(asker, asker.session.instance(role as Role), message, options);
   }
-  if (spawned.cast === asker.cast || !asker.cast.durable) return askFrom(asker, spawned, message, options);
+  if (spawned.session === asker.session || !asker.session.durable) return askFrom(asker, spawned, message, options);
   // That role is not in this run's journal, so to the run its answer is I/O like any other.
   const reply = await performStep(asker, `ask ${spawned.name}`, false, ({ signal, context }) => {
     const either = options.signal ? AbortSignal.any([signal, options.signal]) : signal;

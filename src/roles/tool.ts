@@ -1,12 +1,12 @@
 import { isGeneratorFunction } from 'node:util/types';
 import { z } from 'zod';
-import { LONGEST_TIMEOUT_MS } from '../runtime/clock.ts';
-import type { Role } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import { digest } from '../runtime/json.ts';
-import type { JsonSchema, ToolSpec } from '../runtime/model.ts';
-import { checkKeys, jsonSchemaOf } from '../runtime/schema.ts';
-import type { Scope } from '../runtime/scope.ts';
+import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { JsonSchema, ToolSpec } from '../runtime/api/model.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Scope } from '../runtime/api/scope.ts';
+import { digest } from '../runtime/base/json.ts';
+import { checkKeys, jsonSchemaOf } from '../runtime/base/validate.ts';
 
 export interface ToolOptions<Input> {
   /** Up to 64 letters, digits, `_` and `-`, which is what servers take. */

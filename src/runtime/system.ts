@@ -1,36 +1,37 @@
 import type { Observable } from 'rxjs';
 import type { EventObject } from 'xstate';
-import { requirePrice } from './budget.ts';
-import { Cast } from './cast.ts';
-import { checkName, checkRole } from './children.ts';
+import { UsageError } from './api/errors.ts';
+import type { SystemEvent } from './api/events.ts';
+import type { Hub, HubOptions } from './api/hubs.ts';
+import type { Role, RoleHandle, StopOptions } from './api/roles.ts';
 import type {
   AnyWorkflow,
   Conversation,
-  Hub,
-  HubOptions,
-  Role,
-  RoleHandle,
+  ForkOptions,
+  OpenOptions,
+  ResumeOptions,
   Run,
+  RunFilter,
+  RunPage,
+  RunRecord,
   StartOptions,
-  StopOptions,
-} from './contracts.ts';
-import { ConversationHandle } from './conversation.ts';
-import { UsageError } from './errors.ts';
-import type { SystemEvent } from './events.ts';
-import type { ForkOptions } from './fork.ts';
-import { RoleHub } from './hub.ts';
-import { Member } from './member.ts';
-import { SpawnedRole } from './role-handle.ts';
-import { type ResumeOptions, RunHandle } from './run-handle.ts';
-import { checkFilter, checkRef, type OpenOptions } from './run-ref.ts';
-import { Runs } from './runs.ts';
-import { type Controls, Runtime, type SystemOptions } from './runtime.ts';
-import { checkKeys } from './schema.ts';
-import type { RunFilter, RunPage, RunRecord } from './store.ts';
-import { type JoinOptions, type SubscriptionHandle, Subscriptions } from './subscriptions.ts';
-import { overriding, type Policy } from './supervision.ts';
-import { Supervisor } from './supervisor.ts';
-import type { System } from './system-contract.ts';
+} from './api/runs.ts';
+import type { System } from './api/system.ts';
+import type { JoinOptions, SubscriptionHandle } from './api/triggers.ts';
+import { requirePrice } from './base/budget.ts';
+import { checkKeys, checkName, checkRole } from './base/validate.ts';
+import { RoleHub } from './core/hub.ts';
+import { LiveRoleHandle } from './core/role-handle.ts';
+import { RoleInstance } from './core/role-instance.ts';
+import { Session } from './core/session.ts';
+import { type Controls, Env, type SystemOptions } from './env/env.ts';
+import { ConversationHandle } from './runs/conversation-handle.ts';
+import { checkFilter, checkRef } from './runs/ref.ts';
+import { RunRegistry } from './runs/registry.ts';
+import { RunHandle } from './runs/run-handle.ts';
+import { overriding, type Policy } from './supervisor/policy.ts';
+import { Supervisor } from './supervisor/supervisor.ts';
+import { Subscriptions } from './triggers/subscriptions.ts';
 
 export type { System };
 
@@ -39,9 +40,9 @@ export function createSystem(options: SystemOptions = {}): System {
 }
 
 export class RoleSystem implements System {
-  readonly runtime: Runtime;
+  readonly env: Env;
   readonly supervisor: Supervisor;
-  readonly runs: Runs;
+  readonly runs: RunRegistry;
   readonly #subscriptions: Subscriptions;
   readonly #hubs = new Set<RoleHub>();
   /** For the roles that a spawned role asks by definition, which it cannot replace if they are given up on. */
@@ -50,44 +51,44 @@ export class RoleSystem implements System {
   #stopped: Promise<void> | undefined;
 
   constructor(options: SystemOptions, controls: Controls = {}) {
-    const runtime = new Runtime(options, controls);
-    this.runtime = runtime;
+    const env = new Env(options, controls);
+    this.env = env;
     this.supervisor = new Supervisor({
       id: 'system',
-      inspect: runtime.inspection?.observer,
-      clock: runtime.clock,
-      strategy: runtime.policy.strategy,
+      inspect: env.inspection?.observer,
+      clock: env.clock,
+      strategy: env.policy.strategy,
     });
-    this.runs = new Runs(runtime, this.supervisor, options);
-    this.#subscriptions = new Subscriptions(runtime);
-    this.#helperPolicy = overriding(runtime.policy, { maxRestarts: Number.POSITIVE_INFINITY });
+    this.runs = new RunRegistry(env, this.supervisor, options);
+    this.#subscriptions = new Subscriptions(env);
+    this.#helperPolicy = overriding(env.policy, { maxRestarts: Number.POSITIVE_INFINITY });
   }
 
   get events$(): Observable<SystemEvent> {
-    return this.runtime.events.values$;
+    return this.env.events.values$;
   }
 
   spawn(role: Role, { name = role?.name }: { name?: string } = {}): RoleHandle {
-    const { runtime, supervisor } = this;
-    runtime.refuseIfStopping();
+    const { env, supervisor } = this;
+    env.refuseIfStopping();
     checkRole(role);
     if (name !== role.name) checkName(name, 'A spawned role');
-    const model = role.model ?? runtime.model;
-    if (model) requirePrice(runtime.budget, model);
+    const model = role.model ?? env.model;
+    if (model) requirePrice(env.budget, model);
     const id = supervisor.freeId(name);
     const supervise = (): Supervisor => supervisor.nested({ id: `${id}/helpers`, strategy: 'one-for-one' });
-    const cast = new Cast({ runtime, name, budget: runtime.budget, policy: this.#helperPolicy, supervise });
-    cast.lead = new Member({ cast, supervisor, role, id, name, policy: runtime.policy });
-    supervisor.spawn(cast.lead);
-    return new SpawnedRole(cast.lead);
+    const session = new Session({ env, name, budget: env.budget, policy: this.#helperPolicy, supervise });
+    session.mainRole = new RoleInstance({ session, supervisor, role, id, name, policy: env.policy });
+    supervisor.spawn(session.mainRole);
+    return new LiveRoleHandle(session.mainRole);
   }
 
   hub(options: HubOptions = {}): Hub {
     checkKeys(options, ['name', 'participants', 'announcement', 'autoBroadcast'], 'A hub');
     const { name = `hub ${++this.#hubCount}`, participants = [], announcement, autoBroadcast = true } = options;
-    this.runtime.refuseIfStopping();
+    this.env.refuseIfStopping();
     checkName(name, 'A hub');
-    const hub = new RoleHub(this.runtime, name);
+    const hub = new RoleHub(this.env, name);
     this.#hubs.add(hub);
     hub.onClose = () => this.#hubs.delete(hub);
     hub.autoBroadcast = autoBroadcast;
@@ -124,7 +125,7 @@ export class RoleSystem implements System {
       );
     }
     checkKeys(options, ['id', 'signal', 'budget', 'context', 'owner', 'meta'], 'start()');
-    return new RunHandle(this.runs, workflow, options.id ?? this.runtime.newId(), { ...options, input });
+    return new RunHandle(this.runs, workflow, options.id ?? this.env.newId(), { ...options, input });
   }) as System['start'];
 
   readonly open = ((definition: AnyWorkflow | Role, id: string, { owner, meta }: OpenOptions = {}) =>
@@ -138,7 +139,7 @@ export class RoleSystem implements System {
   }) as System['resume'];
 
   readonly fork = ((definition: AnyWorkflow | Role, forkOf: string, options: ForkOptions = {}) =>
-    this.#handle(definition, options.id ?? this.runtime.newId(), { ...options, forkOf })) as System['fork'];
+    this.#handle(definition, options.id ?? this.env.newId(), { ...options, forkOf })) as System['fork'];
 
   recover(definitions: readonly (AnyWorkflow | Role)[]): Promise<string[]> {
     return this.runs.recovery.add(definitions);
@@ -146,12 +147,12 @@ export class RoleSystem implements System {
 
   async list(filter: RunFilter = {}): Promise<RunPage> {
     const checked = checkFilter(filter);
-    return this.runs.inLane('', () => this.runs.store.list(checked));
+    return this.runs.withRunLock('', () => this.runs.store.list(checked));
   }
 
   async get(id: string, { owner }: Pick<OpenOptions, 'owner'> = {}): Promise<RunRecord | undefined> {
     checkRef({ id, owner });
-    const record = await this.runs.inLane(id, () => this.runs.store.get(id));
+    const record = await this.runs.withRunLock(id, () => this.runs.store.get(id));
     return owner === undefined || record?.owner === owner ? record : undefined;
   }
 
@@ -186,7 +187,7 @@ export class RoleSystem implements System {
   }
 
   async #stop(drainMs: number): Promise<void> {
-    this.runtime.stopping = true;
+    this.env.stopping = true;
     if (drainMs > 0) {
       await this.runs.beginToStop();
       await this.supervisor.stop(undefined, drainMs);
@@ -195,6 +196,6 @@ export class RoleSystem implements System {
     await this.supervisor.stopped;
     await Promise.all([this.runs.close(), this.#subscriptions.ended()]);
     for (const hub of this.#hubs) hub.close();
-    this.runtime.events.complete();
+    this.env.events.complete();
   }
 }

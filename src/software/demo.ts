@@ -1,5 +1,5 @@
-import { ModelError } from '../runtime/errors.ts';
-import type { Model, ModelRequest } from '../runtime/model.ts';
+import { ModelError } from '../runtime/api/errors.ts';
+import type { Model, ModelRequest } from '../runtime/api/model.ts';
 
 export const demoRequest =
   'Write a JavaScript command that splits a bill among people, in whole cents, so that the shares add up to the total.';

@@ -1,3 +1,3 @@
-export type { Job, SoftwareInput, SoftwareOutput, Todo } from '../../machines/software.ts';
+export type { Job, SoftwareInput, SoftwareOutput, Todo } from '../../machines/software/types.ts';
 export type { SoftwareTeamOptions } from './options.ts';
 export { softwareTeam } from './team.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { SoftwareInput } from '../../machines/software.ts';
-import type { Model } from '../runtime/model.ts';
+import type { SoftwareInput } from '../../machines/software/types.ts';
+import type { Model } from '../runtime/api/model.ts';
 import { plain } from './project/files.ts';
 
 const ROLES = ['ProductManager', 'Architect', 'ProjectManager', 'Engineer', 'QA'] as const;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
-import type { Project } from '../../machines/software.ts';
+import type { Project } from '../../machines/software/types.ts';
 import { fairShare } from '../model/shorten.ts';
 import type { Documents } from './project/documents.ts';
 import type { TextFile } from './project/files.ts';

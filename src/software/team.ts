@@ -1,10 +1,11 @@
-import { engineerMachine } from '../../machines/engineer.ts';
-import { qaMachine } from '../../machines/qa.ts';
-import { CAUSE, type SoftwareInput, type SoftwareOutput } from '../../machines/software.ts';
-import { softwareTeamMachine } from '../../machines/software-team.ts';
+import { engineerMachine } from '../../machines/software/engineer.ts';
+import { qaMachine } from '../../machines/software/qa.ts';
+import { softwareTeamMachine } from '../../machines/software/team.ts';
+import { CAUSE, type SoftwareInput, type SoftwareOutput } from '../../machines/software/types.ts';
 import { role } from '../roles/role.ts';
-import type { RoleOptions, Workflow } from '../runtime/contracts.ts';
-import { parse } from '../runtime/schema.ts';
+import type { RoleOptions } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { parse } from '../runtime/base/validate.ts';
 import { convene } from '../workflows/convene.ts';
 import { step } from '../workflows/step.ts';
 import { workflow } from '../workflows/workflow.ts';

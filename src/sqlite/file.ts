@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'libsql';
-import { recordError, StoreError } from '../runtime/errors.ts';
+import { recordError, StoreError } from '../runtime/api/errors.ts';
 import { APPLICATION_ID, FORMAT, TABLES } from './format.ts';
 
 type Value = string | number | Buffer | null;

@@ -2,19 +2,12 @@ import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { deflateSync, inflateSync } from 'node:zlib';
 import { z } from 'zod';
-import type { Entry } from '../runtime/journal.ts';
-import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/rows.ts';
-import { parse } from '../runtime/schema.ts';
-import {
-  DEFAULT_PAGE,
-  firstRecord,
-  type Lease,
-  leaseLost,
-  noSuchRun,
-  type RunRecord,
-  type Store,
-} from '../runtime/store.ts';
-import { Watchers } from '../runtime/watchers.ts';
+import type { RunRecord } from '../runtime/api/runs.ts';
+import { parse } from '../runtime/base/validate.ts';
+import type { Entry } from '../runtime/journal/entries.ts';
+import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/store/sql-rows.ts';
+import { DEFAULT_PAGE, firstRecord, type Lease, leaseLost, noSuchRun, type Store } from '../runtime/store/store.ts';
+import { Watchers } from '../runtime/store/watchers.ts';
 import { StoreFile } from './file.ts';
 import { groupCommit } from './group-commit.ts';
 import { hasDied, THIS_PROCESS } from './holder.ts';

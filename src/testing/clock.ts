@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Clock } from '../runtime/clock.ts';
-import { UsageError } from '../runtime/errors.ts';
+import type { Clock } from '../runtime/api/clock.ts';
+import { UsageError } from '../runtime/api/errors.ts';
 
 export interface VirtualClock extends Clock {
   /** How many timers have neither fired nor been cleared. */

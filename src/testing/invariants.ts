@@ -1,4 +1,4 @@
-import { recordError } from '../runtime/errors.ts';
+import { recordError } from '../runtime/api/errors.ts';
 
 /** It is broken if it returns false or throws. */
 export type Invariant<View> = (view: View) => unknown;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parse } from '../runtime/schema.ts';
+import { parse } from '../runtime/base/validate.ts';
 
 export const callbackSchema = z.custom((given) => typeof given === 'function', 'expected a function');
 

@@ -1,8 +1,8 @@
-import type { AnyWorkflow } from '../runtime/contracts.ts';
-import { recordError, UsageError } from '../runtime/errors.ts';
-import type { Invocation } from '../runtime/invocation.ts';
-import type { JsonSchema, Label, ModelRequest } from '../runtime/model.ts';
-import { jsonSchemaOf } from '../runtime/schema.ts';
+import { recordError, UsageError } from '../runtime/api/errors.ts';
+import type { JsonSchema, Label, ModelRequest } from '../runtime/api/model.ts';
+import type { AnyWorkflow } from '../runtime/api/runs.ts';
+import { jsonSchemaOf } from '../runtime/base/validate.ts';
+import type { Invocation } from '../runtime/core/invocation.ts';
 import { samplesOf } from './samples.ts';
 import type { ScriptedReply } from './scripted.ts';
 

@@ -1,5 +1,5 @@
 import type { Json } from '../../machines/message.ts';
-import type { JsonSchema } from '../runtime/model.ts';
+import type { JsonSchema } from '../runtime/api/model.ts';
 
 const MAX_SAMPLES = 8;
 const MAX_DEPTH = 8;

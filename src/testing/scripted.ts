@@ -1,6 +1,6 @@
 import type { Json } from '../../machines/message.ts';
-import { UsageError } from '../runtime/errors.ts';
-import type { Model, ModelReply, ModelRequest, TokenCounts } from '../runtime/model.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Model, ModelReply, ModelRequest, TokenCounts } from '../runtime/api/model.ts';
 
 /** Text; a reply in parts; an error to throw; or any other value, which is said as JSON. */
 export type ScriptedReply = string | ScriptedParts | Error | Json;

@@ -1,13 +1,13 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { AnyActorRef, AnyEventObject, EventObject } from 'xstate';
-import { behind, Chart } from '../runtime/chart.ts';
-import type { SystemEvent } from '../runtime/events.ts';
-import { Invocation } from '../runtime/invocation.ts';
-import type { Member } from '../runtime/member.ts';
-import type { Model, ModelReply, ModelRequest } from '../runtime/model.ts';
-import type { PendingEffect, SystemOptions } from '../runtime/runtime.ts';
+import type { SystemEvent } from '../runtime/api/events.ts';
+import type { Model, ModelReply, ModelRequest } from '../runtime/api/model.ts';
+import { ChartDriver, driverOf } from '../runtime/charts/driver.ts';
+import { Invocation } from '../runtime/core/invocation.ts';
+import type { RoleInstance } from '../runtime/core/role-instance.ts';
+import type { PendingEffect, SystemOptions } from '../runtime/env/env.ts';
 import { RoleSystem } from '../runtime/system.ts';
-import { childrenOf, isPromiseLogic, makingOf } from '../runtime/xstate.ts';
+import { childrenOf, isPromiseLogic, makingOf } from '../runtime/xstate/internals.ts';
 import { HeldClock } from './clock.ts';
 import { type PossibleReply, resolveReply } from './replies.ts';
 import { toModelReply } from './scripted.ts';
@@ -38,7 +38,7 @@ export class Stage {
   readonly system: RoleSystem;
   readonly events: SystemEvent[] = [];
   /** All that have taken a step, ended ones too. */
-  readonly charts = new Set<Chart>();
+  readonly charts = new Set<ChartDriver>();
   /** The type of each event that a chart has taken, its own `raise` included. */
   readonly heard = new Set<string>();
   readonly #held = new Map<Invocation, Held>();
@@ -71,11 +71,11 @@ export class Stage {
       this.heard.add(type);
       if (++this.#steps > MAX_STEPS_AT_ONCE) throw new Error(`its chart ${SPINNING}.`);
     };
-    this.system.runtime.chartWatchers.add((chart) => {
+    this.system.env.chartWatchers.add((chart) => {
       if (this.charts.size === 0) {
         chart.actor?.system.inspect(
           (event) =>
-            event.type === '@xstate.microstep' && behind.get(event.actorRef as AnyActorRef) && count(event.event),
+            event.type === '@xstate.microstep' && driverOf.get(event.actorRef as AnyActorRef) && count(event.event),
         );
       }
       this.charts.add(chart);
@@ -87,9 +87,9 @@ export class Stage {
     return [...this.#held.values()].filter(({ invocation }) => !invocation.ended);
   }
 
-  get members(): Member[] {
+  get instances(): RoleInstance[] {
     const [chart] = this.charts;
-    return [...(chart?.cast.staging?.everyone ?? (chart?.member ? [chart.member] : []))];
+    return [...(chart?.session.staging?.everyone ?? (chart?.instance ? [chart.instance] : []))];
   }
 
   /** The actors that the live charts have invoked or spawned, and that are not charts themselves. */
@@ -97,7 +97,7 @@ export class Stage {
     const actors = [...this.charts].flatMap(({ actor }) =>
       actor && isActive(actor) ? childrenOf(actor.getSnapshot()) : [],
     );
-    return actors.filter((actor) => isActive(actor) && !(behind.get(actor) instanceof Chart));
+    return actors.filter((actor) => isActive(actor) && !(driverOf.get(actor) instanceof ChartDriver));
   }
 
   answer({ request, release }: Held, reply: PossibleReply): void {
@@ -130,13 +130,13 @@ export class Stage {
   /** Such as `Writer.Draft`, or the invoke id in a workflow's chart. */
   placeOf({ turn, key }: Invocation): string {
     const invoked = /([^/]*)@\d+(?!.*@\d)/.exec(key.slice(turn?.invocation.key.length))?.[1];
-    return [turn?.member.name, invoked].filter(Boolean).join('.');
+    return [turn?.instance.name, invoked].filter(Boolean).join('.');
   }
 
   *#running(anyActor: boolean): Generator<[object, string]> {
-    const codes = this.members.flatMap(({ turn }) => (turn && !turn.playing ? [turn.invocation] : []));
+    const codes = this.instances.flatMap(({ turn }) => (turn && !turn.playing ? [turn.invocation] : []));
     for (const actor of this.leaves) {
-      const code = behind.get(actor);
+      const code = driverOf.get(actor);
       if (code instanceof Invocation) codes.push(code);
       else if (anyActor || isPromiseLogic(makingOf(actor).logic)) yield [actor, actor.id];
     }

@@ -2,9 +2,9 @@ import type { PromiseActorLogic } from 'xstate';
 import type { z } from 'zod';
 import type { Message, MessageInput, TypedMessage } from '../../machines/message.ts';
 import { askRole } from '../roles/scope.ts';
-import { checkRole } from '../runtime/children.ts';
-import type { Role } from '../runtime/contracts.ts';
-import { task } from '../runtime/task.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import { checkRole } from '../runtime/base/validate.ts';
+import { task } from '../runtime/charts/task-actor.ts';
 
 export interface AskActorOptions {
   /** Which of the role's hubs hear the reply: all by default, `[]` for none. */

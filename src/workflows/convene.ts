@@ -1,14 +1,14 @@
 import type { PromiseActorLogic } from 'xstate';
 import type { Message, MessageInput } from '../../machines/message.ts';
-import type { Meeting } from '../../machines/team.ts';
-import { stableId } from '../runtime/asks.ts';
-import type { Staging } from '../runtime/cast.ts';
-import { CancelledError, UsageError } from '../runtime/errors.ts';
-import { isFor, type RoleHub } from '../runtime/hub.ts';
-import type { Invocation } from '../runtime/invocation.ts';
-import { toMessage } from '../runtime/message.ts';
-import { task } from '../runtime/task.ts';
-import type { Turn } from '../runtime/turn.ts';
+import type { Meeting } from '../../machines/workflows/team.ts';
+import { CancelledError, UsageError } from '../runtime/api/errors.ts';
+import { toMessage } from '../runtime/base/message.ts';
+import { task } from '../runtime/charts/task-actor.ts';
+import { stableId } from '../runtime/core/ask.ts';
+import { isFor, type RoleHub } from '../runtime/core/hub.ts';
+import type { Invocation } from '../runtime/core/invocation.ts';
+import type { Staging } from '../runtime/core/session.ts';
+import type { Turn } from '../runtime/core/turn.ts';
 
 /**
  * An actor for a workflow's chart. It broadcasts its input in one of the workflow's hubs, and is done when all the roles
@@ -16,16 +16,16 @@ import type { Turn } from '../runtime/turn.ts';
  */
 export function convene(hubName: string): PromiseActorLogic<Meeting, MessageInput> {
   return task(async (invocation, input: MessageInput): Promise<Meeting> => {
-    const { staging, runtime } = invocation.cast;
+    const { staging, env } = invocation.session;
     const hub = staging?.hubs.get(hubName);
     if (!staging || !hub)
       throw new UsageError('invalid_argument', `The workflow has no hub named "${hubName}" in \`hubs\`.`);
-    const { transcript } = staging.past;
-    const given = toMessage(input, runtime.newId);
+    const { transcript } = staging.replay;
+    const given = toMessage(input, env.newId);
     // An id of its own, or a message that the roles have heard before would wake nobody.
-    const message = { ...given, id: stableId(invocation, 'convene', input) ?? runtime.newId() };
+    const message = { ...given, id: stableId(invocation, 'convene', input) ?? env.newId() };
     const resumed = transcript.has(message.id);
-    const turnsBefore = invocation.cast.ledger.turns;
+    const turnsBefore = invocation.session.ledger.turns;
     if (!resumed) hub.broadcast(message);
 
     const said = (): { messages: Message[]; finished: boolean } => {
@@ -36,41 +36,43 @@ export function convene(hubName: string): PromiseActorLogic<Meeting, MessageInpu
       );
       return { messages: heard.map((line) => line.message), finished: heard.some((line) => line.finish) };
     };
-    const wakes = hub.members.some((member) => isFor(member, message) && member.role.on.includes(message.cause));
+    const wakes = hub.instances.some(
+      (instance) => isFor(instance, message) && instance.role.on.includes(message.cause),
+    );
     // A turn with no action in it is over already.
-    const heard = resumed ? wakes : isBusy(hub) || invocation.cast.ledger.turns > turnsBefore;
-    if (heard && !said().finished) await adjournment(invocation, staging, hub);
+    const heard = resumed ? wakes : isBusy(hub) || invocation.session.ledger.turns > turnsBefore;
+    if (heard && !said().finished) await untilIdle(invocation, staging, hub);
     const { messages, finished } = said();
     return { reason: !heard ? 'unheard' : finished ? 'finished' : 'idle', last: messages.at(-1) as Message, messages };
   });
 }
 
-const isBusy = (hub: RoleHub): boolean => hub.members.some((member) => member.busy);
+const isBusy = (hub: RoleHub): boolean => hub.instances.some((instance) => instance.busy);
 
-const takesPart = (hub: RoleHub, { from }: Message): boolean => hub.members.some(({ name }) => name === from);
+const takesPart = (hub: RoleHub, { from }: Message): boolean => hub.instances.some(({ name }) => name === from);
 
-function adjournment(invocation: Invocation, { turnListeners }: Staging, hub: RoleHub): Promise<void> {
+function untilIdle(invocation: Invocation, { turnListeners }: Staging, hub: RoleHub): Promise<void> {
   let adjourn!: () => void;
   const adjourned = new Promise<void>((resolve) => {
     adjourn = resolve;
   });
-  const dismiss = (): void => {
+  const cancelRest = (): void => {
     turnListeners.delete(listener);
     adjourn();
     if (!isBusy(hub)) return;
     const reason = new CancelledError('cancelled', 'The work in this hub has ended.');
     // The queues first, or cancelling a turn under way would start the next.
-    for (const { mailbox } of hub.members) while (mailbox.first) mailbox.first.abort(reason);
-    for (const member of hub.members) member.turn?.abort(reason);
+    for (const { mailbox } of hub.instances) while (mailbox.first) mailbox.first.abort(reason);
+    for (const instance of hub.instances) instance.turn?.abort(reason);
   };
   // After the cascade: until then a reply may still be on its way to a role that it wakes.
-  const dismissIfIdle = (): void => queueMicrotask(() => !isBusy(hub) && turnListeners.has(listener) && dismiss());
-  const listener = ({ member, settlement }: Turn): void => {
-    if (!member.hubs?.has(hub)) return;
-    if (settlement && 'finish' in settlement && settlement.finish) dismiss();
+  const dismissIfIdle = (): void => queueMicrotask(() => !isBusy(hub) && turnListeners.has(listener) && cancelRest());
+  const listener = ({ instance, settlement }: Turn): void => {
+    if (!instance.hubs?.has(hub)) return;
+    if (settlement && 'finish' in settlement && settlement.finish) cancelRest();
     else dismissIfIdle();
   };
   turnListeners.add(listener);
   dismissIfIdle();
-  return invocation.rest(adjourned, dismiss);
+  return invocation.park(adjourned, cancelRest);
 }

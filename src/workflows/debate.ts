@@ -1,12 +1,13 @@
 import { z } from 'zod';
-import { type DebateOutput, debateMachine, type Floor, type Verdict } from '../../machines/debate.ts';
 import type { TypedMessage } from '../../machines/message.ts';
+import { type DebateOutput, type DebateTurn, debateMachine, type Verdict } from '../../machines/workflows/debate.ts';
 import { clipped } from '../roles/agent/lines.ts';
 import { askRole } from '../roles/scope.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import { task } from '../runtime/task.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { checkKeys } from '../runtime/base/validate.ts';
+import { task } from '../runtime/charts/task-actor.ts';
 import { convene } from './convene.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
@@ -36,12 +37,12 @@ export const VerdictSchema = z
   .meta({ required: ['answer', 'finished'] });
 
 // Each call repeats the topic. Without it, a small model takes the last speech for its task, and repeats that.
-const callToSpeak = ({ topic, round, maxRounds, seat }: Floor): string =>
+const callToSpeak = ({ topic, round, maxRounds, index }: DebateTurn): string =>
   `Round ${round} of ${maxRounds}. ${
-    round === 1 && seat === 0 ? 'Open the debate.' : 'It is your turn. Check the reasons that were given.'
+    round === 1 && index === 0 ? 'Open the debate.' : 'It is your turn. Check the reasons that were given.'
   } Give your own reasons, and then your answer to the topic: ${clipped(topic, REMINDER_TOKENS)}`;
 
-const callToJudge = ({ round, maxRounds }: Floor): string =>
+const callToJudge = ({ round, maxRounds }: DebateTurn): string =>
   `Round ${round} of ${maxRounds} is over. Give the best answer to the topic so far, and say whether the debate is finished.`;
 
 /** Debaters speak in a hub, round after round, until the moderator ends it or the rounds run out. */
@@ -56,18 +57,18 @@ export function debate(options: DebateOptions): Workflow<{ topic: string }, Deba
     throw new UsageError('conflict', 'debate() needs a role of its own for each debater and for the moderator.');
   }
 
-  const request = (content: string, { topic, round, maxRounds }: Floor) => ({
+  const request = (content: string, { topic, round, maxRounds }: DebateTurn) => ({
     content,
     data: { topic, round, maxRounds },
   });
   const actors = {
     announce: convene(HUB),
-    speak: task((invocation, floor: Floor) =>
-      askRole(invocation, debaters[floor.seat] as Role, request(callToSpeak(floor), floor), {}),
+    speak: task((invocation, turn: DebateTurn) =>
+      askRole(invocation, debaters[turn.index] as Role, request(callToSpeak(turn), turn), {}),
     ),
-    judge: task(async (invocation, floor: Floor) => {
+    judge: task(async (invocation, turn: DebateTurn) => {
       const asked = { output: VerdictSchema, hubs: [] };
-      return (await askRole(invocation, moderator, request(callToJudge(floor), floor), asked)) as TypedMessage<Verdict>;
+      return (await askRole(invocation, moderator, request(callToJudge(turn), turn), asked)) as TypedMessage<Verdict>;
     }),
   };
   const input = z

@@ -1,12 +1,13 @@
 import type { z } from 'zod';
-import { type FanOutResult, fanOutMachine } from '../../machines/fan-out.ts';
 import type { Message, MessageInput, TypedMessage } from '../../machines/message.ts';
-import type { Errand } from '../../machines/sequence.ts';
-import { spawnChild } from '../runtime/children.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import { task } from '../runtime/task.ts';
+import { type FanOutResult, fanOutMachine } from '../../machines/workflows/fan-out.ts';
+import type { AskInput } from '../../machines/workflows/sequence.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { checkKeys } from '../runtime/base/validate.ts';
+import { task } from '../runtime/charts/task-actor.ts';
+import { spawnChild } from '../runtime/core/spawn.ts';
 import { messageInputSchema } from './message-input.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
@@ -45,8 +46,8 @@ export function fanOut<Schema extends z.ZodType | undefined = undefined, OnFailu
   if (onFailure !== 'fail' && onFailure !== 'continue') {
     throw new UsageError('invalid_argument', "fanOut() needs 'fail' or 'continue' as `onFailure`.");
   }
-  const ask = task((invocation, { seat, message }: Errand) =>
-    spawnChild(invocation, roles[seat] as Role).ask(message, { output }),
+  const ask = task((invocation, { index, message }: AskInput) =>
+    spawnChild(invocation, roles[index] as Role).ask(message, { output }),
   );
   const settings = { roles: roles.map((role) => role.name), concurrency, onFailure: onFailure as Policy };
   const defined = workflow({

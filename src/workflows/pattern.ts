@@ -1,7 +1,7 @@
-import { DEFAULT_RUN_TURNS } from '../runtime/budget.ts';
-import { checkRole } from '../runtime/children.ts';
-import type { Role } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import { DEFAULT_RUN_TURNS } from '../runtime/base/budget.ts';
+import { checkRole } from '../runtime/base/validate.ts';
 import type { WorkflowOptions } from './workflow.ts';
 
 /** What `debate`, `sequence` and `fanOut` all take. `name` is by default the function's. */

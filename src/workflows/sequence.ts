@@ -1,9 +1,10 @@
 import type { MessageInput } from '../../machines/message.ts';
-import { type Errand, type SequenceOutput, sequenceMachine } from '../../machines/sequence.ts';
+import { type AskInput, type SequenceOutput, sequenceMachine } from '../../machines/workflows/sequence.ts';
 import { askRole } from '../roles/scope.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import { task } from '../runtime/task.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { checkKeys } from '../runtime/base/validate.ts';
+import { task } from '../runtime/charts/task-actor.ts';
 import { messageInputSchema } from './message-input.ts';
 import { checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
@@ -18,7 +19,9 @@ export function sequence(options: SequenceOptions): Workflow<MessageInput, Seque
   checkKeys(options, [...COMMON_OPTIONS, 'roles'], 'sequence()');
   const { name = 'sequence', description, budget, supervision } = options;
   const roles = checkRoles(options.roles, 'sequence', 'roles');
-  const ask = task((invocation, { seat, message }: Errand) => askRole(invocation, roles[seat] as Role, message, {}));
+  const ask = task((invocation, { index, message }: AskInput) =>
+    askRole(invocation, roles[index] as Role, message, {}),
+  );
   const defined = workflow({
     name,
     description,

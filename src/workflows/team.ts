@@ -1,8 +1,9 @@
 import type { MessageInput } from '../../machines/message.ts';
-import { type TeamOutput, teamMachine } from '../../machines/team.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import { checkKeys } from '../runtime/schema.ts';
+import { type TeamOutput, teamMachine } from '../../machines/workflows/team.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { checkKeys } from '../runtime/base/validate.ts';
 import { convene } from './convene.ts';
 import { messageInputSchema } from './message-input.ts';
 import { COMMON_OPTIONS, type WorkflowOptions, workflow } from './workflow.ts';

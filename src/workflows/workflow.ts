@@ -1,13 +1,14 @@
 import type { AnyStateMachine, EventFromLogic, EventObject, InputFrom, OutputFrom } from 'xstate';
 import { z } from 'zod';
 import { logicsIn } from '../roles/machines.ts';
-import { type Budget, checkBudget } from '../runtime/budget.ts';
-import { checkName, checkRole } from '../runtime/children.ts';
-import type { Role, Workflow } from '../runtime/contracts.ts';
-import { UsageError } from '../runtime/errors.ts';
-import { checkKeys } from '../runtime/schema.ts';
-import { checkSupervision, type Supervision } from '../runtime/supervision.ts';
-import { isMachine } from '../runtime/xstate.ts';
+import type { Budget } from '../runtime/api/budget.ts';
+import { UsageError } from '../runtime/api/errors.ts';
+import type { Role, Supervision } from '../runtime/api/roles.ts';
+import type { Workflow } from '../runtime/api/runs.ts';
+import { checkBudget } from '../runtime/base/budget.ts';
+import { checkKeys, checkName, checkRole } from '../runtime/base/validate.ts';
+import { checkSupervision } from '../runtime/supervisor/policy.ts';
+import { isMachine } from '../runtime/xstate/internals.ts';
 import { roleAskedBy } from './ask.ts';
 
 export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {

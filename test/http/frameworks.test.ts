@@ -95,7 +95,7 @@ describe.each(Object.entries(frameworks))('%s', (name, { start, header }) => {
     await clientOf(url).get('/');
     await begun;
     const closed = close();
-    await expect.poll(() => system.runtime.stopping).toBe(true);
+    await expect.poll(() => system.env.stopping).toBe(true);
     gate.resolve();
     await Promise.all([closed, stopped]);
     expect(system.eventsOf('turn.ended')).toMatchObject([{ status: 'replied' }]);

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import fc from 'fast-check';
 import { agent, debate, fanOut, role, sequence, team } from 'rolechart';
 import { drawChart, drawRun, drawTeam } from 'rolechart/inspect';
@@ -29,11 +30,11 @@ test('visualizations/ is not stale; if it is, run: npm run visualizations', asyn
 
 test('every chart in machines/ is found, and its JSON makes a machine with the same states and transitions', async () => {
   const machines = new URL('../../machines/', import.meta.url);
-  const defining = readdirSync(machines).filter((file) =>
-    readFileSync(new URL(file, machines), 'utf8').includes('.createMachine('),
+  const defining = readdirSync(machines, { recursive: true }).filter(
+    (file) => file.endsWith('.ts') && /= setup\(/.test(readFileSync(new URL(file, machines), 'utf8')),
   );
   const charts = await builtinCharts();
-  expect([...charts.keys()]).toEqual(expect.arrayContaining(defining.map((file) => file.replace('.ts', ''))));
+  expect([...charts.keys()]).toEqual(expect.arrayContaining(defining.map((file) => basename(file, '.ts'))));
   const graphOf = ({ root }) =>
     nodesOf(root).map((node) => [
       ...[node.id, node.type, node.description],

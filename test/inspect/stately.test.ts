@@ -11,7 +11,7 @@ import { scripted } from 'rolechart/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { Backlog } from '../../src/inspect/stately/backlog.ts';
-import { chartConfig } from '../../src/runtime/chart-config.ts';
+import { chartConfig } from '../../src/runtime/xstate/describe.ts';
 import { actor, echo, testSystem } from '../support.ts';
 import { asking, connect, critic, eventually, forecast, forecaster, opened, socketUrl, writer } from './support.ts';
 

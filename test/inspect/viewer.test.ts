@@ -6,7 +6,7 @@ import { startViewer, viewRun } from 'rolechart/inspect';
 import { softwareTeam } from 'rolechart/software';
 import { scripted } from 'rolechart/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { Reel } from '../../src/inspect/viewer/reel.ts';
+import { EventBuffer } from '../../src/inspect/viewer/event-buffer.ts';
 import { demoModel, demoRequest } from '../../src/software/demo.ts';
 import { actor, echo, never, testSystem } from '../support.ts';
 import { asking, connect, critic, eventually, opened, writer } from './support.ts';
@@ -108,22 +108,22 @@ test('a run that is not there, or is of another workflow, is refused by name', a
 });
 
 test('pieces of text are joined for each call, but never across a retry', () => {
-  const reel = new Reel({ events: 100, characters: 10_000 });
-  const say = (key, text) => reel.add({ type: 'model.text', key, text });
+  const buffer = new EventBuffer({ events: 100, characters: 10_000 });
+  const say = (key, text) => buffer.add({ type: 'model.text', key, text });
   for (const [key, text] of ['a1', 'b2', 'a3']) say(key, text);
-  reel.add({ type: 'model.retry', key: 'a' });
+  buffer.add({ type: 'model.retry', key: 'a' });
   for (const [key, text] of ['a4', 'b5']) say(key, text);
-  expect(JSON.parse(reel.news()).events.map(({ text }) => text)).toEqual(['13', '25', undefined, '4']);
+  expect(JSON.parse(buffer.news()).events.map(({ text }) => text)).toEqual(['13', '25', undefined, '4']);
 });
 
 test.each([
   { events: 10, characters: 10_000 },
   { events: 1000, characters: 330 },
 ])('past the limit %j, pages start anew from the newest half', (limits) => {
-  const reel = new Reel(limits);
+  const buffer = new EventBuffer(limits);
   const news = Array.from({ length: 11 }, (_, index) => {
-    reel.add({ type: 'role.started', at: 100 + index });
-    return JSON.parse(reel.news());
+    buffer.add({ type: 'role.started', at: 100 + index });
+    return JSON.parse(buffer.news());
   });
   expect(news[9]).toEqual({ events: [{ type: 'role.started', at: 109 }] });
   expect(news[10]).toMatchObject({ dropped: 6, events: [106, 107, 108, 109, 110].map((at) => ({ at })) });

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { scopedModel } from '../../src/model/calls.ts';
-import { openai } from '../../src/model/openai.ts';
-import { realClock } from '../../src/runtime/clock.ts';
-import { jsonSchemaOf } from '../../src/runtime/schema.ts';
+import { openai } from '../../src/model/openai/openai.ts';
+import { realClock } from '../../src/runtime/api/clock.ts';
+import { jsonSchemaOf } from '../../src/runtime/base/validate.ts';
 
 function live(signal, onText = (_text) => {}) {
   if (!process.env.OPENAI_MODEL) throw new Error('Set OPENAI_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY.');

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, vi } from 'vitest';
-import { realClock } from '../../src/runtime/clock.ts';
+import { realClock } from '../../src/runtime/api/clock.ts';
 
 // A developer's own key and server must play no part.
 beforeEach(() => void vi.stubEnv('OPENAI_API_KEY', '').stubEnv('OPENAI_BASE_URL', ''));

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { scopedModel } from '../../src/model/calls.ts';
-import { jsonSchemaOf } from '../../src/runtime/schema.ts';
+import { jsonSchemaOf } from '../../src/runtime/base/validate.ts';
 
 function answering(...replies) {
   const requests = [];

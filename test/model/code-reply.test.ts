@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readCode } from '../../src/model/code-reply.ts';
+import { readCode } from '../../src/model/code/code-reply.ts';
 import cases from '../cases/code-replies.json' with { type: 'json' };
 
 const REASONS = { truncated: /cut off/, elided: /elided/, 'no code': /no code/, ambiguous: /ambiguous/ };

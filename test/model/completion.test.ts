@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { openai } from '../../src/model/openai.ts';
+import { openai } from '../../src/model/openai/openai.ts';
 import { ReasoningFilter } from '../../src/model/reasoning.ts';
 import cases from '../cases/streams.json' with { type: 'json' };
 import { call } from './calling.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { openai } from '../../src/model/openai.ts';
-import { jsonSchemaOf } from '../../src/runtime/schema.ts';
+import { openai } from '../../src/model/openai/openai.ts';
+import { jsonSchemaOf } from '../../src/runtime/base/validate.ts';
 import { call } from './calling.ts';
 import { DONE, delta, mockServer, refuses } from './server.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readChange } from '../../src/model/edit-reply.ts';
+import { readChange } from '../../src/model/code/edit-reply.ts';
 import { instructions } from '../../src/software/prompt.ts';
 
 const edit = (search, replacement) => `<<<<<<< SEARCH\n${search}=======\n${replacement}>>>>>>> REPLACE\n`;

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import { AzureOpenAI } from 'openai';
 import { expect, test, vi } from 'vitest';
-import { endpointOf } from '../../src/model/endpoint.ts';
-import { openai } from '../../src/model/openai.ts';
+import { endpointOf } from '../../src/model/openai/endpoint.ts';
+import { openai } from '../../src/model/openai/openai.ts';
 import { call } from './calling.ts';
 import { event, mockServer, refuses } from './server.ts';
 

@@ -1,8 +1,8 @@
 import { getEventListeners } from 'node:events';
 import { AzureOpenAI } from 'openai';
 import { expect, test, vi } from 'vitest';
-import { openai } from '../../src/model/openai.ts';
-import { realClock } from '../../src/runtime/clock.ts';
+import { openai } from '../../src/model/openai/openai.ts';
+import { realClock } from '../../src/runtime/api/clock.ts';
 import { call } from './calling.ts';
 import { delta, mockServer, refuses } from './server.ts';
 

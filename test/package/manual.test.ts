@@ -44,7 +44,7 @@ test("the README's table lists every page", () => {
 });
 
 test('every type of event is in its page', () => {
-  const types = [...read('src/runtime/events.ts').matchAll(/readonly type: ('[^;}]*')/g)].flatMap(([, names]) =>
+  const types = [...read('src/runtime/api/events.ts').matchAll(/readonly type: ('[^;}]*')/g)].flatMap(([, names]) =>
     names.replaceAll("'", '').split(' | '),
   );
   expect(types).toContain('run.resumed');
@@ -52,7 +52,7 @@ test('every type of event is in its page', () => {
 });
 
 test('every error code is in its page', () => {
-  const [declarations] = read('src/runtime/errors.ts').split('export class');
+  const [declarations] = read('src/runtime/api/errors.ts').split('export class');
   const codes = [...declarations.matchAll(/[|=] '(\w+)'/g)].map(([, code]) => code);
   expect(codes).toContain('in_doubt');
   expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([]);

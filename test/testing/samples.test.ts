@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { jsonSchemaOf } from '../../src/runtime/schema.ts';
+import { jsonSchemaOf } from '../../src/runtime/base/validate.ts';
 import { samplesOf } from '../../src/testing/samples.ts';
 
 const samples = (schema) => samplesOf(jsonSchemaOf(schema));

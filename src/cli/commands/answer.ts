@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { runFlags } from '../flags.ts';
-import type { GoOnFlags } from '../go-on.ts';
+import type { GoOnFlags } from '../resume.ts';
 import { recipeOf } from '../saved.ts';
 import { commandFor, findRun } from '../store.ts';
 import { print, printJson } from '../terminal.ts';
@@ -19,7 +19,7 @@ export function answer(program: Command): void {
       const record = await findRun(store, id);
       const given = await answerFor(store, record.id, text, flags.wait);
       if (flags.module !== undefined || recipeOf(record)) {
-        return (await import('../go-on.ts')).goOn(store, record, command, given);
+        return (await import('../resume.ts')).goOn(store, record, command, given);
       }
       await post(store, record.id, { type: 'answer', ...given });
       if (flags.json) return printJson({ id: record.id, ...given });

@@ -5,13 +5,13 @@ import { type Command, Option } from 'commander';
 import type { AnyStateMachine } from 'xstate';
 import { builtinCharts } from '../../inspect/charts/builtin.ts';
 import type { ChartFormat } from '../../inspect/charts/draw.ts';
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
-import { recordError } from '../../runtime/errors.ts';
-import { eventOf } from '../../runtime/journal.ts';
-import { isMachine } from '../../runtime/xstate.ts';
+import { recordError } from '../../runtime/api/errors.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow } from '../../runtime/api/runs.ts';
+import { eventOf } from '../../runtime/journal/entries.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 import { wrongUsage } from '../exit.ts';
-import { withGuest } from '../guest.ts';
-import { loadModule } from '../load-module.ts';
+import { loadModule, withUserModule } from '../load-module.ts';
 import { findRun, type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { print, printJson } from '../terminal.ts';
 
@@ -106,5 +106,5 @@ export function chart(program: Command): void {
     .option('--team', 'who wakes whom in the workflow')
     .addOption(new Option('--run <id>', "a stored run's messages, as a sequence diagram").conflicts(['team', 'export']))
     .option('--text', 'with --run, the beginning of each message');
-  storeFlag(command).action(withGuest(writeChart));
+  storeFlag(command).action(withUserModule(writeChart));
 }

@@ -1,10 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { AnyWorkflow } from '../../runtime/contracts.ts';
+import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
 import { EXIT, wrongUsage } from '../exit.ts';
 import { wholeNumber } from '../flags.ts';
-import { withGuest } from '../guest.ts';
-import { type LoadedModule, loadModule } from '../load-module.ts';
+import { type LoadedModule, loadModule, withUserModule } from '../load-module.ts';
 import { onInterrupt } from '../signals.ts';
 import { counted, print, printJson, safeBlock, safeLine, safeText } from '../terminal.ts';
 
@@ -101,5 +100,5 @@ export function check(program: Command): void {
       'after',
       '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.',
     )
-    .action(withGuest(checkModule));
+    .action(withUserModule(checkModule));
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { Store } from '../../runtime/store.ts';
+import type { Store } from '../../runtime/store/store.ts';
 import { runFlags } from '../flags.ts';
-import type { GoOnFlags } from '../go-on.ts';
-import { withGuest } from '../guest.ts';
+import { withUserModule } from '../load-module.ts';
+import type { GoOnFlags } from '../resume.ts';
 import { findRun, withStore } from '../store.ts';
 
 export const moduleFlag = (command: Command): Command =>
@@ -11,7 +11,7 @@ export const moduleFlag = (command: Command): Command =>
 /** Like `withStore`, and a timer or a pool of the module does not keep the process alive. An open page does. */
 export function withStoreAndModule(flags: GoOnFlags, use: (store: Store) => Promise<void>): Promise<void> {
   const action = (): Promise<void> => withStore(flags, use);
-  return flags.module === undefined || flags.view || flags.inspect ? action() : withGuest(action)();
+  return flags.module === undefined || flags.view || flags.inspect ? action() : withUserModule(action)();
 }
 
 export function resume(program: Command): void {
@@ -21,7 +21,7 @@ export function resume(program: Command): void {
     .argument('<run>', 'its id');
   runFlags(moduleFlag(command)).action((id: string, flags: GoOnFlags) =>
     withStoreAndModule(flags, async (store) => {
-      const { goOn } = await import('../go-on.ts');
+      const { goOn } = await import('../resume.ts');
       await goOn(store, await findRun(store, id), command);
     }),
   );

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { RunFilter } from '../../runtime/store.ts';
+import type { RunFilter } from '../../runtime/api/runs.ts';
 import { wholeNumber } from '../flags.ts';
 import { type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { print, printJson } from '../terminal.ts';

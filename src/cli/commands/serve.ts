@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { amount, budgetFlags, logFlags, modelFlags, watchFlags, wholeNumber } from '../flags.ts';
-import { withGuest } from '../guest.ts';
+import { withUserModule } from '../load-module.ts';
 import type { ServeFlags } from '../serve.ts';
 import { storeFlag } from '../store.ts';
 
@@ -33,7 +33,7 @@ export function serve(program: Command): void {
     .option('--limit <name=n>', 'change a limit, such as runs=20; may be repeated', limit)
     .option('--drain <seconds>', 'how long work may go on after Ctrl-C or SIGTERM', amount, 10);
   watchFlags(logFlags(budgetFlags(modelFlags(storeFlag(command))))).action(
-    withGuest(async (module: string, flags: ServeFlags) => {
+    withUserModule(async (module: string, flags: ServeFlags) => {
       const { serveModule } = await import('../serve.ts');
       await serveModule(module, flags);
     }),

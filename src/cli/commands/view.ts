@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
-import type { RunRecord } from '../../runtime/store.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow, RunRecord } from '../../runtime/api/runs.ts';
 import { wrongUsage } from '../exit.ts';
 import { portNumber } from '../flags.ts';
-import { withGuest } from '../guest.ts';
-import { loadModule } from '../load-module.ts';
+import { loadModule, withUserModule } from '../load-module.ts';
 import { prepare } from '../recipe.ts';
 import { recipeOf } from '../saved.ts';
 import { onInterrupt } from '../signals.ts';
@@ -47,5 +46,5 @@ export function view(program: Command): void {
     .argument('<run>', 'its id, or the beginning of that')
     .option('--module <file>', 'the module that exports your workflow or role, for its charts')
     .option('--port <port>', 'the port on loopback (default: any that is free)', portNumber);
-  storeFlag(command).action(withGuest(show));
+  storeFlag(command).action(withUserModule(show));
 }

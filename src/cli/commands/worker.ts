@@ -11,7 +11,7 @@ import {
   watchFlags,
   wholeNumber,
 } from '../flags.ts';
-import { withGuest } from '../guest.ts';
+import { withUserModule } from '../load-module.ts';
 import { onInterrupt } from '../signals.ts';
 import { isDatabaseUrl, type StoreFlags, storeFlag } from '../store.ts';
 import { print, safeLine } from '../terminal.ts';
@@ -55,5 +55,5 @@ export function worker(program: Command): void {
     .argument('<module>', 'a file that exports them')
     .option('--concurrency <n>', 'runs of each workflow or role at a time (default: 50)', wholeNumber(1))
     .option('--drain <seconds>', 'how long calls and tools may go on after SIGTERM', seconds, 25);
-  logFlags(watchFlags(modelFlags(storeFlag(command)))).action(withGuest(work));
+  logFlags(watchFlags(modelFlags(storeFlag(command)))).action(withUserModule(work));
 }

@@ -1,4 +1,4 @@
-import type { Definition } from '../../runtime/activation.ts';
+import type { Definition } from '../../runtime/api/runs.ts';
 import type { Settings } from '../options.ts';
 
 export const A2A_PATH = '/a2a';

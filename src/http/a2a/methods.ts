@@ -8,7 +8,7 @@ import {
 } from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import { z } from 'zod';
-import type { Definition } from '../../runtime/activation.ts';
+import type { Definition } from '../../runtime/api/runs.ts';
 import { answerFrom, type Said } from '../inputs.ts';
 import { badField, checked } from '../problems.ts';
 import { MAX_PAGE, wholeNumber } from '../routes/schemas.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Definition } from '../../runtime/activation.ts';
-import { importOptional } from '../../runtime/optional.ts';
+import type { Definition } from '../../runtime/api/runs.ts';
+import { importOptional } from '../../runtime/base/optional-import.ts';
 import { type Route, route } from '../route.ts';
 import { A2A_PATH } from './card.ts';
 

@@ -6,8 +6,8 @@ import {
   ServerCallContext,
   validateVersion,
 } from '@a2a-js/sdk/server';
-import type { Definition } from '../../runtime/activation.ts';
-import { onAbort } from '../../runtime/asks.ts';
+import type { Definition } from '../../runtime/api/runs.ts';
+import { onAbort } from '../../runtime/base/async.ts';
 import { problemHeaders, problemOf } from '../problems.ts';
 import type { Call } from '../route.ts';
 import { eventStream, frame } from '../sse.ts';

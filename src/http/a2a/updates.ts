@@ -1,5 +1,5 @@
 import { StreamResponse, type Task, TaskStatus } from '@a2a-js/sdk';
-import type { SystemEvent } from '../../runtime/events.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
 import type { History } from '../history.ts';
 import { type Job, RESULT } from './tasks.ts';
 

@@ -1,9 +1,8 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { Definition } from '../../runtime/activation.ts';
-import type { RunRecord } from '../../runtime/store.ts';
-import { taskRecordId } from '../../runtime/task-record.ts';
+import type { Definition, RunRecord } from '../../runtime/api/runs.ts';
+import { taskRecordId } from '../../runtime/store/task-record.ts';
 import { readForm } from '../body.ts';
 import { conversationId } from '../conversation.ts';
 import { download } from '../download.ts';
@@ -90,7 +89,7 @@ export function agentProtocolRoutes(agent: Definition): Route[] {
       async handle(call) {
         const { service, caller, key, body: input } = call;
         const id = keyedId(caller.owner, ofAgent.name, key);
-        const createdAt = service.runs.runtime.clock.now();
+        const createdAt = service.runs.env.clock.now();
         const record = await service.runs.store.create({
           ...ofAgent,
           id: recordIdOf(call, id),

@@ -1,7 +1,7 @@
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
-import type { ErrorRecord } from '../../runtime/errors.ts';
-import type { Wait } from '../../runtime/events.ts';
-import type { RunRecord } from '../../runtime/store.ts';
+import type { ErrorRecord } from '../../runtime/api/errors.ts';
+import type { Wait } from '../../runtime/api/events.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow, RunRecord } from '../../runtime/api/runs.ts';
 import { restsAt, ServedConversation } from '../conversation.ts';
 import type { History } from '../history.ts';
 import { answerFrom, describeOutput, describeWaits, inputFrom } from '../inputs.ts';

@@ -1,5 +1,5 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
-import { UsageError } from '../../runtime/errors.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
 import type { System } from '../../runtime/system.ts';
 
 export const DRAIN_MS = 10_000;

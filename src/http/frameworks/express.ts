@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { UsageError } from '../../runtime/errors.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
 import type { Handler } from '../mount.ts';
 import { drainer, onResponseEnd, serverOf } from './closing.ts';
 import { respond } from './node.ts';

@@ -1,5 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
-import { UsageError } from '../../runtime/errors.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
 import { type Handler, prefixOf } from '../mount.ts';
 import { closingOf, drainOf, onResponseEnd } from './closing.ts';
 import { respond } from './node.ts';

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, MiddlewareHandler } from 'hono';
-import { onAbort } from '../../runtime/asks.ts';
+import { onAbort } from '../../runtime/base/async.ts';
 import { type Handler, mounts, prefixOf } from '../mount.ts';
 import { drainer, onResponseEnd, serverOf } from './closing.ts';
 import { connectionOf } from './node.ts';

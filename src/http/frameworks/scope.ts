@@ -1,19 +1,10 @@
 import type { EventObject } from 'xstate';
 import type { Message, MessageInput } from '../../../machines/message.ts';
-import type {
-  AskOptions,
-  Conversation,
-  InterruptOptions,
-  Role,
-  Run,
-  Speaker,
-  StartOptions,
-  Workflow,
-} from '../../runtime/contracts.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import type { Wait } from '../../runtime/events.ts';
-import type { Usage } from '../../runtime/model.ts';
-import type { OpenOptions } from '../../runtime/run-ref.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { Wait } from '../../runtime/api/events.ts';
+import type { Usage } from '../../runtime/api/model.ts';
+import type { AskOptions, InterruptOptions, Role, Speaker } from '../../runtime/api/roles.ts';
+import type { Conversation, OpenOptions, Run, StartOptions, Workflow } from '../../runtime/api/runs.ts';
 import type { System } from '../../runtime/system.ts';
 import { DRAIN_MS } from './closing.ts';
 

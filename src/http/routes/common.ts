@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { CancelledError } from '../../runtime/errors.ts';
-import type { RunRecord } from '../../runtime/store.ts';
+import { CancelledError } from '../../runtime/api/errors.ts';
+import type { RunRecord } from '../../runtime/api/runs.ts';
 import type { History } from '../history.ts';
 import { badField, checked } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Role } from '../../runtime/contracts.ts';
+import type { Role } from '../../runtime/api/roles.ts';
 import { restsAt, ServedConversation } from '../conversation.ts';
 import type { Exchange, History } from '../history.ts';
 import { notFound } from '../problems.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RunRecord } from '../../runtime/store.ts';
+import type { RunRecord } from '../../runtime/api/runs.ts';
 import { download } from '../download.ts';
 import type { History } from '../history.ts';
 import { notFound } from '../problems.ts';

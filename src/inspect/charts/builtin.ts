@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
-import { extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import type { AnyStateMachine } from 'xstate';
-import { isMachine } from '../../runtime/xstate.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 
 const FOLDER = new URL('../../../machines/', import.meta.url);
 
@@ -11,11 +11,11 @@ const EXTENSION = extname(import.meta.url);
 /** Every chart that Rolechart ships, by the name of its file. A file's second chart has its export's name after that. */
 export async function builtinCharts(): Promise<Map<string, AnyStateMachine>> {
   const charts = new Map<string, AnyStateMachine>();
-  for (const file of (await readdir(FOLDER)).filter((name) => name.endsWith(EXTENSION)).sort()) {
-    const name = file.slice(0, -EXTENSION.length);
+  for (const file of (await readdir(FOLDER, { recursive: true })).filter((name) => name.endsWith(EXTENSION))) {
+    const name = /^software.team\./.test(file) ? 'software-team' : basename(file, EXTENSION);
     for (const [exported, value] of Object.entries(await import(new URL(file, FOLDER).href))) {
       if (isMachine(value)) charts.set(charts.has(name) ? `${name}-${exported}` : name, value);
     }
   }
-  return charts;
+  return new Map([...charts].sort(([a], [b]) => a.localeCompare(b)));
 }

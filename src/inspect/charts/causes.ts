@@ -1,7 +1,7 @@
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { machinesIn, nodesOf } from '../../roles/machines.ts';
-import { nameOf } from '../../runtime/chart-config.ts';
-import { isMachine } from '../../runtime/xstate.ts';
+import { nameOf } from '../../runtime/xstate/describe.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 import { choicesOf } from './outline.ts';
 
 const MAX_READS = 10_000;

@@ -1,9 +1,10 @@
 import type { AnyStateMachine } from 'xstate';
-import { chartConfig } from '../../runtime/chart-config.ts';
-import type { Role, Workflow } from '../../runtime/contracts.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import type { SystemEvent } from '../../runtime/events.ts';
-import { isMachine } from '../../runtime/xstate.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { Workflow } from '../../runtime/api/runs.ts';
+import { chartConfig } from '../../runtime/xstate/describe.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 import { outline } from './outline.ts';
 import { sequenceMermaid, sequenceNetwork, sequenceOf, sequenceSvg } from './sequence.ts';
 import { statechartMermaid, statechartSvg } from './statechart.ts';

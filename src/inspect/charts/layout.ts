@@ -1,5 +1,5 @@
 import type { ElkExtendedEdge, ElkNode, ElkPoint, LayoutOptions } from 'elkjs';
-import { UsageError } from '../../runtime/errors.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
 import { arrange } from './elk.ts';
 import { COLOR, type Line, picture, rounded, sizeOf, tag, textBlock } from './svg.ts';
 

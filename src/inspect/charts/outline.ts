@@ -1,6 +1,6 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
-import { actorName, guardText, nameOf } from '../../runtime/chart-config.ts';
+import { actorName, guardText, nameOf } from '../../runtime/xstate/describe.ts';
 
 /** A state as a picture shows it. */
 export interface State {

@@ -1,5 +1,5 @@
 import type { Message } from '../../../machines/message.ts';
-import type { SystemEvent } from '../../runtime/events.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
 import { COLOR, picture, tag, textBlock, widthOf } from './svg.ts';
 import type { Network } from './team.ts';
 import { mermaidDiagram, mermaidText, shorten } from './text.ts';

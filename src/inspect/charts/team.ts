@@ -1,8 +1,9 @@
 import { REQUEST } from '../../../machines/message.ts';
-import { teamMachine } from '../../../machines/team.ts';
+import { teamMachine } from '../../../machines/workflows/team.ts';
 import { Persona } from '../../roles/agent/persona.ts';
 import { logicsIn } from '../../roles/machines.ts';
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { roleAskedBy } from '../../workflows/ask.ts';
 import { causesOf } from './causes.ts';
 import { layOut } from './layout.ts';

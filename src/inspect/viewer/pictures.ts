@@ -1,8 +1,8 @@
 import type { AnyStateMachine, AnyStateNode, StateValue } from 'xstate';
 import { machinesIn, nodesOf } from '../../roles/machines.ts';
-import { chartConfig } from '../../runtime/chart-config.ts';
-import type { Role } from '../../runtime/contracts.ts';
-import type { EventOf } from '../../runtime/events.ts';
+import type { EventOf } from '../../runtime/api/events.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import { chartConfig } from '../../runtime/xstate/describe.ts';
 import type { Drawable } from '../charts/draw.ts';
 import { outline } from '../charts/outline.ts';
 import { statechartSvg } from '../charts/statechart.ts';

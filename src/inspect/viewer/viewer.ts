@@ -1,19 +1,19 @@
 import { auditTime, merge, type Observable, Subject, tap } from 'rxjs';
 import type { AnyStateMachine, StateValue } from 'xstate';
-import type { Definition } from '../../runtime/activation.ts';
-import type { Chart } from '../../runtime/chart.ts';
-import type { Role } from '../../runtime/contracts.ts';
-import { recordError, UsageError } from '../../runtime/errors.ts';
-import type { EventOf, SystemEvent } from '../../runtime/events.ts';
-import { followRun } from '../../runtime/feed.ts';
-import type { Member } from '../../runtime/member.ts';
-import { matching } from '../../runtime/run-ref.ts';
-import type { Store } from '../../runtime/store.ts';
+import { recordError, UsageError } from '../../runtime/api/errors.ts';
+import type { EventOf, SystemEvent } from '../../runtime/api/events.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { Definition } from '../../runtime/api/runs.ts';
+import type { ChartDriver } from '../../runtime/charts/driver.ts';
+import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import { followRun } from '../../runtime/runs/follow.ts';
+import { matching } from '../../runtime/runs/ref.ts';
+import type { Store } from '../../runtime/store/store.ts';
 import { RoleSystem, type System } from '../../runtime/system.ts';
 import type { Drawable } from '../charts/draw.ts';
 import { type LocalPage, type PageOptions, servePage } from '../loopback.ts';
+import { EventBuffer } from './event-buffer.ts';
 import { chartFinder, Pictures } from './pictures.ts';
-import { Reel } from './reel.ts';
 
 export interface ViewRunOptions extends PageOptions {
   /** The workflow or role that was run. A store holds no charts, so without it states are shown only by name. */
@@ -33,29 +33,31 @@ const LIMITS = { events: 100_000, characters: 100_000_000 };
 const BATCH_MS = 50;
 
 async function show(source: Source, { port }: PageOptions, onClose?: () => void): Promise<LocalPage> {
-  const [reel, pictures] = [new Reel(LIMITS), new Pictures()];
+  const [buffer, pictures] = [new EventBuffer(LIMITS), new Pictures()];
   const { page, broadcast } = await servePage({
     port,
     folder: new URL('page/', import.meta.url),
     made: (name) => pictures.svg(name),
-    greeting: () => [JSON.stringify({ live: source.interrupt !== undefined }), reel.whole()],
+    greeting: () => [JSON.stringify({ live: source.interrupt !== undefined }), buffer.whole()],
     onMessage: source.interrupt,
   });
   const flush = (): void => {
-    broadcast(reel.news());
+    broadcast(buffer.news());
     source.caughtUp?.();
   };
   const subscription = source.events$
     .pipe(
       tap((event) =>
-        reel.add(event.type === 'state' ? { ...event, ...pictures.light(source.chartOf(event), event.state) } : event),
+        buffer.add(
+          event.type === 'state' ? { ...event, ...pictures.light(source.chartOf(event), event.state) } : event,
+        ),
       ),
       auditTime(BATCH_MS),
     )
     .subscribe({
       next: flush,
       error(error) {
-        reel.add({ type: 'warning', text: 'No more events can be read.', error: recordError(error), at: Date.now() });
+        buffer.add({ type: 'warning', text: 'No more events can be read.', error: recordError(error), at: Date.now() });
         flush();
       },
     });
@@ -73,13 +75,13 @@ export async function startViewer(system: System, options: PageOptions = {}): Pr
   if (!(system instanceof RoleSystem)) {
     throw new UsageError('invalid_argument', 'startViewer() takes a system, as createSystem() makes.');
   }
-  const { chartWatchers, clock } = system.runtime;
+  const { chartWatchers, clock } = system.env;
   const machines = new Map<string, AnyStateMachine>();
-  const members = new Set<Member>();
+  const instances = new Set<RoleInstance>();
   const resumed = new Subject<SystemEvent>();
-  const watch = ({ actor, member, origin, path }: Chart, resumedIn?: StateValue): void => {
+  const watch = ({ actor, instance, origin, path }: ChartDriver, resumedIn?: StateValue): void => {
     machines.set(`${origin.runId}/${path}`, (actor as unknown as { logic: AnyStateMachine }).logic);
-    if (member) members.add(member);
+    if (instance) instances.add(instance);
     if (resumedIn === undefined) return;
     const event = { type: 'state', chart: path, trigger: 'resumed', state: resumedIn, ...origin } as const;
     // After the events that came before it, which listeners also get in a microtask.
@@ -89,11 +91,12 @@ export async function startViewer(system: System, options: PageOptions = {}): Pr
     events$: merge(system.events$, resumed),
     chartOf: ({ runId, chart }) => machines.get(`${runId}/${chart}`),
     interrupt(replyId) {
-      for (const { turn } of [...members]) if (turn?.replyId === replyId) turn.interrupt('Interrupted in the viewer.');
+      for (const { turn } of [...instances])
+        if (turn?.replyId === replyId) turn.interrupt('Interrupted in the viewer.');
     },
     caughtUp() {
       machines.clear();
-      for (const member of members) if (member.stopped) members.delete(member);
+      for (const instance of instances) if (instance.stopped) instances.delete(instance);
     },
   };
   const page = await show(source, options, () => chartWatchers.delete(watch));

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
-import type { Round } from '../../../machines/agent.ts';
-import { perform } from '../../runtime/effects.ts';
-import { type ErrorRecord, recordError } from '../../runtime/errors.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import type { ToolCall } from '../../runtime/model.ts';
+import type { Round } from '../../../machines/roles/agent.ts';
+import { type ErrorRecord, recordError } from '../../runtime/api/errors.ts';
+import type { ToolCall } from '../../runtime/api/model.ts';
+import { perform } from '../../runtime/core/effects.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
 import { callTool } from './call-tool.ts';
 import { note, type Outcome, TOOL_USE, type ToolUse } from './notes.ts';
 import type { Persona } from './persona.ts';
-import { takeFloor } from './view.ts';
+import { beginView } from './view.ts';
 import * as wording from './wording.ts';
 
 const failure = (result: string): Outcome => ({ result, failed: true });
@@ -18,7 +18,7 @@ const ABANDONED = failure(wording.ABANDONED);
 
 /** Runs a round's tools. However it ends, the round is remembered, with one result for each call. */
 export async function act(invocation: Invocation, { text, calls, echo }: Round): Promise<{ maxRounds: number }> {
-  const { speaker, turn } = takeFloor(invocation);
+  const { speaker, turn } = beginView(invocation);
   // It was streamed already, but perhaps in another process.
   turn.partial = text;
   const outcomes = calls.map(() => NOT_STARTED);
@@ -48,7 +48,7 @@ export async function act(invocation: Invocation, { text, calls, echo }: Round):
       ended(key, { value, error }) {
         set(value ?? failureOf(error as ErrorRecord));
         // A call that was never approved must not read as one that may have run.
-        if (invocation.ended && running?.risk?.paused) outcomes[at] = failure(wording.UNANSWERED);
+        if (invocation.ended && running?.effect?.paused) outcomes[at] = failure(wording.UNANSWERED);
         return { type: 'tool.ended', key, callId: id, name, result: value?.result, error };
       },
     });

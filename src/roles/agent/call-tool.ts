@@ -1,12 +1,13 @@
 import { inspect } from 'node:util';
 import { z } from 'zod';
-import { RolechartError } from '../../runtime/errors.ts';
-import { handled, through } from '../../runtime/hooks.ts';
-import { Invocation } from '../../runtime/invocation.ts';
-import type { ToolCall } from '../../runtime/model.ts';
-import { describeIssues } from '../../runtime/schema.ts';
-import type { Scope } from '../../runtime/scope.ts';
-import type { Turn } from '../../runtime/turn.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
+import type { ToolCall } from '../../runtime/api/model.ts';
+import type { Scope } from '../../runtime/api/scope.ts';
+import { markHandled } from '../../runtime/base/async.ts';
+import { describeIssues } from '../../runtime/base/validate.ts';
+import { Invocation } from '../../runtime/core/invocation.ts';
+import type { Turn } from '../../runtime/core/turn.ts';
+import { through } from '../../runtime/env/hooks.ts';
 import { scopeOf } from '../scope.ts';
 import type { Tool } from '../tool.ts';
 import type { Outcome } from './notes.ts';
@@ -19,9 +20,9 @@ const Approval = z.union([z.boolean(), z.object({ approved: z.boolean(), reason:
 
 /** One call, in this order: the hooks, the check of its arguments, the approval, and the tool within its time. */
 export async function callTool(invocation: Invocation, speaker: Persona, call: ToolCall): Promise<Outcome> {
-  const { member, speaker: role = member.name } = invocation.turn as Turn;
+  const { instance, speaker: role = instance.name } = invocation.turn as Turn;
   const { tools, handoffs } = speaker.kit;
-  const hooks = speaker.hooksFor(member).flatMap((set) => set.tool ?? []);
+  const hooks = speaker.hooksFor(instance).flatMap((set) => set.tool ?? []);
   let handoff = false;
 
   const core = async ({ name, arguments: given }: ToolCall): Promise<string> => {
@@ -59,8 +60,8 @@ async function approval(scope: Scope, tool: string, given: unknown): Promise<voi
 
 /** In an invocation of its own, so that the timeout is the call's result, which is journaled and which hooks see. */
 function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: number): Promise<unknown> {
-  const { clock } = outer.cast.runtime;
-  const inner = new Invocation(outer.cast, outer.turn, outer.nextKey('timed'), outer);
+  const { clock } = outer.session.env;
+  const inner = new Invocation(outer.session, outer.turn, outer.nextKey('timed'), outer);
   const scope = scopeOf(inner, tool.name);
   const late = `The tool was given up after ${timeoutMs} ms, so its outcome is unknown.`;
   let timer: ReturnType<typeof clock.setTimeout>;
@@ -81,7 +82,7 @@ function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: num
   const { wait } = scope;
   scope.wait = (name, options) => {
     if (waits++ === 0) pause();
-    return handled(wait(name, options).finally(() => --waits === 0 && !inner.ended && go()));
+    return markHandled(wait(name, options).finally(() => --waits === 0 && !inner.ended && go()));
   };
 
   return new Promise((resolve, reject) => {

@@ -1,13 +1,13 @@
-import type { FitInput, Recap } from '../../../machines/agent.ts';
-import { estimateTokens } from '../../runtime/budget.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import { isFromCaller } from '../../runtime/message.ts';
-import type { PromptMessage } from '../../runtime/model.ts';
-import { callModel } from '../../runtime/model-call.ts';
+import type { FitInput, Recap } from '../../../machines/roles/agent.ts';
+import type { PromptMessage } from '../../runtime/api/model.ts';
+import { estimateTokens } from '../../runtime/base/budget.ts';
+import { isFromCaller } from '../../runtime/base/message.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
+import { callModel } from '../../runtime/core/model-call.ts';
 import type { Line } from './history.ts';
 import { clipped, defused, describeCall, spoken } from './lines.ts';
 import { Persona } from './persona.ts';
-import { takeFloor, View } from './view.ts';
+import { beginView, View } from './view.ts';
 import * as wording from './wording.ts';
 
 /** Of the window. Room for the next turns keeps the start of the prompt the same for a while, so servers can cache it. */
@@ -18,7 +18,7 @@ const MAX_SUMMARY_WORDS = 1000;
 
 /** Leaves out the oldest lines. A summary takes in at most a window of them, and the chart comes back for the rest. */
 export async function fit(invocation: Invocation, input: FitInput): Promise<{ recap?: Recap }> {
-  const before = takeFloor(invocation, input.recap);
+  const before = beginView(invocation, input.recap);
   const { seen } = before;
   const { recap: latest = { before: 0, seen, summary: '' } } = before;
   // What an earlier turn had not seen was spared by its recap, and must not now go unsummarized.
@@ -29,7 +29,7 @@ export async function fit(invocation: Invocation, input: FitInput): Promise<{ re
   const view = smaller ? new View(before.turn, smaller) : before;
 
   const { window } = view;
-  const summarize = Persona.of(view.turn.member.role).settings.window?.summarize;
+  const summarize = Persona.of(view.turn.instance.role).settings.window?.summarize;
   const summaryGrowth = summarize ? Math.max(0, window * SUMMARY - estimateTokens(recap.summary.length)) : 0;
   const excess = view.tokens + summaryGrowth - window * FILLED;
   const dropped: Line[] = [];

@@ -1,7 +1,7 @@
-import type { Recap } from '../../../machines/agent.ts';
 import type { Message } from '../../../machines/message.ts';
-import { isFromCaller } from '../../runtime/message.ts';
-import type { PromptMessage } from '../../runtime/model.ts';
+import type { Recap } from '../../../machines/roles/agent.ts';
+import type { PromptMessage } from '../../runtime/api/model.ts';
+import { isFromCaller } from '../../runtime/base/message.ts';
 import { speech, tokensOf, toolTraffic } from './lines.ts';
 import { asRecap, asToolUse, type ToolUse } from './notes.ts';
 import type { Persona } from './persona.ts';

@@ -1,8 +1,8 @@
 import type { Message } from '../../../machines/message.ts';
 import { fairShare, withoutMiddle } from '../../model/shorten.ts';
-import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/budget.ts';
-import { isFromCaller } from '../../runtime/message.ts';
-import type { PromptMessage, ToolCall } from '../../runtime/model.ts';
+import type { PromptMessage, ToolCall } from '../../runtime/api/model.ts';
+import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/base/budget.ts';
+import { isFromCaller } from '../../runtime/base/message.ts';
 import type { ToolUse } from './notes.ts';
 import * as wording from './wording.ts';
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { Recap } from '../../../machines/agent.ts';
 import type { Json, Message } from '../../../machines/message.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import { toMessage } from '../../runtime/message.ts';
-import type { ToolCall } from '../../runtime/model.ts';
-import type { Turn } from '../../runtime/turn.ts';
+import type { Recap } from '../../../machines/roles/agent.ts';
+import type { ToolCall } from '../../runtime/api/model.ts';
+import { toMessage } from '../../runtime/base/message.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
+import type { Turn } from '../../runtime/core/turn.ts';
 
 /** The causes of what an agent writes in its own memory. No hub ever gets these. */
 export const TOOL_USE = 'ToolUse';
@@ -47,9 +47,9 @@ export function asRecap({ cause, content, data }: Message): Recap | undefined {
 export function note(invocation: Invocation, cause: string, content: string, data: unknown): void {
   const { key } = invocation;
   const turn = invocation.turn as Turn;
-  const { member, replyId, speaker = member.name } = turn;
+  const { instance, replyId, speaker = instance.name } = turn;
   const id = `${replyId}-${key.slice(key.lastIndexOf('@') + 1)}`;
-  member.remember(
+  instance.remember(
     toMessage({ from: speaker, cause, content, data, replyId }, () => id),
     turn,
   );

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import type { Role } from '../../runtime/contracts.ts';
-import { type Hooks, listHooks } from '../../runtime/hooks.ts';
-import type { ToolSpec } from '../../runtime/model.ts';
-import { parse } from '../../runtime/schema.ts';
+import type { Hooks } from '../../runtime/api/hooks.ts';
+import type { ToolSpec } from '../../runtime/api/model.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import { parse } from '../../runtime/base/validate.ts';
+import { listHooks } from '../../runtime/env/hooks.ts';
 import type { AgentOptions } from '../agent.ts';
 import { misdefined } from '../definition.ts';
 import { defineTool, roleTool, type Tool, toolName } from '../tool.ts';

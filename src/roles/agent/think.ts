@@ -1,16 +1,16 @@
 import type { z } from 'zod';
-import type { Round, ThinkInput, Thought } from '../../../machines/agent.ts';
+import type { Round, ThinkInput, Thought } from '../../../machines/roles/agent.ts';
 import { readJson } from '../../model/json-reply.ts';
-import { ModelError, OutputError, recordError } from '../../runtime/errors.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import { toJson } from '../../runtime/json.ts';
-import type { ModelReply, ModelRequest } from '../../runtime/model.ts';
-import { callModel } from '../../runtime/model-call.ts';
-import { jsonSchemaOf } from '../../runtime/schema.ts';
+import { ModelError, OutputError, recordError } from '../../runtime/api/errors.ts';
+import type { ModelReply, ModelRequest } from '../../runtime/api/model.ts';
+import { toJson } from '../../runtime/base/json.ts';
+import { jsonSchemaOf } from '../../runtime/base/validate.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
+import { callModel } from '../../runtime/core/model-call.ts';
 import { clipped, defused, withoutTools } from './lines.ts';
 import { note, RECAP } from './notes.ts';
 import { untagged } from './untag.ts';
-import { takeFloor, type View } from './view.ts';
+import { beginView, type View } from './view.ts';
 import * as wording from './wording.ts';
 
 const QUOTED_TOKENS = 1000;
@@ -19,7 +19,7 @@ const CALL_AS_TEXT = /^\s*(?:<tool_call>|<function=|\[TOOL_CALLS\])/;
 
 /** Makes one call of the model, and says what came of it. */
 export async function think(invocation: Invocation, input: ThinkInput): Promise<Thought> {
-  const view = takeFloor(invocation, input.recap);
+  const view = beginView(invocation, input.recap);
   if (view.overflows) return { type: 'overflow' };
   let thought: Thought;
   try {

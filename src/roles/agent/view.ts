@@ -1,12 +1,12 @@
-import type { Recap } from '../../../machines/agent.ts';
 import type { Message } from '../../../machines/message.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import type { Member } from '../../runtime/member.ts';
-import { isFromCaller } from '../../runtime/message.ts';
-import type { PromptMessage } from '../../runtime/model.ts';
-import type { CallOptions } from '../../runtime/model-call.ts';
-import { attachment } from '../../runtime/short-lived.ts';
-import type { Turn } from '../../runtime/turn.ts';
+import type { Recap } from '../../../machines/roles/agent.ts';
+import type { PromptMessage } from '../../runtime/api/model.ts';
+import { attachment } from '../../runtime/base/attach.ts';
+import { isFromCaller } from '../../runtime/base/message.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
+import type { CallOptions } from '../../runtime/core/model-call.ts';
+import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import type { Turn } from '../../runtime/core/turn.ts';
 import { History, isOwn, type Line, speakerAfter } from './history.ts';
 import { defused, speech, tokensOf } from './lines.ts';
 import { asToolUse } from './notes.ts';
@@ -17,7 +17,7 @@ import * as wording from './wording.ts';
 type Voice = Pick<Turn, 'speaker' | 'action'>;
 
 /** Each agent's history before its latest turn, and how much of the memory that covers. */
-const histories = attachment<Member, { history: History; length: number }>();
+const histories = attachment<RoleInstance, { history: History; length: number }>();
 
 /** The memory as a turn sees it: all from before it, then its message, whole, and then its own rounds of tool calls. */
 export class View {
@@ -33,13 +33,13 @@ export class View {
 
   /** `pending` is a recap that is not remembered yet. */
   constructor(turn: Turn, pending?: Recap) {
-    const { member, message, replyId } = turn;
-    const memory = member.memory.all;
+    const { instance, message, replyId } = turn;
+    const memory = instance.memory.all;
     const began = turn.memoryLength as number;
     this.turn = turn;
     this.seen = memory[began - 1]?.id === message.id ? began - 1 : began;
 
-    let before = historyUpTo(member, this.seen);
+    let before = historyUpTo(instance, this.seen);
     let during = new History(before);
     for (let index = began; index < memory.length; index++) {
       const later = memory[index] as Message;
@@ -56,7 +56,7 @@ export class View {
   }
 
   get name(): string {
-    return this.turn.speaker ?? this.turn.member.name;
+    return this.turn.speaker ?? this.turn.instance.name;
   }
 
   get tokens(): number {
@@ -74,9 +74,9 @@ export class View {
 
   /** An agent that was handed the conversation uses its own model, or the system's, or else that of the first. */
   get callOptions(): CallOptions {
-    const { member } = this.turn;
-    const model = this.speaker.role.model ?? member.cast.runtime.model;
-    return { model, hooks: this.speaker.hooksFor(member), filter: untagging };
+    const { instance } = this.turn;
+    const model = this.speaker.role.model ?? instance.session.env.model;
+    return { model, hooks: this.speaker.hooksFor(instance), filter: untagging };
   }
 
   prompt(): PromptMessage[] {
@@ -99,40 +99,40 @@ export class View {
 }
 
 /** The view of the turn that this code is part of. That turn's reply is then from the view's speaker, however it ends. */
-export function takeFloor(invocation: Invocation, pending?: Recap): View {
+export function beginView(invocation: Invocation, pending?: Recap): View {
   const turn = invocation.turn as Turn;
   const view = new View(turn, pending);
-  Object.assign(turn, voice(view.speaker, turn.member));
+  Object.assign(turn, voice(view.speaker, turn.instance));
   return view;
 }
 
 /** For a turn that ends before it thinks. It leaves the history as it is, since another turn may be reading that. */
-export function voiceOf(member: Member): Voice {
-  const known = histories.get(member);
-  let speaker = known?.history.speaker ?? Persona.of(member.role);
-  const memory = member.memory.all;
+export function voiceOf(instance: RoleInstance): Voice {
+  const known = histories.get(instance);
+  let speaker = known?.history.speaker ?? Persona.of(instance.role);
+  const memory = instance.memory.all;
   for (let index = known?.length ?? 0; index < memory.length; index++) {
     const message = memory[index] as Message;
-    if (isOwn(message, member.name, speaker)) speaker = speakerAfter(asToolUse(message), speaker);
+    if (isOwn(message, instance.name, speaker)) speaker = speakerAfter(asToolUse(message), speaker);
   }
-  return voice(speaker, member);
+  return voice(speaker, instance);
 }
 
-const voice = ({ role, settings }: Persona, member: Member): Voice => ({
-  speaker: role === member.role ? undefined : role.name,
+const voice = ({ role, settings }: Persona, instance: RoleInstance): Voice => ({
+  speaker: role === instance.role ? undefined : role.name,
   action: settings.cause,
 });
 
-function historyUpTo(member: Member, length: number): History {
-  let known = histories.get(member);
+function historyUpTo(instance: RoleInstance, length: number): History {
+  let known = histories.get(instance);
   if (!known) {
-    const speaker = Persona.of(member.role);
+    const speaker = Persona.of(instance.role);
     const window = speaker.settings.window?.tokens ?? Number.POSITIVE_INFINITY;
-    known = { history: new History({ name: member.name, speaker, window, recap: undefined }), length: 0 };
-    histories.set(member, known);
+    known = { history: new History({ name: instance.name, speaker, window, recap: undefined }), length: 0 };
+    histories.set(instance, known);
   }
   for (; known.length < length; known.length++) {
-    known.history = known.history.add(member.memory.all[known.length] as Message, known.length);
+    known.history = known.history.add(instance.memory.all[known.length] as Message, known.length);
   }
   return known.history;
 }

@@ -1,4 +1,4 @@
-import type { Commit, Delivery } from '../../../machines/software-team.ts';
+import type { Commit, Delivery } from '../../../machines/software/team.ts';
 import { isTeamFile } from '../project/documents.ts';
 import { commitFiles } from '../project/git.ts';
 

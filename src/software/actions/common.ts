@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { CAUSE, type Checked, type Project } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
-import type { ActionScope, Scope } from '../../runtime/scope.ts';
+import { CAUSE, type Checked, type Project } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
+import type { ActionScope, Scope } from '../../runtime/api/scope.ts';
 import { type Documents, readDocuments } from '../project/documents.ts';
 import { clip, paragraphs, sections, sharedDocuments } from '../prompt.ts';
 

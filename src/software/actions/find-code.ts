@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { EngineerTurn, Focus } from '../../../machines/engineer-turn.ts';
-import type { Project } from '../../../machines/software.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import type { EngineerTurn, Focus } from '../../../machines/software/engineer-context.ts';
+import type { Project } from '../../../machines/software/types.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import { readTexts, type TextFile } from '../project/files.ts';
 import { spelled } from '../project/paths.ts';
 import { filesWith, isWorthReading, listFiles, rankFiles, termsOf } from '../project/search.ts';

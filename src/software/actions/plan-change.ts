@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { Assignment, EngineerTurn } from '../../../machines/engineer-turn.ts';
-import { type Checked, isRefused, type Task, type Work, type Written } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import type { Assignment, EngineerTurn } from '../../../machines/software/engineer-context.ts';
+import { type Checked, isRefused, type Task, type Work, type Written } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import { pathsOf, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText } from '../project/files.ts';
 import { asText, type Fields, parseObject } from '../project/format.ts';

@@ -1,7 +1,7 @@
-import type { Assignment, EngineerTurn } from '../../../machines/engineer-turn.ts';
-import type { Finding, Project } from '../../../machines/software.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import type { Assignment, EngineerTurn } from '../../../machines/software/engineer-context.ts';
+import type { Finding, Project } from '../../../machines/software/types.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import { spelled } from '../project/paths.ts';
 import { recordFingerprints } from '../project/records.ts';
 import { asTask, pathIn, readTaskList, type TaskList, writtenFrom } from '../project/task-list.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { EngineerTurn, Summary } from '../../../machines/engineer-turn.ts';
-import type { Task, Work, Written } from '../../../machines/software.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import type { EngineerTurn, Summary } from '../../../machines/software/engineer-context.ts';
+import type { Task, Work, Written } from '../../../machines/software/types.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import { pathsOf, readDocuments, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText, readTexts } from '../project/files.ts';
 import { asText } from '../project/format.ts';

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/qa-testing.ts';
-import { type Checked, versionIn, type Written } from '../../../machines/software.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/software/qa-context.ts';
+import { type Checked, versionIn, type Written } from '../../../machines/software/types.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import { readTexts } from '../project/files.ts';
 import { fenced } from '../project/format.ts';
 import { refusal, safePath, spelled } from '../project/paths.ts';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Reply } from '../../../machines/protocol.ts';
-import { withWritten, workOf } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
-import type { ActionScope } from '../../runtime/scope.ts';
+import { withWritten, workOf } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
+import type { ActionScope } from '../../runtime/api/scope.ts';
 import {
   type Documents,
   isTeamFile,

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Work, Written } from '../../../machines/software.ts';
+import type { Work, Written } from '../../../machines/software/types.ts';
 import { readText, saveFiles } from './files.ts';
 import { asJson, asMarkdown, type Document, type Fields, parseDocument, type ReadKind } from './format.ts';
 import { spelled } from './paths.ts';

@@ -10,9 +10,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { type Project, type Version, versionIn, type Work, type Written } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
-import { digest } from '../../runtime/json.ts';
+import { type Project, type Version, versionIn, type Work, type Written } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
+import { digest } from '../../runtime/base/json.ts';
 import { existsSafely } from './paths.ts';
 
 const MAX_BYTES = 1_000_000;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { RolechartError } from '../../runtime/errors.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
 
 export type Fields = Record<string, unknown>;
 

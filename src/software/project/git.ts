@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { simpleGit } from 'simple-git';
-import type { Commit } from '../../../machines/software-team.ts';
-import { RolechartError } from '../../runtime/errors.ts';
+import type { Commit } from '../../../machines/software/team.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
 
 interface GitOptions {
   /** Exit codes that are an answer, such as "no match". */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, join, posix, resolve } from 'node:path';
-import type { Project, SoftwareInput } from '../../../machines/software.ts';
-import { UsageError } from '../../runtime/errors.ts';
+import type { Project, SoftwareInput } from '../../../machines/software/types.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
 import { type Documents, idsOf, namesIn, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { RolechartError } from '../../runtime/errors.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
 
 const MAX_PATH = 240;
 

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import type { Project, Task, Version, Work } from '../../../machines/software.ts';
-import { OutputError } from '../../runtime/errors.ts';
+import type { Project, Task, Version, Work } from '../../../machines/software/types.ts';
+import { OutputError } from '../../runtime/api/errors.ts';
 import { isTeamFile, KEPT_FOR_DOCUMENTS } from './documents.ts';
 import { currentVersion } from './files.ts';
 import { ignoredAmong } from './git.ts';

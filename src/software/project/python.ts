@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Project, Version, Written } from '../../../machines/software.ts';
+import type { Project, Version, Written } from '../../../machines/software/types.ts';
 import { saveFile } from './files.ts';
 import { existsSafely } from './paths.ts';
 

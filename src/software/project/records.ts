@@ -1,4 +1,4 @@
-import type { Project, Written } from '../../../machines/software.ts';
+import type { Project, Written } from '../../../machines/software/types.ts';
 import { readText, updateFile } from './files.ts';
 import { asJson, brokenDocument, parseObject } from './format.ts';
 import { spelled } from './paths.ts';

@@ -3,9 +3,9 @@ import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { execa } from 'execa';
-import type { TestCommand, TestRun } from '../../../machines/qa-testing.ts';
-import type { Project } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
+import type { TestCommand, TestRun } from '../../../machines/software/qa-context.ts';
+import type { Project } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
 import { killTree } from './process-tree.ts';
 import { languageRunBy } from './test-command.ts';
 

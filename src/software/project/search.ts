@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Project } from '../../../machines/software.ts';
+import type { Project } from '../../../machines/software/types.ts';
 import { isTeamFile } from './documents.ts';
 import { entries, git } from './git.ts';
 import { isBinaryName, isEnvFile } from './paths.ts';

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import type { Project, Task } from '../../../machines/software.ts';
-import { RolechartError } from '../../runtime/errors.ts';
+import type { Project, Task } from '../../../machines/software/types.ts';
+import { RolechartError } from '../../runtime/api/errors.ts';
 import { type Documents, idsOf, isTeamFile, KEPT_FOR_DOCUMENTS, readDocuments } from './documents.ts';
 import { hash } from './files.ts';
 import { git, ignoredAmong, literal } from './git.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, type ParsedPath, posix } from 'node:path';
-import type { TestCommand } from '../../../machines/qa-testing.ts';
-import type { Project } from '../../../machines/software.ts';
+import type { TestCommand } from '../../../machines/software/qa-context.ts';
+import type { Project } from '../../../machines/software/types.ts';
 import { readTexts } from './files.ts';
 
 export interface Language {

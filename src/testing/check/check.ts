@@ -1,7 +1,7 @@
 import type { EventObject } from 'xstate';
-import type { AnyWorkflow, Workflow } from '../../runtime/contracts.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import { bounded } from '../../runtime/xstate.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { AnyWorkflow, Workflow } from '../../runtime/api/runs.ts';
+import { bounded } from '../../runtime/xstate/internals.ts';
 import { listedFor, madeUpInput, refuseUnfit } from '../replies.ts';
 import { MAX_EVENTLESS } from '../stage.ts';
 import { brief } from '../text.ts';

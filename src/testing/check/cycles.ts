@@ -22,10 +22,10 @@ export interface Cycle {
 }
 
 export function pointOf(schedule: Schedule, label: string): Point {
-  const { moves, cast } = schedule;
+  const { moves, session } = schedule;
   return {
     shape: shapeOf(schedule),
-    turns: cast?.ledger.turns,
+    turns: session?.ledger.turns,
     moves,
     made: moves.find((move) => move.label === label),
   };
@@ -39,7 +39,7 @@ export function cycleIn(schedule: Schedule, points: readonly Point[]): Cycle | u
   const moves = points.slice(points.indexOf(start)).flatMap(({ made }) => made ?? []);
   const hasFault = moves.some(({ fault }) => fault);
   // An action that calls its model twice is too common to be worth a trial.
-  if (visits.length === 1 && start.turns === schedule.cast?.ledger.turns && !hasFault) return undefined;
+  if (visits.length === 1 && start.turns === schedule.session?.ledger.turns && !hasFault) return undefined;
   const labels = moves.map(({ label }) => label);
   const waiting = new Set(schedule.moves.map(({ ends }) => ends));
   const starves = start.moves.some(({ ends, byCaller }) => ends && !byCaller && waiting.has(ends));

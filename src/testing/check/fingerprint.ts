@@ -1,7 +1,7 @@
 import type { AnyActorRef } from 'xstate';
-import { digest } from '../../runtime/json.ts';
-import type { Member } from '../../runtime/member.ts';
-import { childrenOf } from '../../runtime/xstate.ts';
+import { digest } from '../../runtime/base/json.ts';
+import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import { childrenOf } from '../../runtime/xstate/internals.ts';
 import { timersKey } from '../clock.ts';
 import { ID, isActive } from '../stage.ts';
 import { keyOf } from '../text.ts';
@@ -20,11 +20,11 @@ function actorState(actor: AnyActorRef | undefined): unknown {
 
 /** The same for two schedules only if the same things can follow both. */
 export async function fingerprintOf(schedule: Schedule): Promise<string> {
-  const { stage, history, settings, cast } = schedule;
+  const { stage, history, settings, session } = schedule;
   const { clock } = stage;
-  const lines = cast?.staging?.past.transcript.lines() ?? [];
+  const lines = session?.staging?.replay.transcript.lines() ?? [];
   const published = new Set(lines.map(({ message }) => message));
-  const roleState = ({ id, chart, memory, turn }: Member): unknown => [
+  const roleState = ({ id, chart, memory, turn }: RoleInstance): unknown => [
     id,
     actorState(chart.actor),
     memory.all.map((message) => (published.has(message) ? message.id : message)),
@@ -35,9 +35,9 @@ export async function fingerprintOf(schedule: Schedule): Promise<string> {
     schedule.inputIndex,
     lines,
     actorState(schedule.chart?.actor),
-    stage.members.toSorted(byId).map(roleState),
+    stage.instances.toSorted(byId).map(roleState),
     schedule.promises.settled.map(({ name, event }) => [name, event]),
-    cast?.ledger.turns,
+    session?.ledger.turns,
     timersKey([...clock.timers], clock.now(), clock.era),
     history.summary(settings.world !== undefined),
     await settings.world?.(),
@@ -49,6 +49,8 @@ export async function fingerprintOf(schedule: Schedule): Promise<string> {
 
 /** Coarse on purpose, with no counter and no memory in it. When it comes round again, the run may be in a loop. */
 export function shapeOf({ stage, chart, moves }: Schedule): string {
-  const states = [chart, ...stage.members.map((member) => member.chart)].map((one) => one?.actor?.getSnapshot().value);
+  const states = [chart, ...stage.instances.map((instance) => instance.chart)].map(
+    (one) => one?.actor?.getSnapshot().value,
+  );
   return JSON.stringify([states, moves.flatMap(({ label, fault }) => (fault ? [] : label)).sort()]);
 }

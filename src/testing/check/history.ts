@@ -1,5 +1,5 @@
-import type { SystemEvent } from '../../runtime/events.ts';
-import { digest } from '../../runtime/json.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
+import { digest } from '../../runtime/base/json.ts';
 import { type Held, ID } from '../stage.ts';
 import { keyOf } from '../text.ts';
 
@@ -50,7 +50,7 @@ export class History {
 
   /** For an effect that does not run. If it is inside a step or a tool, that goes on, and may change the world. */
   standIn({ invocation: { key, parent } }: Held, given: unknown): void {
-    if (parent?.lineage.some(({ risk }) => risk)) this.#ran.push(this.#stable(key));
+    if (parent?.ancestors.some(({ effect }) => effect)) this.#ran.push(this.#stable(key));
     this.add(key, given);
   }
 

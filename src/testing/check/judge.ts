@@ -1,4 +1,4 @@
-import { CrashError, type RunError, UsageError } from '../../runtime/errors.ts';
+import { CrashError, type RunError, UsageError } from '../../runtime/api/errors.ts';
 import { breachesOf } from '../invariants.ts';
 import { ID, SPINNING } from '../stage.ts';
 import { stateName } from '../text.ts';
@@ -40,7 +40,8 @@ export function busiest({ stage }: Schedule): string[] {
   return roles.slice(Math.floor(roles.length / 2));
 }
 
-export const endOfLoop = ({ cast }: Schedule): string => `only the budget of ${cast?.budget.turns} turns ends that`;
+export const endOfLoop = ({ session }: Schedule): string =>
+  `only the budget of ${session?.budget.turns} turns ends that`;
 
 /** A failure is a problem only if the program is at fault. One that a model, a fault or the chart chose is an outcome. */
 function failure({ cause, code, message }: RunError, schedule: Schedule): Finding[] {
@@ -54,7 +55,7 @@ function failure({ cause, code, message }: RunError, schedule: Schedule): Findin
 
 function stuck({ chart, stage, late }: Schedule): Finding {
   const snapshot = chart?.actor?.getSnapshot();
-  const busy = stage.members.filter((member) => member.busy);
+  const busy = stage.instances.filter((instance) => instance.busy);
   const places = [
     `The run waits for ever in ${stateName(snapshot?.value)}`,
     ...busy.map(({ name, chart: { actor } }) => `${name} in ${stateName(actor?.getSnapshot().value)}`),

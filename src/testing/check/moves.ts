@@ -1,12 +1,12 @@
 import type { Json } from '../../../machines/message.ts';
 import type { Outcome } from '../../roles/agent/notes.ts';
-import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/errors.ts';
-import type { Wait } from '../../runtime/events.ts';
-import type { Invocation } from '../../runtime/invocation.ts';
-import { toJson } from '../../runtime/json.ts';
-import type { Member } from '../../runtime/member.ts';
-import type { ModelRequest } from '../../runtime/model.ts';
-import { isErrorEvent, relay } from '../../runtime/xstate.ts';
+import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/api/errors.ts';
+import type { Wait } from '../../runtime/api/events.ts';
+import type { ModelRequest } from '../../runtime/api/model.ts';
+import { toJson } from '../../runtime/base/json.ts';
+import type { Invocation } from '../../runtime/core/invocation.ts';
+import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import { isErrorEvent, relay } from '../../runtime/xstate/internals.ts';
 import { mayFire } from '../clock.ts';
 import { madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
@@ -36,7 +36,7 @@ const INJECTED_ERROR = 'check() put in an error.';
 
 export function movesOf(schedule: Schedule): Move[] {
   const { stage, settings } = schedule;
-  const waits = schedule.cast?.waits.list() ?? [];
+  const waits = schedule.session?.waits.list() ?? [];
   const moves = [
     ...stage.held.flatMap((held) => effectMoves(schedule, held)),
     ...schedule.promises.settled.flatMap(promiseMoves),
@@ -48,7 +48,7 @@ export function movesOf(schedule: Schedule): Move[] {
       byTimer: true,
       make: () => stage.clock.fire(timer),
     })),
-    ...(settings.faults.length > 0 ? stage.members : []).flatMap((member) => turnFaults(schedule, member)),
+    ...(settings.faults.length > 0 ? stage.instances : []).flatMap((instance) => turnFaults(schedule, instance)),
   ];
   const distinct = numbering();
   return moves
@@ -65,7 +65,7 @@ function effectMoves(schedule: Schedule, held: Held): Move[] {
     : place === name
       ? `the step ${name}`
       : `${place}: the ${kind} ${name}`;
-  const isAlone = invocation.parent?.awaited === 1 && !invocation.parent.lineage.some(({ risk }) => risk);
+  const isAlone = invocation.parent?.awaited === 1 && !invocation.parent.ancestors.some(({ effect }) => effect);
   const standIn = (verb: string, given: unknown): Move => ({
     label: `${subject} ${given instanceof Error ? 'throws' : verb} ${brief(given)}`,
     ends: held,
@@ -123,7 +123,7 @@ function repliesTo(
   return replies;
 }
 
-function answerMoves({ settings, findings, history, cast }: Schedule, { id, name, role, schema }: Wait): Move[] {
+function answerMoves({ settings, findings, history, session }: Schedule, { id, name, role, schema }: Wait): Move[] {
   const isGiven = Object.hasOwn(settings.answers, name);
   if (isGiven) findings.usedOptions.add(`answers.${name}`);
   else findings.notes.add(`The answers to "${name}" were made up.`);
@@ -135,7 +135,7 @@ function answerMoves({ settings, findings, history, cast }: Schedule, { id, name
     make() {
       history.addToAll([role, name, answer]);
       try {
-        cast?.waits.answer(id, toJson(answer, 'An answer') as Json);
+        session?.waits.answer(id, toJson(answer, 'An answer') as Json);
       } catch (error) {
         throw needs(`${recordError(error).message.replace(/\.?$/, '.')} It was ${brief(answer)}`, 'answers');
       }
@@ -158,20 +158,20 @@ function eventMoves({ settings, chart }: Schedule): Move[] {
     }));
 }
 
-function turnFaults({ history }: Schedule, member: Member): Move[] {
-  const { turn, name } = member;
+function turnFaults({ history }: Schedule, instance: RoleInstance): Move[] {
+  const { turn, name } = instance;
   if (!turn) return [];
   const move = (fault: Fault, label: string, make: () => void): Move => ({
     label,
     fault,
     byCaller: fault === 'interrupt',
     make() {
-      history.add(member.id, fault);
+      history.add(instance.id, fault);
       make();
     },
   });
   return [
     move('interrupt', `${name} is interrupted`, () => turn.interrupt(undefined)),
-    move('crash', `${name} is made to crash`, () => member.crash(new Error(INJECTED_CRASH))),
+    move('crash', `${name} is made to crash`, () => instance.crash(new Error(INJECTED_CRASH))),
   ];
 }

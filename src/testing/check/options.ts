@@ -1,9 +1,9 @@
 import type { EventObject, StateValue } from 'xstate';
 import { z } from 'zod';
 import type { Message } from '../../../machines/message.ts';
-import type { RunError } from '../../runtime/errors.ts';
-import type { SystemEvent } from '../../runtime/events.ts';
-import type { SystemOptions } from '../../runtime/runtime.ts';
+import type { RunError } from '../../runtime/api/errors.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
+import type { SystemOptions } from '../../runtime/env/env.ts';
 import type { Invariants } from '../invariants.ts';
 import { callbackSchema, choicesSchema, settingsReader } from '../options.ts';
 import type { Replies } from '../replies.ts';

@@ -1,8 +1,8 @@
 // What a chart can get from outside the runtime: the end of a plain promise, and events that nobody has listed.
 import { type AnyActorRef, type AnyEventObject, type EventObject, getNextTransitions } from 'xstate';
-import { behind, type Chart } from '../../runtime/chart.ts';
-import { actorName } from '../../runtime/chart-config.ts';
-import * as xstate from '../../runtime/xstate.ts';
+import { type ChartDriver, driverOf } from '../../runtime/charts/driver.ts';
+import { actorName } from '../../runtime/xstate/describe.ts';
+import * as xstate from '../../runtime/xstate/internals.ts';
 import { isActive } from '../stage.ts';
 
 /** A `fromPromise` that has settled, and whose chart has not been told. */
@@ -36,14 +36,14 @@ export class Promises {
     return [...this.#settled].filter(isAwaited).sort((a, b) => a.name.localeCompare(b.name));
   }
 
-  watch({ actor, member }: Chart): void {
+  watch({ actor, instance }: ChartDriver): void {
     if (!actor || this.#watched.has(actor)) return;
     this.#watched.add(actor);
     let told: EventObject | undefined;
     xstate.interceptEvents(actor, (event) => {
       const child: AnyActorRef | undefined = actor.getSnapshot().children?.[xstate.endedChildId(event) ?? ''];
-      if (event === told || !child || behind.get(child) || !isPromise(child)) return false;
-      const name = `${member ? `${member.name}: ` : ''}the promise ${nameOf(child)}`;
+      if (event === told || !child || driverOf.get(child) || !isPromise(child)) return false;
+      const name = `${instance ? `${instance.name}: ` : ''}the promise ${nameOf(child)}`;
       const tell = (news: EventObject): void => {
         this.#settled.delete(settled);
         told = news;
@@ -74,5 +74,5 @@ export function senders(leaves: readonly AnyActorRef[], listed: readonly EventOb
         ? type !== 'ABORT' && !listed.some((event) => event.type === type)
         : [`xstate.snapshot.${actor.id}`, `xstate.done.actor.${actor.id}`].includes(type),
     );
-  return leaves.filter((actor) => !behind.get(actor) && !isPromise(actor) && isHeard(actor)).map(nameOf);
+  return leaves.filter((actor) => !driverOf.get(actor) && !isPromise(actor) && isHeard(actor)).map(nameOf);
 }

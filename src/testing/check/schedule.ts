@@ -1,11 +1,11 @@
 import type { EventObject } from 'xstate';
-import { DEFAULT_RUN_TURNS } from '../../runtime/budget.ts';
-import type { Cast } from '../../runtime/cast.ts';
-import type { Chart } from '../../runtime/chart.ts';
-import type { AnyWorkflow, Run } from '../../runtime/contracts.ts';
-import { RunError } from '../../runtime/errors.ts';
-import type { SystemEvent } from '../../runtime/events.ts';
-import type { Member } from '../../runtime/member.ts';
+import { RunError } from '../../runtime/api/errors.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
+import type { AnyWorkflow, Run } from '../../runtime/api/runs.ts';
+import { DEFAULT_RUN_TURNS } from '../../runtime/base/budget.ts';
+import type { ChartDriver } from '../../runtime/charts/driver.ts';
+import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import type { Session } from '../../runtime/core/session.ts';
 import { MAX_STEPS_AT_ONCE, Stage, type StageOptions } from '../stage.ts';
 import type { Findings } from './findings.ts';
 import { History } from './history.ts';
@@ -40,10 +40,10 @@ export class Schedule {
   moves: readonly Move[] = [];
   ending: { readonly output: unknown } | { readonly error: RunError } | undefined;
   /** The workflow's. */
-  chart: Chart | undefined;
+  chart: ChartDriver | undefined;
   readonly #subject: Subject;
   /** A run that has ended has let go of its roles. */
-  readonly #members = new Set<Member>();
+  readonly #instances = new Set<RoleInstance>();
   #refusal: { readonly error: unknown } | undefined;
 
   constructor(subject: Subject, inputIndex: number, findings: Findings, options: StageOptions = {}) {
@@ -53,9 +53,9 @@ export class Schedule {
     this.inputIndex = inputIndex;
     this.stage = new Stage({ ...subject.settings, ...options });
     this.stage.system.events$.subscribe((event) => this.#see(event));
-    this.stage.system.runtime.chartWatchers.add((chart) => {
+    this.stage.system.env.chartWatchers.add((chart) => {
       this.promises.watch(chart);
-      if (chart.member) this.#members.add(chart.member);
+      if (chart.instance) this.#instances.add(chart.instance);
       else this.chart ??= chart;
     });
   }
@@ -64,8 +64,8 @@ export class Schedule {
     return this.made.map(({ label }) => label);
   }
 
-  get cast(): Cast | undefined {
-    return this.chart?.cast;
+  get session(): Session | undefined {
+    return this.chart?.session;
   }
 
   /** Whether the last move only took its action on to the next effect. No other action can tell when that happened. */
@@ -77,7 +77,7 @@ export class Schedule {
   get view(): RunView {
     const { ending } = this;
     const { value, context } = this.chart?.actor?.getSnapshot() ?? {};
-    const roles = [...this.#members].map(({ name, chart, memory }) => [
+    const roles = [...this.#instances].map(({ name, chart, memory }) => [
       name,
       { state: chart.actor?.getSnapshot().value, memory: memory.copy() },
     ]);
@@ -87,7 +87,7 @@ export class Schedule {
       error: ending && 'error' in ending ? ending.error : undefined,
       state: value,
       context,
-      messages: this.cast?.staging?.past.transcript.messages() ?? [],
+      messages: this.session?.staging?.replay.transcript.messages() ?? [],
       roles: Object.fromEntries(roles),
       faults: [...this.faults],
     };

@@ -1,5 +1,5 @@
-import { type RunError, UsageError } from '../../runtime/errors.ts';
-import { Queue } from '../../runtime/queue.ts';
+import { type RunError, UsageError } from '../../runtime/api/errors.ts';
+import { Queue } from '../../runtime/base/queue.ts';
 import { type Cycle, cycleIn, goRound, type Point, pointOf } from './cycles.ts';
 import { type Finding, Findings } from './findings.ts';
 import { fingerprintOf } from './fingerprint.ts';

@@ -1,4 +1,4 @@
-import type { SystemEvent } from '../../runtime/events.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
 import { brief, stateName } from '../text.ts';
 import type { Schedule } from './schedule.ts';
 

@@ -1,5 +1,6 @@
 import { nodesOf } from '../../roles/machines.ts';
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import type { Finding, Findings } from './findings.ts';
 import type { Settings } from './options.ts';
 

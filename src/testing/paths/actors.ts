@@ -1,7 +1,7 @@
 import { nodesOf } from '../../roles/machines.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import { isTask } from '../../runtime/task.ts';
-import { isMachine } from '../../runtime/xstate.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import { isTask } from '../../runtime/charts/task-actor.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 import { outputAskedBy, roleAskedBy } from '../../workflows/ask.ts';
 import { madeUpReplies, replyKeyOf } from '../replies.ts';
 import { builtinOutcomes } from './builtin.ts';

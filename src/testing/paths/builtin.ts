@@ -1,13 +1,13 @@
-import { agentMachine, type ThinkInput, type Thought } from '../../../machines/agent.ts';
-import { debateMachine } from '../../../machines/debate.ts';
-import { fanOutMachine } from '../../../machines/fan-out.ts';
 import type { MessageInput } from '../../../machines/message.ts';
-import { sequenceMachine } from '../../../machines/sequence.ts';
-import { type Meeting, teamMachine } from '../../../machines/team.ts';
+import { agentMachine, type ThinkInput, type Thought } from '../../../machines/roles/agent.ts';
+import { debateMachine } from '../../../machines/workflows/debate.ts';
+import { fanOutMachine } from '../../../machines/workflows/fan-out.ts';
+import { sequenceMachine } from '../../../machines/workflows/sequence.ts';
+import { type TeamResult, teamMachine } from '../../../machines/workflows/team.ts';
 import { Persona } from '../../roles/agent/persona.ts';
-import type { Role } from '../../runtime/contracts.ts';
-import { toMessage } from '../../runtime/message.ts';
-import type { ModelReply } from '../../runtime/model.ts';
+import type { ModelReply } from '../../runtime/api/model.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import { toMessage } from '../../runtime/base/message.ts';
 import { VerdictSchema } from '../../workflows/debate.ts';
 import { askOutcomes, FAILS, interruption, messageFrom, type NamedOutcome, repliesOf, saying } from './outcomes.ts';
 import type { Subject } from './subject.ts';
@@ -15,7 +15,7 @@ import type { Subject } from './subject.ts';
 const meeting = (words: string, roles: readonly Role[]): NamedOutcome => ({
   words,
   real: true,
-  output(input: MessageInput): Meeting {
+  output(input: MessageInput): TeamResult {
     const last = toMessage(input, () => 'input');
     const wakes = roles.some(({ name, on }) => on.includes(last.cause) && (last.to?.includes(name) ?? true));
     return { reason: wakes ? 'idle' : 'unheard', last, messages: [last] };

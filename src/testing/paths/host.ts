@@ -3,9 +3,9 @@ import type { MessageInput } from '../../../machines/message.ts';
 import { turnActions } from '../../../machines/protocol.ts';
 import { defineRole } from '../../roles/definition.ts';
 import { nodesOf } from '../../roles/machines.ts';
-import type { Chart } from '../../runtime/chart.ts';
-import type { Role, RoleHandle } from '../../runtime/contracts.ts';
-import { bounded } from '../../runtime/xstate.ts';
+import type { Role, RoleHandle } from '../../runtime/api/roles.ts';
+import type { ChartDriver } from '../../runtime/charts/driver.ts';
+import { bounded } from '../../runtime/xstate/internals.ts';
 import { MAX_EVENTLESS, type Stage } from '../stage.ts';
 import { outcomesOf } from './actors.ts';
 import type { Played } from './options.ts';
@@ -60,10 +60,10 @@ export class Host {
     this.#subject = subject;
   }
 
-  isSubject(chart: Chart): boolean {
-    const { member } = chart;
+  isSubject(chart: ChartDriver): boolean {
+    const { instance } = chart;
     const { role, workflow } = this.#subject;
-    return workflow ? !member : role ? true : chart !== member?.chart;
+    return workflow ? !instance : role ? true : chart !== instance?.chart;
   }
 
   start(input: unknown): void {

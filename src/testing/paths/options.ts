@@ -1,7 +1,7 @@
 import type { AnyEventObject, StateValue } from 'xstate';
 import { z } from 'zod';
-import type { SystemEvent } from '../../runtime/events.ts';
-import type { SystemOptions } from '../../runtime/runtime.ts';
+import type { SystemEvent } from '../../runtime/api/events.ts';
+import type { SystemOptions } from '../../runtime/env/env.ts';
 import type { Invariants } from '../invariants.ts';
 import { callbackSchema, settingsReader } from '../options.ts';
 import type { PossibleReply, Replies } from '../replies.ts';

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import type { Message } from '../../../machines/message.ts';
 import { readJson } from '../../model/json-reply.ts';
-import { CancelledError, RolechartError, UsageError } from '../../runtime/errors.ts';
-import { jsonSchemaOf } from '../../runtime/schema.ts';
+import { CancelledError, RolechartError, UsageError } from '../../runtime/api/errors.ts';
+import { jsonSchemaOf } from '../../runtime/base/validate.ts';
 import { listedFor, madeUpReplies, type PossibleReply, type Replies, refuseUnfit } from '../replies.ts';
 import { type ScriptedReply, toModelReply } from '../scripted.ts';
 import { brief } from '../text.ts';

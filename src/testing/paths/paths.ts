@@ -1,12 +1,13 @@
 import type { AnyStateMachine, EventObject, InputFrom } from 'xstate';
 import type { MessageInput } from '../../../machines/message.ts';
-import type { AnyWorkflow, Role, Workflow } from '../../runtime/contracts.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow, Workflow } from '../../runtime/api/runs.ts';
 import { numbering, stateName } from '../text.ts';
 import { checkOutcomeNames } from './actors.ts';
 import { type Path, type Paths, type PathsOptions, settingsOf } from './options.ts';
-import type { Spot } from './paper.ts';
 import { Play } from './play.ts';
 import { routesOf } from './routes.ts';
+import type { GraphNode } from './simulate.ts';
 import { subjectOf } from './subject.ts';
 import { transitionNames } from './transitions.ts';
 import { walk } from './walk.ts';
@@ -51,14 +52,14 @@ export function paths(definition: AnyWorkflow | Role | AnyStateMachine, options:
   return Object.assign(found, { coverage });
 }
 
-function nameOf(route: readonly Spot[]): string {
+function nameOf(route: readonly GraphNode[]): string {
   const runs: { name: string; times: number }[] = [];
   for (const { type: name } of route.map(({ by }) => by).filter(({ type }) => type)) {
     const last = runs.at(-1);
     if (last?.name === name) last.times++;
     else runs.push({ name, times: 1 });
   }
-  const { snapshot, thrown } = route.at(-1) as Spot;
+  const { snapshot, thrown } = route.at(-1) as GraphNode;
   const end = thrown ? 'the chart throws' : snapshot.status === 'error' ? 'an error' : stateName(snapshot.value);
   return `${runs.map(({ name, times }) => (times > 1 ? `${name} ×${times}` : name)).join(' → ') || 'the start'} ⇒ ${end}`;
 }

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyActorRef, AnyEventObject } from 'xstate';
-import { behind, Chart } from '../../runtime/chart.ts';
-import { RolechartError, recordError } from '../../runtime/errors.ts';
-import { Invocation } from '../../runtime/invocation.ts';
-import type { ModelRequest } from '../../runtime/model.ts';
-import * as xstate from '../../runtime/xstate.ts';
+import { RolechartError, recordError } from '../../runtime/api/errors.ts';
+import type { ModelRequest } from '../../runtime/api/model.ts';
+import { ChartDriver, driverOf } from '../../runtime/charts/driver.ts';
+import { Invocation } from '../../runtime/core/invocation.ts';
+import * as xstate from '../../runtime/xstate/internals.ts';
 import { breachesOf } from '../invariants.ts';
 import { madeUpRepliesTo, type PossibleReply, replyKeyOf } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
@@ -13,7 +13,7 @@ import { brief, stateName } from '../text.ts';
 import { Host } from './host.ts';
 import type { ChartView, Played, PlayedStep } from './options.ts';
 import { isReal } from './outcomes.ts';
-import { eventOf, type Happening, type Spot } from './paper.ts';
+import { eventOf, type GraphEvent, type GraphNode } from './simulate.ts';
 import type { Subject } from './subject.ts';
 import { transitionNames } from './transitions.ts';
 
@@ -22,22 +22,22 @@ const MAX_MOVES_IN_A_STEP = 1000;
 /** One route on live actors. The chart gets no event but those of the route, so it cannot run ahead of it. */
 export class Play {
   readonly #subject: Subject;
-  readonly #route: readonly Spot[];
+  readonly #route: readonly GraphNode[];
   readonly #stage: Stage;
   readonly #host: Host;
   readonly #played: PlayedStep[] = [];
   /** What was sent to the chart and kept from it. */
   readonly #withheld: AnyEventObject[] = [];
   readonly #taken = new Set<string>();
-  #chart: Chart | undefined;
+  #chart: ChartDriver | undefined;
   #event: AnyEventObject | undefined;
 
-  constructor(subject: Subject, route: readonly Spot[], options: StageOptions = {}) {
+  constructor(subject: Subject, route: readonly GraphNode[], options: StageOptions = {}) {
     this.#subject = subject;
     this.#route = route;
     this.#stage = new Stage({ ...subject.settings, ...options });
     this.#host = new Host(this.#stage, subject);
-    this.#stage.system.runtime.chartWatchers.add((chart) => {
+    this.#stage.system.env.chartWatchers.add((chart) => {
       if (!this.#chart && this.#host.isSubject(chart)) this.#attach(chart);
     });
   }
@@ -61,7 +61,7 @@ export class Play {
     return { state: value, context };
   }
 
-  #attach(chart: Chart): void {
+  #attach(chart: ChartDriver): void {
     const actor = chart.actor as AnyActorRef;
     const names = transitionNames(actor.getSnapshot().machine);
     this.#chart = chart;
@@ -74,7 +74,7 @@ export class Play {
     });
   }
 
-  async #step(spot: Spot): Promise<void> {
+  async #step(spot: GraphNode): Promise<void> {
     const { by, thrown, snapshot, transitions } = spot;
     const { events } = this.#stage;
     const [before, eventCount] = [this.#view, events.length];
@@ -113,7 +113,7 @@ export class Play {
     this.#played.push(step);
   }
 
-  async #cause(happening: Happening): Promise<void> {
+  async #cause(happening: GraphEvent): Promise<void> {
     switch (happening.kind) {
       case 'start':
         return this.#host.start(happening.given);
@@ -148,11 +148,11 @@ export class Play {
   }
 
   /** Returns the event that tells the chart of the actor's end. */
-  async #end({ childId, outcome, event }: Happening & { kind: 'end' }): Promise<AnyEventObject> {
+  async #end({ childId, outcome, event }: GraphEvent & { kind: 'end' }): Promise<AnyEventObject> {
     const child: AnyActorRef | undefined = this.#actor.getSnapshot().children[childId];
     if (!child) throw this.#failure(`the chart has no actor ${childId}.`);
-    const asked = this.#stage.members
-      .flatMap((member) => [member.turn ?? []].flat())
+    const asked = this.#stage.instances
+      .flatMap((instance) => [instance.turn ?? []].flat())
       .find(({ invocation }) => this.#ownerOf(invocation) === child);
     if (!isReal(outcome) || (outcome.interrupts && !asked)) {
       xstate.stopActor(child);
@@ -178,7 +178,7 @@ export class Play {
   /** Lets one thing happen, the child's own first, since it may also be waiting behind another's. */
   #nudge(child: AnyActorRef): boolean {
     const { held, clock } = this.#stage;
-    const waits = this.#chart?.cast.waits;
+    const waits = this.#chart?.session.waits;
     const [wait] = waits?.list() ?? [];
     const effect = held.find(({ invocation }) => this.#ownerOf(invocation) === child) ?? (wait ? undefined : held[0]);
     if (effect?.request) this.#stage.answer(effect, this.#replyTo(effect.request, effect.invocation));
@@ -209,8 +209,8 @@ export class Play {
       replyId = asker?.replyId;
     }
     return xstate.childrenOf(this.#actor.getSnapshot()).find((child) => {
-      const code = behind.get(child);
-      const own = code instanceof Invocation ? code.key : code instanceof Chart ? code.path : undefined;
+      const code = driverOf.get(child);
+      const own = code instanceof Invocation ? code.key : code instanceof ChartDriver ? code.path : undefined;
       return own !== undefined && keys.some((one) => `${one}/`.startsWith(`${own}/`));
     });
   }

@@ -1,9 +1,10 @@
 import type { AnyStateMachine } from 'xstate';
 import { REQUEST } from '../../../machines/message.ts';
-import type { AnyWorkflow, Role } from '../../runtime/contracts.ts';
-import { UsageError } from '../../runtime/errors.ts';
-import { parse } from '../../runtime/schema.ts';
-import { isMachine } from '../../runtime/xstate.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { Role } from '../../runtime/api/roles.ts';
+import type { AnyWorkflow } from '../../runtime/api/runs.ts';
+import { parse } from '../../runtime/base/validate.ts';
+import { isMachine } from '../../runtime/xstate/internals.ts';
 import { madeUpInput } from '../replies.ts';
 import type { Settings } from './options.ts';
 

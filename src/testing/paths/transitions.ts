@@ -1,6 +1,6 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
-import { actorName, guardText } from '../../runtime/chart-config.ts';
+import { actorName, guardText } from '../../runtime/xstate/describe.ts';
 import { numbering } from '../text.ts';
 
 const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';

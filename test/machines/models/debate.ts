@@ -15,7 +15,7 @@ export default {
   laws: {
     'announce ends': ({ now }) => expect(now.messages).toMatchObject([{ content: 'Tea?' }]),
     'speak (replies|is interrupted)': ({ was, event }) => {
-      expect(event.output.from).toBe(['Pro', 'Con'][was.seat]);
+      expect(event.output.from).toBe(['Pro', 'Con'][was.index]);
       return event.output.from === 'Pro' ? 'speaking' : 'judging';
     },
     'judge says.*true': () => 'finished',
@@ -25,7 +25,7 @@ export default {
   ends: ({ output }) => output && expect(output.messages).toHaveLength(1 + 2 * output.rounds),
   breakages: {
     'announce loses the topic': giving('announce', (meeting) => ({ ...meeting, messages: [] })),
-    'speak always asks the first debater': getting('speak', (floor) => ({ ...floor, seat: 0 })),
+    'speak always asks the first debater': getting('speak', (turn) => ({ ...turn, index: 0 })),
     'judge never finishes': giving('judge', (reply) => ({ ...reply, data: { finished: false } })),
     'judge takes an interrupt for a verdict': swallowing('judge', { data: { finished: true } }),
   },

@@ -23,8 +23,8 @@ export default {
   },
   ends: ({ output }) => output && expect(output.map(({ role }) => role)).toEqual(NAMES),
   breakages: {
-    'ask always asks the first role': getting('ask', (errand) => ({ ...errand, seat: 0 })),
-    'ask drops the message': getting('ask', (errand) => ({ ...errand, message: '' })),
+    'ask always asks the first role': getting('ask', (input) => ({ ...input, index: 0 })),
+    'ask drops the message': getting('ask', (input) => ({ ...input, message: '' })),
     'ask loses the text': giving('ask', (reply) => ({ ...reply, content: '' })),
   },
 };

@@ -18,8 +18,8 @@ export default {
       expect(output.content).toBe((was.messages.at(-1)?.content ?? '>') + output.from),
   },
   breakages: {
-    'ask always asks the first role': getting('ask', (errand) => ({ ...errand, seat: 0 })),
-    "ask passes on the input, not the last role's reply": getting('ask', (errand) => ({ ...errand, message: '>' })),
+    'ask always asks the first role': getting('ask', (input) => ({ ...input, index: 0 })),
+    "ask passes on the input, not the last role's reply": getting('ask', (input) => ({ ...input, message: '>' })),
     'ask loses the text': giving('ask', (reply) => ({ ...reply, content: '' })),
   },
 };

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { subscriptionMachine } from '../../../machines/subscription.ts';
+import { subscriptionMachine } from '../../../machines/runtime/subscription.ts';
 import { RolechartError } from '../../../src/index.ts';
-import { Subscription } from '../../../src/runtime/subscription.ts';
+import { RoleSubscription } from '../../../src/runtime/triggers/subscription.ts';
 import { virtualClock } from '../../../src/testing/index.ts';
 import { stateName } from '../../../src/testing/text.ts';
 import { actor, deferred, testSystem } from '../../support.ts';
@@ -62,16 +62,16 @@ export default {
   },
   breakages: {
     'pull never ends': overriding(
-      Subscription.prototype,
+      RoleSubscription.prototype,
       'pull',
       (pull) =>
         function (signal) {
           return pull.call(this, signal).then(() => ({ done: false }));
         },
     ),
-    'ask asks nobody': overriding(Subscription.prototype, 'ask', () => async () => {}),
+    'ask asks nobody': overriding(RoleSubscription.prototype, 'ask', () => async () => {}),
     'callback hides its failure': overriding(
-      Subscription.prototype,
+      RoleSubscription.prototype,
       'callBack',
       (callBack) =>
         function () {
@@ -79,7 +79,7 @@ export default {
         },
     ),
     'trigger is never released': overriding(
-      Subscription.prototype,
+      RoleSubscription.prototype,
       'openTrigger',
       (openTrigger) =>
         function () {

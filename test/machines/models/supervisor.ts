@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
-import { supervisorMachine } from '../../../machines/supervisor.ts';
+import { supervisorMachine } from '../../../machines/runtime/supervisor.ts';
 import { RolechartError } from '../../../src/index.ts';
-import { Supervisor } from '../../../src/runtime/supervisor.ts';
+import { Supervisor } from '../../../src/runtime/supervisor/supervisor.ts';
 import { virtualClock } from '../../../src/testing/index.ts';
 import { deferred } from '../../support.ts';
 import { overriding } from '../model.ts';

@@ -1,0 +1,120 @@
+import { type ErrorRecord, recordError, reviveError, StoreError } from '../api/errors.ts';
+import type { EventBody } from '../api/events.ts';
+import { markHandled } from '../base/async.ts';
+import { toJson } from '../base/json.ts';
+import type { PendingEffect } from '../env/env.ts';
+import type { Settled } from '../journal/entries.ts';
+import { Invocation } from './invocation.ts';
+
+export interface Effect<Value> {
+  readonly kind: PendingEffect['kind'];
+  /** Tells it from the other effects of its invocation. */
+  readonly name: string;
+  /** Whether it may run again when its outcome is in doubt. */
+  readonly idempotent: boolean;
+  /** Returns the event that is its intent. It may throw, to refuse the effect. */
+  started(key: string): EventBody;
+  run(invocation: Invocation): Value | Promise<Value>;
+  /** Called once for each `started`, at once if the effect is abandoned. */
+  ended(key: string, outcome: { readonly value?: Value; readonly error?: ErrorRecord }): EventBody;
+}
+
+export function unwrap<Value>(settled: Settled): Value {
+  if ('error' in settled) throw reviveError(settled.error);
+  return structuredClone(settled.value) as Value;
+}
+
+const MAX_REFUSALS = 1000;
+const refusals = new WeakMap<Invocation, number>();
+
+/** Code that tries again after every error would spin for ever once it is cancelled, and starve the whole process. */
+function spinsAfterItsEnd(caller: Invocation): boolean {
+  const count = (refusals.get(caller) ?? 0) + 1;
+  refusals.set(caller, count);
+  return count > MAX_REFUSALS;
+}
+
+/** The effect port: all I/O of a turn passes here, to be journaled, held by the checker, and cancelled. */
+export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promise<Value> {
+  if (caller.ended && spinsAfterItsEnd(caller)) return new Promise(() => {});
+  return markHandled(
+    new Promise<Value>((resolve, reject) => {
+      caller.throwIfEnded();
+      const { session, turn } = caller;
+      const key = caller.nextKey(`${effect.kind}:${effect.name}`);
+      const past = session.staging?.replay.effect(turn?.replyId, key);
+      if (typeof past === 'object') return resolve(unwrap(past));
+      if (session.handingOver && !mayHoldUpAnother(caller))
+        return resolve(caller.park(new Promise(() => {}), () => {}));
+      const inDoubt = past === 'started' && !effect.idempotent;
+      // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
+      if (!inDoubt && past !== 'paused')
+        caller.emit(effect.started(key), effect.idempotent ? undefined : { once: true });
+
+      const invocation = new Invocation(session, turn, key, caller);
+      invocation.effect = { idempotent: effect.idempotent, paused: past === 'paused' };
+      const forget = invocation.onEnd((reason) => {
+        caller.emit(effect.ended(key, { error: recordError(reason) }));
+        reject(reason);
+      });
+      const settle = (value: Value | undefined, result: Settled): void => {
+        forget();
+        invocation.close();
+        caller.emit(effect.ended(key, 'error' in result ? result : { value }), { result });
+      };
+      const succeed = (value: Value): void => {
+        if (invocation.ended) return;
+        settle(value, {
+          value: session.durable ? toJson(value, `In a stored run, the result of ${effect.name}`) : undefined,
+        });
+        resolve(value);
+      };
+      const fail = (error: unknown): void => {
+        if (invocation.ended) return;
+        settle(undefined, { error: recordError(error) });
+        reject(error);
+      };
+      if (inDoubt) fail(doubt(effect));
+      else run(effect, invocation).then(succeed).catch(fail);
+    }),
+  );
+}
+
+/** Whether an effect that is under way may be waiting for this code, from around it or from another role. */
+const mayHoldUpAnother = ({ ancestors, session, turn }: Invocation): boolean =>
+  ancestors.some(({ effect }) => effect) ||
+  [...(session.staging?.everyone ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
+
+async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
+  const { session } = invocation;
+  await session.committed();
+  const begin = async (): Promise<Value> => {
+    invocation.throwIfEnded();
+    return effect.run(invocation);
+  };
+  const { gate } = session.env;
+  if (!gate || invocation.ended) return begin();
+  return gate({ kind: effect.kind, invocation }, begin);
+}
+
+const doubt = ({ kind, name }: Pick<Effect<unknown>, 'kind' | 'name'>): StoreError =>
+  new StoreError(
+    'in_doubt',
+    `The ${kind} "${name}" was under way when the run stopped, so its outcome is unknown. It is not marked idempotent, so it was not run again.`,
+  );
+
+export function performStep<Value>(
+  caller: Invocation,
+  name: string,
+  idempotent: boolean,
+  run: Effect<Value>['run'],
+): Promise<Value> {
+  return perform(caller, {
+    kind: 'step',
+    name,
+    idempotent,
+    run,
+    started: (key) => ({ type: 'step.started', key, name }),
+    ended: (key, { error }) => ({ type: 'step.ended', key, name, error }),
+  });
+}

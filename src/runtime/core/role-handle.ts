@@ -1,0 +1,133 @@
+import type { AnyActorRef } from 'xstate';
+import type { Message, MessageInput } from '../../../machines/message.ts';
+import { UsageError } from '../api/errors.ts';
+import type { SystemEvent, Wait } from '../api/events.ts';
+import type { Usage } from '../api/model.ts';
+import type { AskOptions, InterruptOptions, RoleHandle, StopOptions } from '../api/roles.ts';
+import { calledOff, markHandled } from '../base/async.ts';
+import { toJson } from '../base/json.ts';
+import { toMessage } from '../base/message.ts';
+import { Broadcaster, GuardedObservable } from '../base/observable.ts';
+import { guardSubscribers } from '../xstate/internals.ts';
+import { askFrom, replyIdFor, replyOf, stableId, submit, tell } from './ask.ts';
+import type { Invocation } from './invocation.ts';
+import type { RoleInstance } from './role-instance.ts';
+
+export const interruptOptions = (given: string | InterruptOptions | undefined): InterruptOptions =>
+  typeof given === 'string' ? { reason: given } : { reason: given?.reason, replyId: given?.replyId };
+
+export function instanceOf(handle: RoleHandle): RoleInstance {
+  const instance = LiveRoleHandle.instanceOf(handle);
+  if (instance) return instance;
+  throw new UsageError('invalid_argument', 'Expected a spawned role, which is what system.spawn(role) returns.');
+}
+
+/** What `spawn` returns. */
+export class LiveRoleHandle implements RoleHandle {
+  readonly name: string;
+  readonly #instance: RoleInstance;
+  /** The code that spawned it, if a scope did. What is asked of it then goes through that code's journal. */
+  readonly #spawner: Invocation | undefined;
+  #tellPrefix: string | undefined;
+
+  constructor(instance: RoleInstance, spawner?: Invocation) {
+    this.name = instance.name;
+    this.#instance = instance;
+    this.#spawner = spawner;
+  }
+
+  static instanceOf(handle: unknown): RoleInstance | undefined {
+    return handle instanceof LiveRoleHandle ? handle.#instance : undefined;
+  }
+
+  get actor(): AnyActorRef {
+    return guardSubscribers(this.#instance.chart.actor as AnyActorRef, this.#instance.session.env.listenerFailed);
+  }
+
+  readonly ask = ((message: MessageInput, options: AskOptions = {}): Promise<Message> => {
+    const asker = this.#asker();
+    if (asker) return markHandled(askFrom(asker, this.#instance, message, options));
+    try {
+      this.#instance.session.env.refuseIfStopping();
+      return replyOf(submit(this.#instance, message, options, { asked: true }), options.output);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }) as RoleHandle['ask'];
+
+  stream(message: MessageInput, options: AskOptions = {}): GuardedObservable<SystemEvent> {
+    const { env } = this.#instance.session;
+    return new GuardedObservable(env.listenerFailed, (subscriber) => {
+      if (!this.#spawner) env.refuseIfStopping();
+      const events = new Broadcaster<SystemEvent>(env.listenerFailed);
+      events.values$.subscribe(subscriber);
+      const turn = submit(this.#instance, message, options, { asked: true, events, context: this.#spawner?.context });
+      turn.onSettled((settlement) => ('error' in settlement ? events.error(settlement.error) : events.complete()));
+      return () => {
+        if (!turn.settlement) turn.abort(calledOff());
+      };
+    });
+  }
+
+  async tell(message: MessageInput, options: AskOptions = {}): Promise<{ replyId: string }> {
+    const { env } = this.#instance.session;
+    const asker = this.#asker();
+    if (!asker) env.refuseIfStopping();
+    this.#tellPrefix ??= asker ? `${asker.session.staging?.seed}/${this.#instance.id}` : env.newId();
+    const replyId =
+      replyIdFor(this.#tellPrefix, message) ?? (asker && stableId(asker, `tell:${this.#instance.id}`, message));
+    return { replyId: tell(this.#instance, message, options, { replyId, context: asker?.context }) };
+  }
+
+  async observe(message: MessageInput): Promise<void> {
+    const instance = this.#instance;
+    const asker = this.#asker();
+    instance.throwIfStopped();
+    const newId = (): string =>
+      (asker && stableId(asker, `observe:${instance.id}`, message)) ?? instance.session.env.newId();
+    instance.observe(toMessage(message, newId));
+  }
+
+  async interrupt(given?: string | InterruptOptions): Promise<void> {
+    const { reason, replyId } = interruptOptions(given);
+    this.#instance.findTurn(replyId)?.interrupt(reason);
+  }
+
+  async memory(): Promise<readonly Message[]> {
+    return this.#instance.memory.copy();
+  }
+
+  async waiting(): Promise<readonly Wait[]> {
+    return this.#instance.session.waits.list();
+  }
+
+  async answer(waitId: string, value: unknown): Promise<void> {
+    this.#instance.session.waits.answer(waitId, toJson(value, 'An answer'));
+  }
+
+  async usage(): Promise<Usage> {
+    return this.#instance.session.ledger.usage();
+  }
+
+  async stop({ drainMs = 0 }: StopOptions = {}): Promise<void> {
+    const instance = this.#instance;
+    const cancel = (): void => instance.supervisor.cancel(instance);
+    if (drainMs > 0 && instance.busy) {
+      const { clock } = instance.session.env;
+      instance.mailbox.close();
+      const timer = clock.setTimeout(cancel, drainMs);
+      await instance.drained();
+      clock.clearTimeout(timer);
+    }
+    cancel();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  /** The spawner, or once that has returned, the nearest code around it that has not. */
+  #asker(): Invocation | undefined {
+    return this.#spawner?.ancestors.find(({ ended }) => !ended) ?? this.#spawner;
+  }
+}

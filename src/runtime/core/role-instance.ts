@@ -1,0 +1,241 @@
+import type { AnyActorRef } from 'xstate';
+import type { Message } from '../../../machines/message.ts';
+import { CancelledError, type RolechartError, recordError, typedError } from '../api/errors.ts';
+import type { Origin } from '../api/events.ts';
+import type { Hooks } from '../api/hooks.ts';
+import type { Role } from '../api/roles.ts';
+import { synchronous } from '../base/async.ts';
+import { toMessage } from '../base/message.ts';
+import { RoleDriver } from '../charts/role-driver.ts';
+import { listHooks } from '../env/hooks.ts';
+import { overriding, type Policy } from '../supervisor/policy.ts';
+import type { Child, Supervisor } from '../supervisor/supervisor.ts';
+import type { RoleHub } from './hub.ts';
+import { Mailbox } from './mailbox.ts';
+import { Memory } from './memory.ts';
+import type { Session } from './session.ts';
+import type { Turn, TurnRequest } from './turn.ts';
+
+export interface RoleInstanceOptions {
+  readonly session: Session;
+  readonly supervisor: Supervisor;
+  readonly role: Role;
+  readonly id: string;
+  readonly name: string;
+  readonly policy: Policy;
+}
+
+/** A role that has been spawned. Its memory, mailbox and hubs outlive the actor of its chart, which a crash replaces. */
+export class RoleInstance implements Child {
+  readonly session: Session;
+  readonly supervisor: Supervisor;
+  readonly role: Role;
+  readonly id: string;
+  readonly name: string;
+  readonly origin: Origin;
+  readonly policy: Policy;
+  readonly hooks: readonly Hooks[];
+  readonly memory: Memory;
+  readonly mailbox: Mailbox;
+  readonly chart: RoleDriver;
+  hubs: Set<RoleHub> | undefined;
+  /** The turn under way. */
+  turn: Turn | undefined;
+  /** The turns of others that its turn waits for: its edges in the wait-for graph. */
+  awaited: Set<Turn> | undefined;
+  onStop: Set<(reason: RolechartError | undefined) => void> | undefined;
+  #state: 'new' | 'up' | 'down' | 'stopped' = 'new';
+  #stopReason: RolechartError | undefined;
+  #advancing = false;
+  #pausing = false;
+  #listeners: (() => void)[] | undefined;
+
+  constructor({ session, supervisor, role, id, name, policy }: RoleInstanceOptions) {
+    this.session = session;
+    this.supervisor = supervisor;
+    this.role = role;
+    this.id = id;
+    this.name = name;
+    this.origin = { ...(session.staging && { runId: session.staging.runId }), role: name, roleId: id };
+    this.policy = overriding(policy, role.supervision);
+    this.hooks = role.hooks ? [...session.env.hooks, ...listHooks(role.hooks)] : session.env.hooks;
+    const past = session.staging?.replay.roles.get(id);
+    this.memory = new Memory(past?.memory);
+    this.mailbox = new Mailbox(this, past);
+    if (this.mailbox.first?.started) this.turn = this.mailbox.take();
+    this.chart = new RoleDriver(this, this.turn?.replyId);
+    session.staging?.everyone.add(this);
+  }
+
+  get stopped(): boolean {
+    return this.#state === 'stopped';
+  }
+
+  get busy(): boolean {
+    return this.turn !== undefined || this.mailbox.size > 0;
+  }
+
+  /** Whether it only waits, so that its run can be put away. */
+  get parked(): boolean {
+    return this.#state === 'up' && (this.turn ? this.turn.playing : !this.busy) && this.chart.parked;
+  }
+
+  throwIfStopped(): void {
+    if (this.stopped) throw this.#whyStopped();
+  }
+
+  /** Queues a turn, whatever the mailbox's limit. */
+  enqueue(request: TurnRequest): Turn {
+    this.throwIfStopped();
+    const turn = this.mailbox.add(request);
+    this.#advance();
+    return turn;
+  }
+
+  remember(message: Message, turn?: Turn): void {
+    const { session } = this;
+    if (!this.memory.add(message) || !session.staging?.durable) return;
+    session.note(
+      { type: 'note.remembered', message: session.staging.journal.refer(message) },
+      turn?.origin ?? this.origin,
+    );
+  }
+
+  /** Remembers the message as its hooks pass it, and returns that, or nothing if it is refused or known. */
+  observe(heard: Message): Message | undefined {
+    if (this.stopped || this.memory.has(heard.id)) return undefined;
+    let message = heard;
+    try {
+      for (const { observe } of this.hooks) {
+        const given = synchronous(observe?.(message, { role: this.name }), 'An observe hook');
+        if (given === null) return undefined;
+        if (given === undefined || given === message) continue;
+        message = toMessage(
+          { ...message, ...(typeof given === 'string' ? { content: given } : given) },
+          () => heard.id,
+        );
+      }
+    } catch (error) {
+      this.session.env.warn('An observe hook failed, so the message was refused.', error, this.origin);
+      return undefined;
+    }
+    this.remember(message);
+    return message;
+  }
+
+  /** With no id, the turn under way, or else the one that is about to start. */
+  findTurn(replyId?: string): Turn | undefined {
+    if (replyId === undefined) return this.turn ?? this.mailbox.first;
+    return this.turn?.replyId === replyId ? this.turn : this.mailbox.find(replyId);
+  }
+
+  chartIsIdle(): void {
+    if (this.turn) this.turn.chartIsIdle();
+    else this.#advance();
+  }
+
+  turnEnded(turn: Turn): void {
+    if (turn === this.turn) this.turn = undefined;
+    else this.mailbox.dropOne();
+    // A turn with no action in it has awaited nothing, and two such roles could wake each other without a pause.
+    if (turn.started && turn.action === undefined) this.#advanceLater();
+    else this.#advance();
+    this.#changed();
+  }
+
+  /** Resolves when a turn has ended, or the role has stopped. */
+  nextChange(): Promise<void> {
+    this.#listeners ??= [];
+    return new Promise((resolve) => this.#listeners?.push(resolve));
+  }
+
+  drained(): Promise<void> | undefined {
+    return this.busy ? this.nextChange().then(() => this.drained()) : undefined;
+  }
+
+  start(parent: AnyActorRef): void {
+    if (this.#state === 'down') this.session.emit({ type: 'role.restarted' }, this);
+    else if (!this.session.staging?.replay.roles.has(this.id)) this.session.emit({ type: 'role.started' }, this);
+    this.#state = 'up';
+    const resumed = this.turn;
+    this.chart.open(parent);
+    if (resumed && !this.session.closed) {
+      resumed.message =
+        this.chart.turnEvent?.replyId === resumed.replyId ? this.chart.turnEvent.message : resumed.message;
+      resumed.begin();
+    }
+    this.#advance();
+  }
+
+  exited(): void {
+    const { status, error } = this.chart.actor?.getSnapshot() ?? {};
+    if (status === 'error') this.crash(error);
+    if (status === 'done') this.crash(new Error("its chart reached a final state, which a role's chart must not."));
+  }
+
+  crash(thrown: unknown): void {
+    if (this.#state !== 'up' || this.session.closed) return;
+    const error = typedError(thrown, this.name);
+    this.session.emit({ type: 'role.crashed', error: recordError(error) }, this.turn ?? this);
+    this.session.env.warn(`${this.name} crashed.`, thrown, this.turn?.origin ?? this.origin);
+    this.takeDown(error);
+    this.supervisor.crashed(this, error, this.policy);
+  }
+
+  takeDown(reason: RolechartError): void {
+    if (this.#state !== 'up') return;
+    this.#state = 'down';
+    this.turn?.abort(reason);
+    this.chart.discard();
+  }
+
+  stop(reason?: RolechartError): void {
+    this.#state = 'stopped';
+    this.#stopReason = reason;
+    for (const listener of this.onStop ?? []) listener(reason);
+    for (const hub of this.hubs ?? []) hub.remove(this);
+    this.turn?.abort(this.#whyStopped());
+    for (let turn = this.mailbox.first; turn; turn = this.mailbox.first) turn.abort(this.#whyStopped());
+    this.chart.close();
+    if (this.session.mainRole === this) void this.session.close(reason);
+    this.session.staging?.everyone.delete(this);
+    this.session.emit(
+      { type: 'role.stopped', error: reason?.code === 'gave_up' ? recordError(reason) : undefined },
+      this,
+    );
+    this.#changed();
+  }
+
+  #whyStopped(): RolechartError {
+    this.#stopReason ??= new CancelledError('stopped', `${this.name} has been stopped.`);
+    return this.#stopReason;
+  }
+
+  #advance(): void {
+    if (this.#advancing) return;
+    this.#advancing = true;
+    while (this.mailbox.size > 0 && this.#ready()) {
+      this.turn = this.mailbox.take();
+      this.turn?.begin();
+    }
+    this.#advancing = false;
+  }
+
+  #ready(): boolean {
+    return !this.turn && !this.#pausing && this.#state === 'up' && !this.session.closed && this.chart.idle;
+  }
+
+  #advanceLater(): void {
+    this.#pausing = true;
+    void Promise.resolve(this.session.env.yieldToEventLoop()).then(() => {
+      this.#pausing = false;
+      this.#advance();
+    });
+  }
+
+  #changed(): void {
+    const listeners = this.#listeners;
+    this.#listeners = undefined;
+    for (const listener of listeners ?? []) listener();
+  }
+}

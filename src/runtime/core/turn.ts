@@ -1,0 +1,260 @@
+import type { z } from 'zod';
+import type { Json, Message, MessageInput } from '../../../machines/message.ts';
+import type { Reply } from '../../../machines/protocol.ts';
+import { CancelledError, RolechartError, recordError, UsageError } from '../api/errors.ts';
+import type { Asker, Origin, SystemEvent, TurnOutcome } from '../api/events.ts';
+import type { Hub } from '../api/hubs.ts';
+import { markHandled, synchronous } from '../base/async.ts';
+import { toFailure, toMessage, toReply } from '../base/message.ts';
+import type { Broadcaster } from '../base/observable.ts';
+import { through } from '../env/hooks.ts';
+import { publish } from './hub.ts';
+import { Invocation } from './invocation.ts';
+import { hookInfo } from './model-call.ts';
+import type { RoleInstance } from './role-instance.ts';
+
+export interface TurnRequest {
+  readonly replyId: string;
+  readonly message: Message;
+  /** Whether somebody will hear of a failure. In a run, one that nobody hears of fails the run. */
+  readonly asked: boolean;
+  readonly context?: Json;
+  readonly output?: z.ZodType;
+  readonly hubs?: readonly (Hub | string)[];
+  readonly sender?: RoleInstance;
+  readonly askedBy?: Asker;
+  /** Gets the events of this turn alone. */
+  readonly events?: Broadcaster<SystemEvent>;
+}
+
+export type Replied = Extract<TurnOutcome, { readonly reply: Message }>;
+
+export type Settlement = Replied | { readonly error: RolechartError };
+
+/** One message's way through a role: queued, played on the chart, and ended exactly once. */
+export class Turn {
+  readonly instance: RoleInstance;
+  readonly replyId: string;
+  readonly origin: Origin;
+  readonly context: Json | undefined;
+  readonly events: Broadcaster<SystemEvent> | undefined;
+  readonly invocation: Invocation;
+  /** As the hooks have passed it on. */
+  message: Message;
+  output: z.ZodType | undefined;
+  started = false;
+  /** Of the memory that it sees. Set once the chart has taken it. */
+  memoryLength: number | undefined;
+  /** The action that started last, and the cause of the reply unless that names another. */
+  action: string | undefined;
+  /** Who the reply is from, if the role speaks for another. */
+  speaker: string | undefined;
+  partial = '';
+  settlement: Settlement | undefined;
+  readonly #request: TurnRequest;
+  readonly #listeners: ((settlement: Settlement) => void)[] = [];
+  /** Set while the chart has the turn: where its result goes. */
+  #playing: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void } | undefined;
+  #ending = false;
+
+  constructor(instance: RoleInstance, request: TurnRequest) {
+    this.instance = instance;
+    this.#request = request;
+    this.replyId = request.replyId;
+    this.message = request.message;
+    this.context = request.context;
+    this.output = request.output;
+    this.events = request.events;
+    this.origin = { ...instance.origin, replyId: request.replyId };
+    this.invocation = new Invocation(instance.session, this, `${instance.id}/${request.replyId}`);
+  }
+
+  get playing(): boolean {
+    return this.#playing !== undefined;
+  }
+
+  onSettled(listener: (settlement: Settlement) => void): void {
+    if (this.settlement) listener(this.settlement);
+    else this.#listeners.push(listener);
+  }
+
+  /** It is now the role's turn under way. */
+  begin(): void {
+    const { session } = this.instance;
+    if (!this.started) {
+      try {
+        session.withinBudget(() => session.ledger.admitTurn(session.budget));
+      } catch (error) {
+        if (!session.staging?.halt) this.abort(error as RolechartError);
+        return;
+      }
+      this.started = true;
+      session.emit({ type: 'turn.started', messageId: this.message.id, cause: this.message.cause }, this);
+    }
+    if (this.instance.hooks.some((hooks) => hooks.turn)) void this.#playInHooks();
+    else this.#play({ resolve: (reply) => this.#conclude(reply), reject: (error) => this.abort(error) });
+  }
+
+  /** The chart has taken the `TURN` with this id. */
+  entered(replyId: string): void {
+    if (replyId === this.replyId) this.memoryLength = this.instance.memory.all.length;
+  }
+
+  chartIsIdle(): void {
+    const playing = this.#playing;
+    if (!playing || this.memoryLength === undefined) return;
+    this.#playing = undefined;
+    const { ending } = this.instance.chart;
+    let reply: Reply | undefined;
+    try {
+      if (ending === 'ignored') throw unhandled(this.instance.name, this.message.cause);
+      if (ending && 'error' in ending) throw toFailure(ending.error);
+      reply = toReply(ending?.reply);
+    } catch (error) {
+      if (error instanceof RolechartError) playing.reject(error);
+      else this.instance.crash(error);
+      return;
+    }
+    playing.resolve(reply);
+  }
+
+  interrupt(reason: string | undefined): void {
+    if (!this.#stop(new CancelledError('interrupted', reason ?? 'The turn was interrupted.'))) return;
+    const { role, session } = this.instance;
+    const { partial, message } = this;
+    let reply: Message | undefined;
+    try {
+      const shaped = toReply(synchronous(role.onInterrupt?.({ partial, reason, message }), 'onInterrupt'));
+      reply = shaped && this.#toMessage(shaped, true);
+    } catch (error) {
+      session.env.warn('onInterrupt failed, so the reply is the partial text.', error, this.origin);
+    }
+    this.#settle({ status: 'interrupted', reply: reply ?? this.#toMessage({ content: partial }, true) });
+  }
+
+  /** Ends it with no reply, queued or under way. */
+  abort(error: RolechartError): void {
+    if (this.#stop(error)) this.#settle({ error });
+  }
+
+  #play(result: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void }): void {
+    const { instance, replyId } = this;
+    this.#playing = result;
+    if (this.memoryLength === undefined) {
+      instance.remember(this.message, this);
+      instance.chart.play({ message: this.message, replyId }, this.#request.sender?.chart.actor);
+    } else if (instance.chart.idle) this.chartIsIdle();
+  }
+
+  async #playInHooks(): Promise<void> {
+    const hooks = this.instance.hooks.flatMap((set) => set.turn ?? []);
+    let played = false;
+    const play = (message: Message): Promise<Reply | undefined> =>
+      new Promise((resolve, reject) => {
+        this.invocation.throwIfEnded();
+        if (played) throw new UsageError('invalid_argument', 'A turn hook may call `next` only once.');
+        played = true;
+        if (this.memoryLength === undefined) this.message = message;
+        this.invocation.onEnd(reject);
+        this.#play({ resolve, reject });
+      });
+    type Next = (message: Message) => Promise<Reply | undefined>;
+    const layers = hooks.map((hook) => async (message: Message, next: Next, info: ReturnType<typeof hookInfo>) => {
+      const pass = async (given: MessageInput = message): Promise<Reply | undefined> =>
+        next(toMessage({ ...message, ...(typeof given === 'string' ? { content: given } : given) }, () => message.id));
+      return toReply(await hook(message, (given) => markHandled(pass(given)), info));
+    });
+    try {
+      await undefined;
+      this.invocation.throwIfEnded();
+      this.#conclude(await through(layers, this.#request.message, hookInfo(this.invocation), play));
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #conclude(reply: Reply | undefined): void {
+    let message: Message;
+    try {
+      const given = reply ?? { content: '' };
+      message = this.#toMessage(this.output ? this.instance.role.conform(given, this.output) : given, false);
+    } catch (error) {
+      this.#fail(error);
+      return;
+    }
+    if (!this.#stop()) return;
+    const marks = reply ? reply.finish && { finish: true as const } : { silent: true as const };
+    this.#settle({ status: 'replied', reply: message, ...marks });
+  }
+
+  #fail(error: unknown): void {
+    if (error instanceof RolechartError) this.abort(error);
+    else if (!this.#ending) this.instance.crash(error);
+  }
+
+  #toMessage({ content, data, to, cause, capped }: Reply, interrupted: boolean): Message {
+    const { instance, replyId } = this;
+    const { speaker, action } = (this.action === undefined && instance.role.voice?.(instance)) || this;
+    const parts = {
+      from: speaker ?? instance.name,
+      to,
+      cause: cause ?? action ?? 'Reply',
+      content,
+      data,
+      replyId,
+      capped,
+    };
+    return toMessage(interrupted ? { ...parts, interrupted } : parts, instance.session.env.newId);
+  }
+
+  /** Stops all its work. Returns false if it was ending already. */
+  #stop(reason?: RolechartError): boolean {
+    if (this.#ending) return false;
+    this.#ending = true;
+    if (reason) this.invocation.abort(reason);
+    else this.invocation.close();
+    const { chart } = this.instance;
+    // After a resume the chart may be at work while the hooks have yet to reach it.
+    const atWork = this.playing || (this.memoryLength !== undefined && !chart.idle);
+    this.#playing = undefined;
+    if (atWork) chart.abort();
+    return true;
+  }
+
+  #settle(settlement: Settlement): void {
+    const { instance } = this;
+    const { session } = instance;
+    this.settlement = settlement;
+    if (session.durable) session.waits.dropStale(this.replyId);
+    if ('error' in settlement) {
+      const status = settlement.error instanceof CancelledError ? 'cancelled' : 'failed';
+      session.emit({ type: 'turn.ended', status, error: recordError(settlement.error) }, this);
+      if (status === 'failed' && !this.#request.asked) session.staging?.fail?.(settlement.error);
+    } else {
+      session.emit({ type: 'turn.ended', ...settlement }, this);
+      if (!settlement.silent) this.#share(settlement);
+    }
+    for (const listener of this.#listeners) listener(settlement);
+    for (const listener of session.staging?.turnListeners ?? []) listener(this);
+    instance.turnEnded(this);
+  }
+
+  #share({ reply, finish }: Replied): void {
+    const { instance } = this;
+    const { staging } = instance.session;
+    instance.remember(reply, this);
+    staging?.replay.transcript.add(reply, [], finish);
+    if (!instance.hubs) return;
+    const wanted = this.#request.hubs;
+    const hubs = [...instance.hubs].filter(
+      (hub) => hub.autoBroadcast && (!wanted || wanted.includes(hub) || wanted.includes(hub.name)),
+    );
+    if (hubs.length > 0) publish(reply, hubs, { turn: this, wakes: !(finish && staging) });
+  }
+}
+
+export const unhandled = (role: string, cause: string): UsageError =>
+  new UsageError(
+    'unhandled',
+    `${role} has no action for the cause "${cause}". List it in an \`on\`, or mark a \`default\`.`,
+  );

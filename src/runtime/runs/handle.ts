@@ -1,0 +1,83 @@
+import { catchError, concatMap, defer, EMPTY, filter, map, type Observable, throwError } from 'rxjs';
+import { UsageError } from '../api/errors.ts';
+import type { SystemEvent, Wait } from '../api/events.ts';
+import type { Usage } from '../api/model.ts';
+import type { Attended, InterruptOptions } from '../api/roles.ts';
+import type { Stored } from '../api/runs.ts';
+import { toJson } from '../base/json.ts';
+import { GuardedObservable } from '../base/observable.ts';
+import { interruptOptions } from '../core/role-handle.ts';
+import { eventOf } from '../journal/entries.ts';
+import { ReplayState } from '../journal/replay-state.ts';
+import { matching, type RunRef } from './ref.ts';
+import type { CommandOptions, Given, RunRegistry } from './registry.ts';
+
+/** What runs and conversations share. It holds none of their state, which may be in another process or only stored. */
+export abstract class StoredHandle implements Attended, Stored {
+  readonly id: string;
+  protected readonly runs: RunRegistry;
+  protected readonly ref: RunRef;
+
+  constructor(runs: RunRegistry, ref: RunRef) {
+    this.id = ref.id;
+    this.runs = runs;
+    this.ref = ref;
+  }
+
+  abstract get ready(): Promise<void>;
+
+  /** Resolves once it is known whether the store has it. Unlike `ready`, it never makes a conversation. */
+  protected abstract opened(): Promise<void>;
+
+  events({ after = 0 }: { after?: number } = {}): Observable<SystemEvent> {
+    const { runs, ref } = this;
+    const events = defer(async () => {
+      if (!Number.isSafeInteger(after) || after < 0) {
+        throw new UsageError('invalid_argument', '`after` must be the cursor of an event, or 0.');
+      }
+      await this.ready;
+      if (runs.stopped) throw runs.stoppedError();
+      return runs.record(ref);
+    }).pipe(
+      concatMap(({ status, cursor }) =>
+        status !== 'active' && cursor <= after ? EMPTY : runs.feed.follow(ref.id, after),
+      ),
+      map(eventOf),
+      filter((event) => event !== undefined),
+      catchError((error) => (error?.code === runs.stoppedError().code ? EMPTY : throwError(() => error))),
+    );
+    return new GuardedObservable(runs.env.listenerFailed, (subscriber) => events.subscribe(subscriber));
+  }
+
+  async interrupt(given?: string | InterruptOptions): Promise<void> {
+    await this.command({ type: 'interrupt', ...interruptOptions(given) });
+  }
+
+  async answer(waitId: string, value: unknown): Promise<void> {
+    await this.command({ type: 'answer', waitId, value: toJson(value, 'An answer') });
+  }
+
+  async waiting(): Promise<readonly Wait[]> {
+    await this.opened();
+    return this.runs.local(this.ref)?.session.waits.list() ?? [...(await this.past()).waits.values()];
+  }
+
+  async usage(): Promise<Usage> {
+    await this.opened();
+    return (this.runs.local(this.ref)?.session ?? (await this.past())).ledger.usage();
+  }
+
+  protected command(command: Given, options?: CommandOptions): Promise<void> {
+    // Not awaited here: the command takes its place in the run's lane now, behind the opening.
+    return this.runs.command(this.ref, command, { ...options, ready: this.ready });
+  }
+
+  protected past(): Promise<ReplayState> {
+    const { runs, ref, id } = this;
+    return runs.withRunLock(id, async () => {
+      if (!runs.local(ref)) await runs.released(id);
+      const found = await runs.store.get(id);
+      return new ReplayState(found && matching(ref, found) ? await runs.store.read(id, 0) : []);
+    });
+  }
+}

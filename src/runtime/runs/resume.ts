@@ -1,0 +1,91 @@
+import { setTimeout } from 'node:timers/promises';
+import type { Budget } from '../api/budget.ts';
+import { ModelError, UsageError } from '../api/errors.ts';
+import type { RunRecord } from '../api/runs.ts';
+import type { Entry } from '../journal/entries.ts';
+import { enclosing, isIntent, isOutcome, type Outcome, withoutVoided } from '../journal/entries.ts';
+import { LEASE_MS } from './lease.ts';
+import type { RunRegistry } from './registry.ts';
+
+const RETRY_MS = 50;
+
+/** Takes back the run's failure if that can be done, and sets its budget anew. Call it in the run's lane. */
+export async function reopen(runs: RunRegistry, record: RunRecord, budget: Budget): Promise<void> {
+  const { store, env } = runs;
+  const { id, name, kind, status } = record;
+  const hasBudget = Object.keys(budget).length > 0;
+  if (status !== 'failed' && !(status === 'active' && hasBudget)) return;
+  let lease = await store.claim(id, LEASE_MS);
+  // Whoever stored the failure is about to let go.
+  while (!lease && (await store.get(id))?.status === 'failed') {
+    await setTimeout(RETRY_MS);
+    lease = await store.claim(id, LEASE_MS);
+  }
+  if (!lease && !hasBudget) return;
+  if (!lease) throw new UsageError('conflict', `The run "${id}" is under way, so its budget cannot be changed now.`);
+  try {
+    const entries = await store.read(id, 0);
+    const last = entries.at(-1);
+    const voids = last?.type === 'run.ended' ? failureIn(withoutVoided(entries))?.map(({ cursor }) => cursor) : [];
+    if (!voids) return;
+    const place = { runId: id, at: env.clock.now(), cursor: entries.length + 1, first: 1 } as const;
+    const entry: Entry = { type: 'run.resumed', name, kind, ...place, private: { voids, budget } };
+    await store.append(lease, { entries: [entry], handled: [], status: 'active' });
+  } finally {
+    await store.release(lease, 0);
+  }
+}
+
+/** The entries without which an ended run stands as it did just before a budget or a model failed it, if one did. */
+export function failureIn(entries: readonly Entry[]): Entry[] | undefined {
+  const ended = entries.at(-1);
+  if (ended?.type !== 'run.ended' || ended.status !== 'failed') return undefined;
+  const committed = ended.private?.committed;
+  if (committed !== undefined) {
+    const neverBegan = entries.filter((entry) => entry.cursor > committed && begins(entry));
+    return [...neverBegan, ended];
+  }
+  const faults = faultsBehind(entries, ended.error.code);
+  for (const fault of faults) {
+    const undone = undoneFrom(entries, fault);
+    if (undone) return undone;
+  }
+  if (faults.length === 0) return undefined;
+  const why = 'since a tool or step that is not idempotent ran around or after its failure, and would run again';
+  throw new UsageError('conflict', `The run "${ended.runId}" cannot go on, ${why}. Fork it to accept that.`);
+}
+
+const begins = (entry: Entry): boolean => isIntent(entry) || entry.type === 'note.unpaused';
+
+const isFault = (entry: Entry): entry is Outcome =>
+  entry.type === 'model.ended' && entry.error?.name === ModelError.name && entry.private?.result !== undefined;
+
+/** The failed calls that the run did not get over: no later call worked, or their turn passed the error on. */
+function faultsBehind(entries: readonly Entry[], code: string | undefined): Outcome[] {
+  const worked = new Set(entries.flatMap((entry) => (entry.type === 'model.ended' && !entry.error ? [entry.key] : [])));
+  const lastWorked = entries.findLast((entry) => entry.type === 'model.started' && worked.has(entry.key))?.cursor ?? 0;
+  const faults = entries.filter(isFault);
+  const fatal = faults.findLast(({ error }) => error?.code === code);
+  return faults.filter(({ cursor, replyId }) => cursor > lastWorked || (fatal && replyId === fatal.replyId));
+}
+
+/** All from the fault on, but for results that are paid for. Nothing if going back there could repeat an effect. */
+function undoneFrom(entries: readonly Entry[], fault: Outcome): Entry[] | undefined {
+  const at = entries.indexOf(fault);
+  const [before, since] = [entries.slice(0, at), entries.slice(at)];
+  const hasFault = enclosing(entries, since.filter(isFault));
+  const settled = new Set(before.flatMap((entry) => (isOutcome(entry) && entry.private?.result ? [entry.key] : [])));
+  const open = before.filter(isIntent).filter(({ key }) => !settled.has(key));
+  if (since.some((entry) => entry.private?.once || entry.type === 'note.unpaused')) return undefined;
+  if (open.some((intent) => intent.private?.once && hasFault(intent.key))) return undefined;
+
+  const openKeys = new Set(open.map(({ key }) => key));
+  const waitIds = new Set(before.flatMap((entry) => (entry.type === 'wait.opened' ? [entry.wait.id] : [])));
+  const stays = (entry: Entry): boolean => {
+    // A call's key has the hash of its request, so its reply is right wherever that key comes up again.
+    if (entry.type === 'model.ended') return !isFault(entry);
+    if (entry.type === 'wait.closed') return entry.answered && waitIds.has(entry.waitId);
+    return entry.type === 'run.resumed' || (isOutcome(entry) && openKeys.has(entry.key) && !hasFault(entry.key));
+  };
+  return since.filter((entry) => !stays(entry));
+}

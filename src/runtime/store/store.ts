@@ -1,0 +1,92 @@
+import type { EventObject } from 'xstate';
+import type { Json, Message } from '../../../machines/message.ts';
+import { StoreError } from '../api/errors.ts';
+import type { JsonSchema } from '../api/model.ts';
+import type { NewRun, RunFilter, RunPage, RunRecord, RunStatus } from '../api/runs.ts';
+import type { Entry } from '../journal/entries.ts';
+
+export const DEFAULT_PAGE = 100;
+
+/** The right to drive a run. A store refuses any lease but the one with the run's latest epoch. */
+export interface Lease {
+  readonly runId: string;
+  readonly epoch: number;
+}
+
+/** Stored whole or not at all. */
+export interface Commit {
+  readonly entries: readonly Entry[];
+  /** The letters that these entries deal with, which leave the inbox. */
+  readonly handled: readonly string[];
+  /** Set when the entries end the run, or take its end back. */
+  readonly status?: RunStatus;
+}
+
+export type Command =
+  | {
+      readonly type: 'tell';
+      readonly replyId: string;
+      readonly message: Message;
+      readonly context?: Json;
+      readonly output?: JsonSchema;
+      /** The same `replyId` may come again, and is then ignored. */
+      readonly once: boolean;
+    }
+  | { readonly type: 'observe'; readonly message: Message }
+  | { readonly type: 'interrupt'; readonly replyId?: string; readonly reason?: string }
+  /** Of one turn, or else of the run. */
+  | { readonly type: 'cancel'; readonly replyId?: string }
+  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined; readonly key?: string }
+  | { readonly type: 'send'; readonly event: EventObject };
+
+/** A command for a run that another process drives. */
+export interface InboxItem {
+  readonly id: string;
+  readonly command: Command;
+}
+
+/**
+ * Keeps runs. Every fault is a `StoreError`: `lease_lost` for a stale lease, otherwise `store`. Only `close` is for
+ * users: the rest is between the runtime and its own stores, and may change.
+ */
+export interface Store {
+  /** Returns the run that has this id, old or new. A new one is due at once if it is a workflow or has `entries`, unless they end it. */
+  create(run: NewRun, entries?: readonly Entry[]): Promise<RunRecord>;
+  get(runId: string): Promise<RunRecord | undefined>;
+  list(filter?: RunFilter): Promise<RunPage>;
+  /** The ids of runs of this kind and name that are due by that time and have no live lease. */
+  due(of: Pick<NewRun, 'kind' | 'name'>, by: number, limit: number): Promise<readonly string[]>;
+  /** With its journal and inbox. Whoever drives it loses the lease. Resolves with whether it was there. */
+  delete(runId: string): Promise<boolean>;
+  /** Resolves with nothing while another lease is live. The run is due until the lease is released. */
+  claim(runId: string, leaseMs: number): Promise<Lease | undefined>;
+  renew(lease: Lease, leaseMs: number): Promise<void>;
+  append(lease: Lease, commit: Commit): Promise<void>;
+  /** Resolves with when the run is due: `dueAt`, or 0 if there are letters. */
+  release(lease: Lease, dueAt: number | undefined): Promise<number | undefined>;
+  /** The entries whose cursor is above `after`, in order: all, or the first `limit`. */
+  read(runId: string, after: number, limit?: number): Promise<readonly Entry[]>;
+  /** Makes the run due. */
+  post(runId: string, letter: InboxItem): Promise<void>;
+  /** In the order of posting. */
+  inbox(runId: string): Promise<readonly InboxItem[]>;
+  /** Calls `listener` soon after each append, or each post, and perhaps at other times. Returns how to stop. */
+  watch(runId: string, what: 'entries' | 'letters', listener: () => void): () => void;
+  /** Lets go of files and connections, until the next call needs them. A system calls it when it stops. */
+  close(): Promise<void>;
+}
+
+export function firstRecord(run: NewRun, entries: readonly Entry[]): RunRecord {
+  const last = entries.at(-1);
+  const status = last?.type === 'run.ended' ? last.status : 'active';
+  const dueAt = status === 'active' && (run.kind === 'workflow' || last) ? 0 : undefined;
+  return { ...run, status, cursor: entries.length, updatedAt: run.createdAt, dueAt };
+}
+
+/** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
+export const seedOf = ({ id, forkedFrom }: NewRun): string => forkedFrom?.[0] ?? id;
+
+export const noSuchRun = (runId: string): StoreError => new StoreError('store', `The store has no run "${runId}".`);
+
+export const leaseLost = (runId: string): StoreError =>
+  new StoreError('lease_lost', `Another worker has taken over the run "${runId}".`);

@@ -1,0 +1,200 @@
+// Everything that leans on the insides of XState 5 is in this file, since version 6 changes them.
+import {
+  type AnyActorLogic,
+  type AnyActorRef,
+  type AnyActorScope,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  type AnyStateNode,
+  type AnyTransitionDefinition,
+  createActor,
+  type EventObject,
+  fromPromise,
+  type InspectionEvent,
+  type Observer,
+  StateMachine,
+  toObserver,
+} from 'xstate';
+import { guardObserver } from '../base/observable.ts';
+
+interface SystemInsides {
+  _relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void;
+}
+
+export const STOP_EVENT = 'xstate.stop';
+export const INIT_EVENT = 'xstate.init';
+
+export type ChartAction = Parameters<AnyActorScope['actionExecutor']>[0];
+
+/** What a chart's logic calls in place of the machine's own methods. */
+export interface Interpreter {
+  initial(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot;
+  start(snapshot: AnyMachineSnapshot, scope: AnyActorScope): void;
+  transition(
+    machine: AnyStateMachine,
+    snapshot: AnyMachineSnapshot,
+    event: EventObject,
+    scope: AnyActorScope,
+  ): AnyMachineSnapshot;
+}
+
+/** Still the same machine to an inspector. `provide` would drop the wrapping, so this comes after it. */
+export function interpreted(
+  machine: AnyStateMachine,
+  interpreterOf: (self: AnyActorRef) => Interpreter,
+): AnyActorLogic {
+  const methods: Pick<AnyActorLogic, 'getInitialSnapshot' | 'start' | 'transition'> = {
+    getInitialSnapshot: (scope, input) => interpreterOf(scope.self).initial(machine, scope, input),
+    start: (snapshot, scope) => interpreterOf(scope.self).start(snapshot, scope),
+    transition: (snapshot, event, scope) => interpreterOf(scope.self).transition(machine, snapshot, event, scope),
+  };
+  return Object.assign(Object.create(machine), methods);
+}
+
+export const isMachine = (logic: unknown): logic is AnyStateMachine => logic instanceof StateMachine;
+
+/** `owner` can be read with `ownerOf` while the actor is still being made, and no inspector is shown it. */
+export function createChild(
+  logic: AnyActorLogic,
+  options: { parent: AnyActorRef; id: string; input?: unknown; owner: object },
+): AnyActorRef {
+  return createActor(logic, options);
+}
+
+export const ownerOf = (actor: AnyActorRef): unknown => (actor as { options?: { owner?: unknown } }).options?.owner;
+
+export const parentOf = (actor: AnyActorRef): AnyActorRef | undefined => actor._parent;
+
+/** `stop()` refuses any actor that has a parent. */
+export const stopActor = (actor: AnyActorRef): void => (actor as unknown as { _stop(): void })._stop();
+
+/** Unlike `send`, it tells an inspector who the sender is. */
+export function relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void {
+  if (to.getSnapshot().status === 'active') (to.system as unknown as SystemInsides)._relay(from, to, event);
+}
+
+export const childrenOf = (snapshot: AnyMachineSnapshot): AnyActorRef[] => Object.values(snapshot.children ?? {});
+
+/** All that a stop does is to stop the children, but XState makes two new snapshots even if there is none. */
+export const stopped: Interpreter['transition'] = (machine, snapshot, event, scope) =>
+  childrenOf(snapshot).length > 0
+    ? machine.transition(snapshot, event, scope)
+    : ({ ...snapshot, status: 'stopped' } as AnyMachineSnapshot);
+
+/** The id of the child whose end this event reports. */
+export function endedChildId(event: EventObject): string | undefined {
+  return /^xstate\.(done|error)\.actor\./.test(event.type) ? (event as { actorId?: string }).actorId : undefined;
+}
+
+export const isErrorEvent = (event: EventObject): event is EventObject & { error: unknown } =>
+  event.type.startsWith('xstate.error.');
+
+/** A `raise` or a `sendTo` with a delay, which is also what an `after` becomes. */
+export interface DelayedEvent {
+  readonly id?: string;
+  readonly delay: number;
+  readonly event: EventObject;
+  readonly to?: AnyActorRef;
+}
+
+export function delayedEventOf({ type, params }: ChartAction): DelayedEvent | undefined {
+  if (type !== 'xstate.raise' && type !== 'xstate.sendTo') return undefined;
+  return typeof (params as Partial<DelayedEvent>).delay === 'number' ? (params as DelayedEvent) : undefined;
+}
+
+export function cancelledIdOf({ type, params }: ChartAction): string | undefined {
+  return type === 'xstate.cancel' ? (params as { sendId: string }).sendId : undefined;
+}
+
+/** Has `takes` see every action of the chart first. XState runs those for which it returns false. */
+export function interceptActions(scope: AnyActorScope, takes: (action: ChartAction) => boolean): void {
+  const execute = scope.actionExecutor;
+  scope.actionExecutor = (action) => {
+    if (!takes(action)) execute(action);
+  };
+}
+
+/** A scope in which transitions start, send and run nothing. `observe` still sees every action. */
+export function mutedScope(scope: AnyActorScope, observe: (action: ChartAction) => void): AnyActorScope {
+  return {
+    ...scope,
+    system: { ...scope.system, _sendInspectionEvent: () => {} } as AnyActorScope['system'],
+    defer: () => {},
+    actionExecutor: (action) => {
+      // A child that was never started is only unregistered by this, which frees its `systemId`.
+      if (action.type === 'xstate.stopChild') action.exec?.(action.info, action.params);
+      else observe(action);
+    },
+  };
+}
+
+/** XState raises an uncaught exception for a subscriber that throws or has no `error` handler. */
+export function guardSubscribers(actor: AnyActorRef, onFault: (error: unknown) => void): AnyActorRef {
+  if (Object.hasOwn(actor, 'subscribe')) return actor;
+  const subscribe = actor.subscribe.bind(actor) as (observer: Observer<unknown>) => ReturnType<typeof actor.subscribe>;
+  return Object.assign(actor, {
+    subscribe: (...handlers: Parameters<typeof toObserver>) =>
+      subscribe(guardObserver({ error: () => {}, ...withoutGaps(toObserver(...handlers)) }, onFault)),
+  });
+}
+
+const withoutGaps = (observer: Observer<unknown>): Observer<unknown> =>
+  Object.fromEntries(Object.entries(observer).filter(([, handler]) => handler));
+
+/** What the state invokes without having named it in `setup`. */
+export function inlineLogicOf(node: AnyStateNode): unknown[] {
+  return [node.config.invoke ?? []].flat().flatMap(({ src }) => (typeof src === 'string' ? [] : [src]));
+}
+
+/** Has `takes` see every event for the actor first. The actor gets those for which it returns false. */
+export function interceptEvents(actor: AnyActorRef, takes: (event: EventObject) => boolean): void {
+  const insides = actor as unknown as { _send(event: EventObject): void };
+  const send = insides._send.bind(actor);
+  insides._send = (event) => {
+    if (!takes(event)) send(event);
+  };
+}
+
+/** What a child was made from. `src` is its name in `setup`, if it has one. */
+export function makingOf(actor: AnyActorRef): { logic: AnyActorLogic; src: unknown; input: unknown } {
+  const { logic, src, options } = actor as unknown as {
+    logic: AnyActorLogic;
+    src: unknown;
+    options: { input?: unknown };
+  };
+  return { logic, src, input: options.input };
+}
+
+/** Only its source tells a `fromPromise` from a `fromCallback`. */
+export const isPromiseLogic = (logic: AnyActorLogic): boolean =>
+  String(logic.transition) === String(fromPromise(async () => {}).transition);
+
+/** The machine and those that it names, which now throw after so many eventless transitions in a row. */
+export function bounded(machine: AnyStateMachine, maxIterations: number): AnyStateMachine {
+  const { config, implementations } = machine;
+  const actors = Object.entries(implementations.actors).map(([name, logic]) => [
+    name,
+    isMachine(logic) ? bounded(logic, maxIterations) : logic,
+  ]);
+  return new StateMachine(
+    { ...config, options: { maxIterations, ...config.options } },
+    { ...implementations, actors: Object.fromEntries(actors) },
+  );
+}
+
+/** A scope that belongs to no live actor, for taking steps on paper. `inspect` sees the transitions that are taken. */
+export function detachedScope(
+  observe: (action: ChartAction) => void,
+  inspect: (event: InspectionEvent) => void,
+): AnyActorScope {
+  const self = createActor(
+    fromPromise(async () => {}),
+    { inspect },
+  );
+  const nothing = (): void => {};
+  const muted = { logger: nothing, defer: nothing, emit: nothing, stopChild: nothing };
+  return { ...muted, self, id: self.id, sessionId: self.sessionId, system: self.system, actionExecutor: observe };
+}
+
+export const transitionsIn = (event: InspectionEvent, actor: AnyActorRef): readonly AnyTransitionDefinition[] =>
+  event.type === '@xstate.microstep' && event.actorRef === actor ? event._transitions : [];
