@@ -1,5 +1,5 @@
 import { fromPromise, type PromiseActorLogic } from 'xstate';
-import type { Message } from './message.ts';
+import type { AttachmentInput, Message } from './message.ts';
 
 /**
  * What the runtime sends to a role's chart. `TURN` comes only in a state tagged `idle`, and the turn ends when the
@@ -10,6 +10,7 @@ export type RoleEvent = { type: 'TURN'; message: Message; replyId: string } | { 
 export interface Reply {
   content: string;
   data?: unknown;
+  files?: readonly AttachmentInput[];
   /** Makes the reply private to the roles with these names. */
   to?: string | readonly string[];
   /** Ends the team's run with this reply. */

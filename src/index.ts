@@ -1,4 +1,4 @@
-export type { Json, Message, MessageInput, TypedMessage } from '../machines/message.ts';
+export type { Attachment, AttachmentInput, Json, Message, MessageInput, TypedMessage } from '../machines/message.ts';
 export { type ActionResult, type Reply, type RoleEvent, stub, turnActions } from '../machines/protocol.ts';
 export type { DebateOutput } from '../machines/workflows/debate.ts';
 export type { FanOutResult } from '../machines/workflows/fan-out.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json, Message } from '../../../machines/message.ts';
+import type { Attachment, Json, Message } from '../../../machines/message.ts';
 import type { Recap } from '../../../machines/roles/agent.ts';
 import type { ToolCall } from '../../runtime/api/model.ts';
 import { toMessage } from '../../runtime/base/message.ts';
@@ -13,6 +13,7 @@ export const RECAP = 'Recap';
 export interface Outcome {
   /** As the model is shown it. */
   readonly result: string;
+  readonly files?: readonly Attachment[];
   readonly failed?: true;
   /** The call handed the conversation over. */
   readonly handoff?: true;

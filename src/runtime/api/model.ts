@@ -1,4 +1,4 @@
-import type { Json } from '../../../machines/message.ts';
+import type { Attachment, Json } from '../../../machines/message.ts';
 import type { Clock } from './clock.ts';
 import type { ErrorRecord } from './errors.ts';
 
@@ -13,7 +13,7 @@ export interface ToolCall {
 }
 
 export type PromptMessage =
-  | { readonly role: 'system' | 'user'; readonly content: string }
+  | { readonly role: 'system' | 'user'; readonly content: string; readonly files?: readonly Attachment[] }
   | {
       readonly role: 'assistant';
       readonly content: string;
@@ -21,7 +21,12 @@ export type PromptMessage =
       /** The `echo` of the reply that this message repeats. */
       readonly echo?: Json;
     }
-  | { readonly role: 'tool'; readonly content: string; readonly toolCallId: string };
+  | {
+      readonly role: 'tool';
+      readonly content: string;
+      readonly toolCallId: string;
+      readonly files?: readonly Attachment[];
+    };
 
 export interface ToolSpec {
   readonly name: string;

@@ -1,6 +1,7 @@
 import { type Message, type MessageInput, REQUEST } from '../../../machines/message.ts';
 import type { Failure, Reply } from '../../../machines/protocol.ts';
 import { OutputError, RolechartError, UsageError } from '../api/errors.ts';
+import { toFiles } from './files.ts';
 import { toJson } from './json.ts';
 
 const CALLER = 'user';
@@ -22,9 +23,11 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
     );
   }
   const data = toJson(parts.data, "A message's data");
+  const files = toFiles(parts.files, 'A message');
   const message: { -readonly [Field in keyof Message]: Message[Field] } = { id, from, cause, content };
   if (to) message.to = to;
   if (data !== undefined) message.data = data;
+  if (files) message.files = files;
   if (isText(replyId)) message.replyId = replyId;
   if (interrupted === true) message.interrupted = interrupted;
   if (capped === 'rounds' || capped === 'tokens') message.capped = capped;
@@ -40,8 +43,11 @@ export const hasOwnId = (input: MessageInput): boolean => typeof input === 'obje
 export function toReply(result: unknown): Reply | undefined {
   if (result === undefined || result === null) return undefined;
   if (typeof result === 'string') return { content: result };
-  if (typeof (result as Partial<Reply>).content === 'string') return result as Reply;
-  throw new TypeError('a reply is a string, an object whose `content` is a string, or nothing.');
+  const reply = result as Reply;
+  if (typeof reply.content !== 'string') {
+    throw new TypeError('a reply is a string, an object whose `content` is a string, or nothing.');
+  }
+  return reply.files === undefined ? reply : { ...reply, files: toFiles(reply.files, 'A reply') };
 }
 
 /** What a chart gave as its failure: an error as it is, or else an expected failure with that code and message. */
