@@ -60,19 +60,21 @@ test("only examples import 'rolechart', and they reach into no source", () => {
   expect(imports.filter(({ file, target }) => isExample(file) && target && !isExample(target))).toEqual([]);
 });
 
-test("import 'rolechart' loads no database, git, server, command-line or OpenAI code", () => {
+test("import 'rolechart' loads no database, git, server, command-line, cron or OpenAI code", () => {
   const hook = `import { writeSync } from 'node:fs';
     export function resolve(specifier, context, next) { writeSync(1, specifier + '\\n'); return next(specifier, context); }`;
-  const program = `import { register } from 'node:module';
+  const program = `import { createRequire, register } from 'node:module';
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
-    await import('./src/index.ts');`;
+    await import('./src/index.ts');
+    const required = Object.keys(createRequire(import.meta.url).cache);
+    console.log(required.filter((path) => /node_modules.croner/.test(path)).map(() => 'croner').join());`;
   const flags = ['--import', 'tsx', '--input-type', 'module', '--eval', program];
   const loaded = execFileSync(process.execPath, flags, { cwd: root, encoding: 'utf8' }).split('\n');
   const packages = new Set(loaded.filter((specifier) => /^[@a-z]/.test(specifier) && !/^(node|file):/.test(specifier)));
   expect(packages).toContain('xstate');
   expect(
     [...packages].filter(
-      (name) => !['xstate', 'rxjs', 'zod', 'croner', 'p-limit', 'yocto-queue', 'eventsource-parser'].includes(name),
+      (name) => !['xstate', 'rxjs', 'zod', 'p-limit', 'yocto-queue', 'eventsource-parser'].includes(name),
     ),
   ).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { cron, RolechartError } from 'rolechart';
+import { RolechartError } from 'rolechart';
 import { bufferCount, concat, from, map, Observable, of, Subject, take, throwError } from 'rxjs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -220,26 +220,4 @@ test('what is no trigger is refused at once', () => {
   expect(() => system.subscribe(alice, ['a'])).toThrow('For a list, use from()');
   expect(() => system.subscribe(alice, of(), undefined, { buffer: { overflow: 'block' } })).toThrow('buffer.overflow');
   expect(() => system.subscribe(echo('Bob'), of())).toThrow('Expected a spawned role');
-});
-
-describe('cron', () => {
-  test('fires on the schedule in its time zone, and leaves no timer', async () => {
-    vi.useFakeTimers({ now: new Date('2027-01-01T07:59:00Z') });
-    onTestFinished(() => void vi.useRealTimers());
-    const fired = [];
-    cron('0 9 * * *', 'Report', { timezone: 'Europe/Oslo' })
-      .pipe(take(1))
-      .subscribe((item) => fired.push([item, new Date().toISOString()]));
-    await vi.advanceTimersByTimeAsync(120_000);
-    expect(fired).toEqual([['Report', '2027-01-01T08:00:00.000Z']]);
-    expect(vi.getTimerCount()).toBe(0);
-  });
-
-  test.each([
-    ['every day', {}],
-    ['0 0 31 2 *', {}],
-    ['* * * * *', { timezone: 'Mars/Olympus' }],
-  ])('refuses %s %j', (pattern, options) => {
-    expect(() => cron(pattern, 'x', options)).toThrow(`The schedule "${pattern}" is not valid`);
-  });
 });

@@ -1,0 +1,1 @@
+export declare function loadCroner(): typeof import('croner');
