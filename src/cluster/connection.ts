@@ -1,11 +1,16 @@
 import type { ClientConfig, Pool, PoolConfig } from 'pg';
 import { RolechartError, recordError, StoreError } from '../runtime/api/errors.ts';
-import { importOptional } from '../runtime/base/optional-import.ts';
+import { missingPackage } from '../runtime/base/optional-import.ts';
 
 export const RETRY_MS = 200;
 
-export const loadPg = async (): Promise<typeof import('pg').default> =>
-  (await importOptional('pg', 'a PostgreSQL store', () => import('pg'))).default;
+export async function loadPg(): Promise<typeof import('pg').default> {
+  try {
+    return (await import('pg')).default;
+  } catch (cause) {
+    throw missingPackage('pg', 'a PostgreSQL store', cause);
+  }
+}
 
 export const configOf = (url: string): ClientConfig => ({
   connectionString: url,

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import type { Job, JobProgress, PostgresConnectionOptions, PostgresQueueBackend, Queue, Worker } from 'bullmq';
 import type { Pool } from 'pg';
 import { digest } from '../runtime/base/json.ts';
-import { importOptional } from '../runtime/base/optional-import.ts';
+import { missingPackage } from '../runtime/base/optional-import.ts';
 import { LEASE_MS } from '../runtime/runs/lease.ts';
 import type { Dispatcher, Service, Wake } from '../runtime/store/dispatcher.ts';
 import { databaseError, openPool, RETRY_MS } from './connection.ts';
@@ -113,7 +113,12 @@ export class QueueDispatcher implements Dispatcher {
 
 /** One pool for all queues, which BullMQ would otherwise give one each. */
 async function connect(url: string): Promise<Backend> {
-  const bullmq = await importOptional('bullmq', 'a cluster', () => import('bullmq'));
+  let bullmq: Backend['bullmq'];
+  try {
+    bullmq = await import('bullmq');
+  } catch (cause) {
+    throw missingPackage('bullmq', 'a cluster', cause);
+  }
   const pool = await openPool(url, { max: 5, options: `-c search_path=${bullmq.DEFAULT_SCHEMA}` });
   try {
     const client = await pool.connect();

@@ -3,7 +3,7 @@ import type { Unsubscribable } from 'rxjs';
 import type { Message } from '../../machines/message.ts';
 import type { ErrorRecord } from '../runtime/api/errors.ts';
 import type { Origin, SystemEvent } from '../runtime/api/events.ts';
-import { importOptional } from '../runtime/base/optional-import.ts';
+import { missingPackage } from '../runtime/base/optional-import.ts';
 import type { System } from '../runtime/system.ts';
 
 export interface TraceOptions {
@@ -201,7 +201,12 @@ export async function traceSystem(
   system: Pick<System, 'events$'>,
   options: TraceOptions = {},
 ): Promise<Unsubscribable> {
-  const api = await importOptional('@opentelemetry/api', 'tracing', () => import('@opentelemetry/api'));
+  let api: Api;
+  try {
+    api = await import('@opentelemetry/api');
+  } catch (cause) {
+    throw missingPackage('@opentelemetry/api', 'tracing', cause);
+  }
   const tracing = new Tracing(api, options);
   const subscription = system.events$.subscribe((event) => tracing.take(event));
   subscription.add(() => tracing.endAll());

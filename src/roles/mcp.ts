@@ -2,7 +2,7 @@ import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/cl
 import { z } from 'zod';
 import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
 import { RolechartError, recordError, UsageError } from '../runtime/api/errors.ts';
-import { importOptional } from '../runtime/base/optional-import.ts';
+import { missingPackage } from '../runtime/base/optional-import.ts';
 import { parse } from '../runtime/base/validate.ts';
 import { defineTool, type Tool, toolName } from './tool.ts';
 
@@ -82,13 +82,29 @@ export async function mcp(options: McpOptions): Promise<McpConnection> {
   }
 }
 
+async function loadSdk(): Promise<typeof import('@modelcontextprotocol/client')> {
+  try {
+    return await import('@modelcontextprotocol/client');
+  } catch (cause) {
+    throw missingPackage(PACKAGE, 'MCP tools', cause);
+  }
+}
+
+async function loadStdio(): Promise<typeof import('@modelcontextprotocol/client/stdio')> {
+  try {
+    return await import('@modelcontextprotocol/client/stdio');
+  } catch (cause) {
+    throw missingPackage(PACKAGE, 'MCP tools', cause);
+  }
+}
+
 async function clientFor(
   settings: Settings,
 ): Promise<{ client: Client; transport: Transport; close(): Promise<void> }> {
-  const sdk = await importOptional(PACKAGE, 'MCP tools', () => import('@modelcontextprotocol/client'));
+  const sdk = await loadSdk();
   const identity = { name: 'rolechart', version: '1' };
   if ('command' in settings) {
-    const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
+    const { StdioClientTransport } = await loadStdio();
     const { command, args, env, cwd } = settings;
     const client = new sdk.Client(identity);
     return { client, transport: new StdioClientTransport({ command, args, env, cwd }), close: () => client.close() };

@@ -123,25 +123,80 @@ export interface ErrorRecord {
   readonly code?: string;
 }
 
+/** By the name that is stored. A subclass comes after its base. */
 const CLASSES = new Map(
-  [RolechartError, UsageError, ModelError, OutputError, BudgetError, CrashError, CancelledError, StoreError].map(
-    (errorClass) => [errorClass.name, errorClass],
-  ),
+  Object.entries({
+    RolechartError,
+    UsageError,
+    ModelError,
+    OutputError,
+    BudgetError,
+    CrashError,
+    CancelledError,
+    StoreError,
+  }),
 );
 
-export function recordError(error: unknown): ErrorRecord {
-  if (error instanceof RunError) return recordError(error.cause);
-  const { name, message, code } = Object(error) as Partial<Record<keyof ErrorRecord, unknown>>;
+// A bundler renames classes, but not keys.
+for (const [value, errorClass] of [...CLASSES, ['RunError', RunError] as const]) {
+  Object.defineProperty(errorClass, 'name', { value });
+}
+
+const MAX_TEXT = 100_000;
+const MAX_NAME = 200;
+
+/** What was thrown can throw again at any touch: a getter, a proxy's trap, and so even `instanceof`. */
+function tryTo<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+function cut(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const mark = `… (cut from ${text.length} characters)`;
+  return text.slice(0, limit - mark.length).replace(/[\ud800-\udbff]$/, '') + mark;
+}
+
+function textAt(thrown: unknown, key: keyof ErrorRecord | 'stack', limit: number): string | undefined {
+  const value = tryTo(() => Object(thrown)[key]);
+  return typeof value === 'string' ? cut(value, limit) : undefined;
+}
+
+/** `instanceof Error` for what users' code threw: it never throws, and nor does reading the fields of one that passes. */
+export function isError(thrown: unknown): thrown is Error {
+  const fields = tryTo(() => thrown instanceof Error && ['message', 'name', 'code'].map((key) => Object(thrown)[key]));
+  return Array.isArray(fields) && typeof fields[0] === 'string';
+}
+
+/** Whether it is an expected failure, and no crash. */
+export const isOurs = (thrown: unknown): thrown is RolechartError =>
+  isError(thrown) && thrown instanceof RolechartError;
+
+export const stackOf = (thrown: unknown): string | undefined =>
+  isError(thrown) ? textAt(thrown, 'stack', MAX_TEXT) : undefined;
+
+/** Never throws, whatever was thrown. */
+export function recordError(thrown: unknown): ErrorRecord {
+  const error = tryTo(() => causeOfRun(thrown)) ?? thrown;
+  const code = textAt(error, 'code', MAX_NAME);
   return {
-    name: error instanceof RolechartError ? nearestClassName(error) : typeof name === 'string' ? name : 'Error',
-    message: typeof message === 'string' ? message : inspect(error).replace(/^'(.*)'$/s, '$1'),
-    ...(typeof code === 'string' && { code }),
+    name: isOurs(error) ? nearestClassName(error) : (textAt(error, 'name', MAX_NAME) ?? 'Error'),
+    message: textAt(error, 'message', MAX_TEXT) ?? cut(describe(error), MAX_TEXT),
+    ...(code !== undefined && { code }),
   };
 }
 
+const causeOfRun = (error: unknown): unknown => (error instanceof RunError ? causeOfRun(error.cause) : error);
+
+const describe = (thrown: unknown): string =>
+  typeof thrown === 'string' ? thrown : (tryTo(() => inspect(thrown)) ?? 'What was thrown cannot be read.');
+
 // A user's subclass must come back as an expected failure too, not as a crash.
 function nearestClassName(error: RolechartError): string {
-  return [...CLASSES.values()].findLast((errorClass) => error instanceof errorClass)?.name ?? RolechartError.name;
+  return [...CLASSES].findLast(([, errorClass]) => error instanceof errorClass)?.[0] ?? 'RolechartError';
 }
 
 export function reviveError({ name, message, code }: ErrorRecord): Error {
@@ -152,11 +207,11 @@ export function reviveError({ name, message, code }: ErrorRecord): Error {
 
 /** Keeps an error of ours as it is, and makes any other throw a crash of `who`. */
 export function typedError(error: unknown, who: string): RolechartError {
-  if (error instanceof RolechartError) return error;
+  if (isOurs(error)) return error;
   return new CrashError('crash', `${who} crashed: ${recordError(error).message}`, { cause: error });
 }
 
 export function storeError(cause: unknown): StoreError {
-  if (cause instanceof StoreError) return cause;
+  if (isOurs(cause) && cause instanceof StoreError) return cause;
   return new StoreError('store', `The store failed: ${recordError(cause).message}`, { cause });
 }

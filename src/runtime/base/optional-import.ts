@@ -15,3 +15,15 @@ export async function importOptional<Module>(
     });
   }
 }
+
+/**
+ * What to throw when the import of an optional peer has failed. `purpose` completes "… is needed for".
+ * Write `await import()` in the `try` itself: anywhere else, a bundler refuses to build without the package.
+ */
+export function missingPackage(name: string, purpose: string, cause: unknown): unknown {
+  // The second is what `require` and bundlers throw.
+  if (!['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND'].includes(Object(cause).code)) return cause;
+  return new UsageError('missing_package', `The package ${name} is needed for ${purpose}. Run: npm install ${name}`, {
+    cause,
+  });
+}
