@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { RolechartError } from 'rolechart';
-import { bufferCount, concat, from, map, Observable, of, Subject, take, throwError } from 'rxjs';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { bufferCount, concat, from, map, Observable, of, Subject, throwError } from 'rxjs';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { actor, deferred, echo, manualClock, never, settle, testSystem } from '../support.ts';
 
