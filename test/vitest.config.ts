@@ -19,9 +19,13 @@ export default defineConfig({
     hookTimeout: 120_000,
     maxWorkers: '100%',
     projects: [
-      project('offline', { include: ['test/**/*.test.ts'], exclude: ['test/{live,cluster,browser,install}/**'] }),
+      project('offline', {
+        include: ['test/**/*.test.ts'],
+        exclude: ['test/{live,cluster,browser,sandbox,install}/**'],
+      }),
       project('browser', { include: ['test/browser/**/*.test.ts'], fileParallelism: false }),
       project('cluster', { include: ['test/cluster/**/*.test.ts'], fileParallelism: false }),
+      project('sandbox', { include: ['test/sandbox/**/*.test.ts'] }),
       project('package', { include: ['test/install/*.test.ts'], hookTimeout: 900_000 }),
       project('live', { include: ['test/live/**/*.test.ts'], testTimeout: 3_600_000, fileParallelism: false }),
     ],

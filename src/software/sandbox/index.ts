@@ -1,0 +1,3 @@
+export { type ConfinedOptions, runConfined, sandboxProblem } from './confine.ts';
+export { withoutSecrets } from './environment.ts';
+export { type Outcome, runShell, type ShellOptions } from './shell.ts';
