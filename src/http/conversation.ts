@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import type { Attachment } from '../../machines/message.ts';
 import type { InterruptOptions, Role } from '../runtime/api/roles.ts';
 import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
 import { replyIdFor } from '../runtime/core/ask.ts';
@@ -21,6 +22,8 @@ export const conversationId = (role: Role, owner: string, name: string): string 
 export interface Told {
   readonly content: string;
   readonly data?: unknown;
+  /** As `toFiles` gives them. */
+  readonly files?: readonly Attachment[];
   /** The same key is queued once. */
   readonly key?: string;
   /** Added to the caller's context. */
@@ -57,9 +60,9 @@ export class ServedConversation extends Thread<Role> {
   }
 
   /** Resolves with the turn's reply id once the store has the message. */
-  async tell({ content, data, key, context: more }: Told): Promise<string> {
+  async tell({ content, data, files, key, context: more }: Told): Promise<string> {
     const { service, id } = this;
-    const message = { id: key ?? randomUUID(), content, data };
+    const message = { id: key ?? randomUUID(), content, data, files };
     const { queuedTurns } = service.settings.limits;
     const refuseIfFull = (ahead: number): void => {
       if (ahead > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
@@ -74,7 +77,7 @@ export class ServedConversation extends Thread<Role> {
       const history = !mainRole || mainRole.mailbox.knows(replyId) ? await this.history() : undefined;
       const earlier = history?.exchanges.get(replyId)?.message;
       if (earlier) {
-        if (earlier.content === content && isDeepStrictEqual(earlier.data, data)) return replyId;
+        if (isDeepStrictEqual([earlier.content, earlier.data, earlier.files], [content, data, files])) return replyId;
         throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
       }
       refuseIfFull(

@@ -2,7 +2,7 @@ import { type Context, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import { z } from 'zod';
 import { parse } from '../runtime/base/validate.ts';
-import { agentCard } from './a2a/card.ts';
+import { cardResponse } from './a2a/card.ts';
 import { a2aRoute } from './a2a/route.ts';
 import { agentProtocolRoutes } from './agent-protocol/routes.ts';
 import { readJson } from './body.ts';
@@ -62,6 +62,10 @@ export function createHandler(options: HandlerOptions): Handler {
       });
       if (result instanceof Response) return result;
       return served.result ? answer(result, served.status) : new Response(null, { status: 204 });
+    } catch (error) {
+      const refusal = served.refuse?.(error);
+      if (refusal) return refusal;
+      throw error;
     } finally {
       // A stream counts itself from its first read, since one that is never read never ends.
       release?.();
@@ -83,13 +87,14 @@ export function createHandler(options: HandlerOptions): Handler {
     return next();
   });
   for (const served of routes) {
-    app.on(served.method, served.path.replace(/\{(\w+)\}/g, ':$1'), (c) => dispatch(served, c));
+    const paths = [served.path.replace(/\{(\w+)\}/g, ':$1'), ...(served.aliases ?? [])];
+    app.on(served.method, paths, (c) => dispatch(served, c));
   }
   app.get('/openapi.json', async (c) => {
     await identify(c.req.raw, c.env, settings);
     return answer(openApi(service, routes, baseUrl(c)));
   });
-  if (agent) app.get('/.well-known/agent-card.json', (c) => answer(agentCard(agent, baseUrl(c), settings)));
+  if (agent) app.get('/.well-known/agent-card.json', (c) => cardResponse(c.req.raw, agent, baseUrl(c), settings));
   app.notFound(({ req }) =>
     refuse(new Refusal('not_found', `There is no route ${req.method} ${req.path.slice(0, 200)}. See /openapi.json.`)),
   );

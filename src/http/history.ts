@@ -22,6 +22,8 @@ export interface Answer {
   readonly key: string | undefined;
   /** All that waited just before. */
   readonly among: readonly Wait[];
+  /** How many of the `messages` came before it. */
+  readonly afterMessages: number;
 }
 
 /** What callers can know of a run or a conversation, as of one cursor. */
@@ -93,7 +95,15 @@ export class History {
         const { waitId, answered } = entry;
         const [current] = this.#open;
         const key = entry.private?.answerKey;
-        if (answered) this.answers.push({ waitId, replyId: current?.replyId, value, key, among: this.waits });
+        if (answered)
+          this.answers.push({
+            waitId,
+            replyId: current?.replyId,
+            value,
+            key,
+            among: this.waits,
+            afterMessages: this.messages.length,
+          });
         this.#waits.delete(waitId);
         return;
       }

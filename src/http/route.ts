@@ -16,6 +16,8 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly method: 'GET' | 'POST';
   /** With parameters as `{name}`. */
   readonly path: string;
+  /** Other paths that lead here, and are not documented. */
+  readonly aliases?: readonly string[];
   readonly summary: string;
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
@@ -28,6 +30,8 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   /** It takes a file, and reads the body itself. */
   readonly upload?: true;
   handle(call: Call<Query, Body>): Promise<NoInfer<Result> | Response>;
+  /** For a protocol that has its own way to refuse a request that cannot be read. */
+  refuse?(error: unknown): Response | undefined;
 }
 
 export const route = <Query, Body, Result = void>(given: Route<Query, Body, Result>): Route => given as Route;

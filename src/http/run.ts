@@ -14,6 +14,8 @@ export interface Start {
   readonly under: string;
   /** An earlier run, whose files this one begins with. */
   readonly from?: string;
+  /** Put into its folder before it starts. */
+  readonly uploads?: readonly { readonly path: string; readonly bytes: Uint8Array }[];
   /** What a protocol keeps with the run. */
   readonly note?: unknown;
 }
@@ -50,11 +52,14 @@ export class ServedRun extends Thread<AnyWorkflow> {
   }
 
   /** Starting it again with the same input changes nothing. */
-  async start({ input: given, under, from, note }: Start): Promise<void> {
+  async start({ input: given, under, from, uploads = [], note }: Start): Promise<void> {
     const { id, owner, service, definition } = this;
     const input = this.#checkInput(given, under);
     await service.inTurn(`runs of ${owner}`, async () => {
-      if (!(await this.record())) await this.#admit(from);
+      if (!(await this.record())) {
+        await this.#admit(from);
+        for (const { path, bytes } of uploads) await this.folder.upload(path, bytes, service.settings.limits.uploads);
+      }
       // The top of `meta` is shared with other parts of the product, so nothing of a caller's goes there.
       const meta = note === undefined ? undefined : { http: note };
       await service.system.start(definition, input, { id, owner, meta, context: this.visit.caller.context }).ready;

@@ -1,46 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ListTasksRequest, SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
-import { ClientFactory, JsonRpcTransportFactory } from '@a2a-js/sdk/client';
+import { StreamResponse } from '@a2a-js/sdk';
 import * as errors from '@a2a-js/sdk/errors';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { actor, echo, failureOf, never } from '../support.ts';
+import { AT_ONCE, connect, rest, stateOf, textOf } from './a2a-client.ts';
 import { byHeader, cashier, publish, served, slowTalker, workflowOf } from './served.ts';
-
-/** The official client. Tasks and updates come back in their JSON form. */
-async function connect({ url }, headers = {}) {
-  const fetchImpl = (to, init) => fetch(to, { ...init, headers: { ...init.headers, ...headers } });
-  const client = await new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })] }).createFromUrl(
-    url,
-  );
-  const requestOf = (said, { configuration, ...fields } = {}) => {
-    const parts = [typeof said === 'string' ? { text: said } : said];
-    return SendMessageRequest.fromJSON({
-      configuration,
-      message: { messageId: randomUUID(), role: 'ROLE_USER', parts, ...fields },
-    });
-  };
-  return {
-    client,
-    send: async (...given) => Task.toJSON(await client.sendMessage(requestOf(...given))),
-    stream: (...given) => client.sendMessageStream(requestOf(...given)),
-    get: async (id, historyLength?) => Task.toJSON(await client.getTask({ id, historyLength })),
-    cancel: async (id) => Task.toJSON(await client.cancelTask({ id })),
-    list: (filter = {}) => client.listTasks(ListTasksRequest.fromJSON(filter)),
-  };
-}
-
-const stateOf = ({ status }) => status.state.replace('TASK_STATE_', '');
-const textOf = ({ artifacts }) => artifacts[0].parts[0].text;
-const AT_ONCE = { configuration: { returnImmediately: true } };
-
-async function rest(updates) {
-  const all = [];
-  for await (const update of updates) all.push(StreamResponse.toJSON(update));
-  return all;
-}
 
 test('the card describes the agent and its token', async () => {
   const api = await served({ agent: echo('E', { description: 'Echoes.' }), token: 't' });
@@ -156,7 +122,7 @@ test("refusals are the protocol's own errors, and a failure leaks nothing", asyn
   expect(stateOf(failed)).toBe('FAILED');
   await expect(a2a.cancel(failed.id)).rejects.toThrow(errors.TaskNotCancelableError);
   await expect(a2a.get('none')).rejects.toThrow(errors.TaskNotFoundError);
-  await expect(a2a.send({ raw: btoa('x') })).rejects.toThrow(errors.ContentTypeNotSupportedError);
+  await expect(a2a.send({ url: 'file:///x.png' })).rejects.toThrow(errors.ContentTypeNotSupportedError);
   await expect(a2a.send('x', { contextId: 'a/b' })).rejects.toThrow(/message.contextId/);
   const call = async (method, headers = { 'a2a-version': '1.0' }) =>
     (await api.post('/a2a', { jsonrpc: '2.0', id: 1, method, params: {} }, headers)).body.error.code;

@@ -188,9 +188,9 @@ describe('limits', () => {
 });
 
 describe('errors', () => {
-  test("A2A parameters that the SDK cannot read are the caller's fault", async () => {
+  test("A2A parameters that cannot be read are the caller's fault", async () => {
     const { body } = await sendMessage(await served({ agent: shout }), '', { parts: [null] });
-    expect(body.error).toMatchObject({ code: -32602, message: expect.stringMatching(/^params: /) });
+    expect(body.error).toMatchObject({ code: -32602, message: expect.stringMatching(/^message.parts.0: /) });
   });
 
   test('they name the field', async () => {

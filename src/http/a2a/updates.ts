@@ -1,56 +1,60 @@
-import { StreamResponse, type Task, TaskStatus } from '@a2a-js/sdk';
 import type { SystemEvent } from '../../runtime/api/events.ts';
 import type { History } from '../history.ts';
-import { type Job, RESULT } from './tasks.ts';
+import { type Job, messageOf, type Progress, RESULT, type Status, statusOf } from './task.ts';
 
-/** It has ended, or it needs a person. */
-export const rests = (job: Job, history: History): boolean => job.hasEnded(history) || job.waits(history).length > 0;
-
-/** The task as it is, then what happens to it until it rests. */
+/** What happens to the task from the end of `history`, until it `isOver`. */
 export async function* updatesOf(
   job: Job,
   history: History,
-  first: Task,
+  isOver: (progress: Progress) => boolean,
   signal: AbortSignal,
-): AsyncGenerator<StreamResponse> {
+): AsyncGenerator<object> {
   const ids = { taskId: job.id, contextId: job.contextId };
+  const update = (status: Status): object => ({ statusUpdate: { ...ids, status } });
+  let progress = job.progress(history);
   let writing: string | undefined;
 
-  const working = (event: SystemEvent, text?: string): StreamResponse => {
-    const message = text && { ...ids, messageId: `${job.id}@${event.cursor}`, role: 'ROLE_AGENT', parts: [{ text }] };
-    const timestamp = new Date(event.at).toISOString();
-    const status = TaskStatus.fromJSON({ state: 'TASK_STATE_WORKING', timestamp, message: message || undefined });
-    return { payload: { $case: 'statusUpdate', value: { ...ids, status, metadata: undefined } } };
+  const working = (event: SystemEvent, text?: string): object => {
+    const message = text ? messageOf(job, `${job.id}@${event.cursor}`, 'AGENT', [{ text }]) : undefined;
+    return update({ state: 'TASK_STATE_WORKING', timestamp: new Date(event.at).toISOString(), message });
   };
-  const updateFor = (event: SystemEvent): StreamResponse | undefined => {
+  const workIn = (event: SystemEvent): object | undefined => {
     const isOwn = job.streams(event);
     const isOfRun = job.thread.definition.kind === 'workflow';
     if (event.type === 'turn.started' && isOwn) return working(event);
     if (event.type === 'progress' && (isOwn || isOfRun)) return working(event, event.text);
-    if (event.type === 'turn.ended' && isOfRun && 'reply' in event && !event.silent) {
-      return working(event, `${event.reply.from}: ${event.reply.content}`);
-    }
-    if (event.type !== 'model.text' || !isOwn) return undefined;
+    if (event.type !== 'turn.ended' || !isOfRun || !('reply' in event) || event.silent) return undefined;
+    return working(event, `${event.reply.from}: ${event.reply.content}`);
+  };
+  const textIn = (event: SystemEvent): object | undefined => {
+    if (event.type !== 'model.text' || !job.streams(event)) return undefined;
     // The text of a new model call replaces that of the one before. Of calls in parallel, only the latest is shown.
     if (event.offset === 0) writing = event.key;
     if (event.key !== writing) return undefined;
     const artifact = { artifactId: RESULT, parts: [{ text: event.text }] };
-    return StreamResponse.fromJSON({ artifactUpdate: { ...ids, artifact, append: event.offset > 0 } });
+    return { artifactUpdate: { ...ids, artifact, ...(event.offset > 0 && { append: true }) } };
   };
 
-  yield { payload: { $case: 'task', value: first } };
-  if (!rests(job, history)) {
+  if (!isOver(progress)) {
     for await (const { entries, events } of job.thread.follow(history.cursor, signal)) {
+      const before = progress.waits.map(({ id }) => id);
       for (const entry of entries) history.apply(entry);
-      yield* events.flatMap((event) => updateFor(event) ?? []);
-      if (rests(job, history)) break;
+      progress = job.progress(history);
+      const { waits, ended } = progress;
+      const stillWaits = waits.some(({ id }) => before.includes(id));
+      if (before.length > 0 && !stillWaits && ended?.status !== 'cancelled') {
+        yield update(statusOf(job, { ...progress, waits: [], ended: undefined }));
+      }
+      // Work in another branch must not hide that the task needs input.
+      yield* events.flatMap((event) => textIn(event) ?? (stillWaits ? undefined : workIn(event)) ?? []);
+      if (isOver(progress)) break;
+      if (waits.length > 0 && String(waits.map(({ id }) => id)) !== String(before))
+        yield update(statusOf(job, progress));
     }
-    if (!rests(job, history)) return;
+    if (!isOver(progress)) return;
   }
-  const { status, artifacts } = await job.view(history);
-  for (const artifact of artifacts) {
-    const value = { ...ids, artifact, append: false, lastChunk: true, metadata: undefined };
-    yield { payload: { $case: 'artifactUpdate', value } };
+  for (const artifact of await job.artifacts(history, { bytes: true })) {
+    yield { artifactUpdate: { ...ids, artifact, lastChunk: true } };
   }
-  yield { payload: { $case: 'statusUpdate', value: { ...ids, status, metadata: undefined } } };
+  yield update(statusOf(job, progress));
 }
