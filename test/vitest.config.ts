@@ -26,7 +26,12 @@ export default defineConfig({
       project('browser', { include: ['test/browser/**/*.test.ts'], fileParallelism: false }),
       project('cluster', { include: ['test/cluster/**/*.test.ts'], fileParallelism: false }),
       project('sandbox', { include: ['test/sandbox/**/*.test.ts'] }),
-      project('package', { include: ['test/install/*.test.ts'], hookTimeout: 900_000 }),
+      project('package', {
+        include: ['test/install/*.test.ts'],
+        globalSetup: 'test/install/pack.ts',
+        hookTimeout: 900_000,
+        fileParallelism: false,
+      }),
       project('live', { include: ['test/live/**/*.test.ts'], testTimeout: 3_600_000, fileParallelism: false }),
     ],
   },

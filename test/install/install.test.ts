@@ -1,18 +1,14 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, inject, test } from 'vitest';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-const { version, devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const folder = mkdtempSync(join(tmpdir(), 'rolechart install '));
-const tarball = join(folder, `rolechart-${version}.tgz`);
+const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const tarball = inject('tarball');
+const folder = dirname(tarball);
 const inRoot = execa({ cwd: root, preferLocal: true });
-
-beforeAll(() => inRoot`npm pack --pack-destination ${folder}`);
-afterAll(() => rmSync(folder, { recursive: true }));
 
 test('publint and arethetypeswrong find no fault', async () => {
   await expect(inRoot`publint run ${tarball} --strict`).resolves.toMatchObject({ exitCode: 0 });

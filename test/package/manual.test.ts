@@ -7,6 +7,9 @@ const read = (path) => readFileSync(join(root, path), 'utf8');
 const docs = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'));
 const pages = ['README.md', 'visualizations/README.md', ...docs.map((name) => `docs/${name}`)];
 
+// Their code is run, by test/recipes and test/install.
+const recipes = readdirSync(join(root, 'docs/recipes')).map((name) => `recipes/${name}`);
+
 const FENCE = /^( *)(`{3,})(\w*).*\n([\s\S]*?)^\1\2$/gm;
 const proseOf = (page) => read(page).replaceAll(FENCE, '');
 
@@ -30,7 +33,7 @@ test('every link in the manual leads to a file, and to a heading in it', () => {
         .replaceAll(/[^\p{L}\p{N} _-]/gu, '')
         .replaceAll(' ', '-'),
     );
-  const broken = pages.flatMap((page) =>
+  const broken = [...pages, ...recipes.map((name) => `docs/${name}`)].flatMap((page) =>
     [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? posix.join(page, '..', path) : page;
       return existsSync(join(root, target)) && (!anchor || anchorsOf(target).includes(anchor)) ? [] : `${page} ${link}`;
@@ -40,7 +43,7 @@ test('every link in the manual leads to a file, and to a heading in it', () => {
 });
 
 test("the README's table lists every page", () => {
-  expect(docs.filter((name) => !read('README.md').includes(`(docs/${name})`))).toEqual([]);
+  expect([...docs, ...recipes].filter((name) => !read('README.md').includes(`(docs/${name})`))).toEqual([]);
 });
 
 test('every type of event is in its page', () => {
