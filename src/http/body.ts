@@ -1,6 +1,11 @@
+import { sizeOf, toFiles } from '../runtime/base/files.ts';
+import type { Told } from './conversation.ts';
 import type { Mount } from './mount.ts';
-import type { Limits } from './options.ts';
+import type { Settings } from './options.ts';
 import { badField, Refusal } from './problems.ts';
+import type { Route } from './route.ts';
+
+type Limits = Settings['limits'];
 
 const JSON_TYPE = /^application\/([\w.-]+\+)?json\s*(;|$)/i;
 
@@ -26,7 +31,7 @@ async function readBytes(request: Request, limit: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function refuseDepth(value: unknown, limit: number, path: string[] = []): void {
+export function refuseDepth(value: unknown, limit: number, path: string[] = []): void {
   if (typeof value !== 'object' || value === null) return;
   if (path.length >= limit) throw badField(path.slice(0, 3).join('.'), `is nested more than ${limit} levels deep`);
   for (const key in value) {
@@ -51,6 +56,27 @@ function decode(request: Request, bytes: Buffer, { bodyBytes }: Limits): unknown
   } catch {
     throw badField('body', 'is not valid JSON in UTF-8');
   }
+}
+
+/** Arguments of tools that a chat sends back may be nested as deep as any stored JSON. */
+const HISTORY_DEPTH = 128;
+
+/** For a body as a whole. The message in it has the usual limits. */
+export function limitsFor(holds: Route['holds'], limits: Limits): Limits {
+  if (holds === 'history') return { ...limits, bodyBytes: limits.chatBytes, depth: HISTORY_DEPTH };
+  return holds ? { ...limits, bodyBytes: limits.bodyBytes + Math.ceil(limits.uploadBytes / 3) * 4 } : limits;
+}
+
+/** A message that came in such a body, with its files checked. */
+export function withinLimits<Given extends Told>(told: Given, { bodyBytes, uploadBytes }: Limits): Given {
+  const files = toFiles(told.files, 'The message');
+  if ((files ?? []).reduce((sum, file) => sum + sizeOf(file), 0) > uploadBytes) {
+    throw new Refusal('too_large', `The files of a message may have ${uploadBytes} bytes, and have more.`);
+  }
+  if (Buffer.byteLength(JSON.stringify({ content: told.content, data: told.data })) > bodyBytes) {
+    throw new Refusal('too_large', `A message may have ${bodyBytes} bytes beside its files, and has more.`);
+  }
+  return { ...told, files };
 }
 
 /** An empty body is `{}`. The framework may have read it already, as bytes, text or JSON. */

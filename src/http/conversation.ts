@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { Attachment } from '../../machines/message.ts';
+import type { AttachmentInput, Message } from '../../machines/message.ts';
 import type { InterruptOptions, Role } from '../runtime/api/roles.ts';
 import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
+import { digest, toJson } from '../runtime/base/json.ts';
+import { toMessage } from '../runtime/base/message.ts';
 import { replyIdFor } from '../runtime/core/ask.ts';
+import { rewind } from '../runtime/runs/rewind.ts';
 import { seedOf } from '../runtime/store/store.ts';
-import type { History } from './history.ts';
+import type { Exchange, History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
 import { tooMany } from './quota.ts';
+import { type Page, type Paged, readPage, type Tail } from './tail.ts';
 import { Thread, type Visit } from './thread.ts';
 
 export const ConversationName = z.string().regex(/^[\w.~-]{1,64}$/, 'expected 1 to 64 letters, digits or . _ ~ -');
@@ -22,8 +26,7 @@ export const conversationId = (role: Role, owner: string, name: string): string 
 export interface Told {
   readonly content: string;
   readonly data?: unknown;
-  /** As `toFiles` gives them. */
-  readonly files?: readonly Attachment[];
+  readonly files?: readonly AttachmentInput[];
   /** The same key is queued once. */
   readonly key?: string;
   /** Added to the caller's context. */
@@ -59,36 +62,57 @@ export class ServedConversation extends Thread<Role> {
     return found ?? ((await this.record()) as RunRecord);
   }
 
-  /** Resolves with the turn's reply id once the store has the message. */
-  async tell({ content, data, files, key, context: more }: Told): Promise<string> {
+  /** Its end, from the earliest of these turns on. */
+  tailFrom(...replyIds: readonly string[]): Promise<Tail> {
+    return this.tail(({ exchanges }) => replyIds.every((replyId) => exchanges.has(replyId)));
+  }
+
+  async page(paged: Paged): Promise<Page> {
+    return readPage(this.read, this.definition.name, (await this.record())?.cursor ?? 0, paged);
+  }
+
+  /** Resolves once the turn has ended, or it or one ahead of it waits for a person. */
+  async rested(replyId: string): Promise<History> {
+    return this.until(restsAt(replyId), (await this.tailFrom(replyId)).history);
+  }
+
+  /**
+   * Resolves with the turn's reply id once the store has the message. With `anew`, a message that it has had is answered
+   * again, and that turn and all later ones are taken back.
+   */
+  async tell(told: Told, anew = false): Promise<string> {
     const { service, id } = this;
-    const message = { id: key ?? randomUUID(), content, data, files };
-    const { queuedTurns } = service.settings.limits;
-    const refuseIfFull = (ahead: number): void => {
-      if (ahead > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
-    };
+    const { content, data, files, key = randomUUID() } = told;
+    const message = toMessage({ id: key, content, data, files }, randomUUID);
     // While no worker takes them, messages pile up here and not in the journal.
-    refuseIfFull(service.inLine(`tell ${id}`));
+    this.#refuseIfFull(service.inLine(`tell ${id}`));
     return service.inTurn(`tell ${id}`, async () => {
       const record = service.runs.local(this)?.record ?? (await this.record());
-      const replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
-      // The journal is read only if the role is not at hand, so that a long conversation costs no more for each turn.
-      const mainRole = service.runs.local(this)?.session.mainRole;
-      const history = !mainRole || mainRole.mailbox.knows(replyId) ? await this.history() : undefined;
-      const earlier = history?.exchanges.get(replyId)?.message;
-      if (earlier) {
-        if (isDeepStrictEqual([earlier.content, earlier.data, earlier.files], [content, data, files])) return replyId;
+      let replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
+      const earlier = record && told.key !== undefined ? await this.#turnOf(message.id, replyId) : undefined;
+      const isSame = ({ content, data, files }: Message): boolean =>
+        isDeepStrictEqual([content, data, files], [message.content, message.data, message.files]);
+      // A turn that has not begun has nothing to do again.
+      if (earlier && isSame(earlier.message) && !(anew && (earlier.started || earlier.ended))) return earlier.replyId;
+      if (earlier && !anew) {
         throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
       }
-      refuseIfFull(
-        mainRole ? mainRole.mailbox.size + Number(mainRole.turn !== undefined) : (history?.open.length ?? 0),
-      );
       const { context } = this.visit.caller;
-      await service.whileBusy(this, () =>
-        this.#open().tell(message, { context: more ? { ...context, ...more } : context }),
-      );
+      const more = told.context ? { ...context, ...told.context } : context;
+      if (earlier) replyId = digest(`${earlier.replyId}/again`);
+      else if (record) this.#refuseIfFull(await this.#openTurns());
+      await service.whileBusy(this, async () => {
+        if (!earlier) return void (await this.#open().tell(message, { context: more }));
+        await this.#takeBack(earlier);
+        await this.command({ type: 'tell', replyId, message, context: toJson(more, '`context`'), once: true });
+      });
       return replyId;
     });
+  }
+
+  /** Has it go on, if it has work and nobody drives it. */
+  wake(): void {
+    this.#open();
   }
 
   /** With no id, the turn under way, which for a repeat would be the next one. Hence the key. */
@@ -107,6 +131,46 @@ export class ServedConversation extends Thread<Role> {
   /** Unlike an interrupt, it leaves no reply. */
   cancel(replyId: string): Promise<void> {
     return this.command({ type: 'cancel', replyId });
+  }
+
+  #refuseIfFull(ahead: number): void {
+    const { queuedTurns } = this.service.settings.limits;
+    if (ahead > queuedTurns) throw tooMany(queuedTurns, 'queued turns in this conversation');
+  }
+
+  async #openTurns(): Promise<number> {
+    const mainRole = this.service.runs.local(this)?.session.mainRole;
+    return mainRole
+      ? mainRole.mailbox.size + Number(mainRole.turn !== undefined)
+      : (await this.tail()).history.open.length;
+  }
+
+  /** The turn that answers a message that it has had. */
+  async #turnOf(messageId: string, replyId: string): Promise<Exchange | undefined> {
+    if (this.service.runs.local(this)?.session.mainRole?.mailbox.knows(replyId) === false) return undefined;
+    const find = ({ exchanges }: History) =>
+      [...exchanges.values()].findLast(({ message }) => message.id === messageId);
+    const { history, entries } = await this.tail((now) => find(now) !== undefined);
+    if (find(history) || !entries.some((entry) => entry.replyId === replyId)) return find(history);
+    throw new Refusal('conflict', 'That message was taken back, when an earlier one was edited or answered again.');
+  }
+
+  async #takeBack({ replyId, cursor }: Exchange): Promise<void> {
+    if (!this.service.runs.durable) {
+      throw new Refusal('invalid_argument', 'To regenerate a reply or edit a message, the system needs a `store`.');
+    }
+    const { history } = await this.tailFrom(replyId);
+    if (history.open.some((open) => open.cursor < cursor)) {
+      throw new Refusal('conflict', 'An earlier message has yet to be answered.');
+    }
+    // Or a customer could make the role forget what staff had refused.
+    for (const { wait, replyId: of = '' } of history.asked.values()) {
+      if ((history.exchanges.get(of)?.cursor ?? 0) < cursor || this.mayAnswer(wait)) continue;
+      throw new Refusal('forbidden', `That cannot be taken back, since "${wait.name}" was put to somebody else.`);
+    }
+    // The last first, so that none of them starts.
+    for (const open of history.open.reverse()) await this.cancel(open.replyId);
+    await rewind(this.service.runs, this, cursor);
   }
 
   #open(): Conversation {

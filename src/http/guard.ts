@@ -54,16 +54,24 @@ export async function identify(request: Request, { native }: Mount, settings: Se
   if (token && !timingSafeEqual(sha256(given), sha256(token))) {
     throw new Refusal('unauthorized', 'Send the header "Authorization: Bearer <token>", with this server\'s token.');
   }
-  const caller = authenticate ? await authenticate(request, native) : DEFAULT_CALLER;
+  return checkCaller(authenticate ? await authenticate(request, native) : DEFAULT_CALLER);
+}
+
+export function checkCaller(caller: Caller | undefined | null): Caller {
   if (!caller) throw new Refusal('unauthorized', 'The request has no credentials that this server accepts.');
   // With no owner, the runtime would show everybody's runs.
   if (typeof caller.owner !== 'string' || !OWNER.test(caller.owner)) {
-    throw new TypeError('`authenticate` must give an `owner` of 1 to 80 characters, with no line break.');
+    throw new TypeError(
+      '`authenticate`, or the `caller`, must give an `owner` of 1 to 80 characters, with no line break.',
+    );
   }
   return caller;
 }
 
-export function refuseAnswer({ mayAnswer = ({ name }) => name !== 'approval' }: Caller, wait: Wait): void {
-  if ((typeof mayAnswer === 'function' ? mayAnswer(wait) : mayAnswer) === true) return;
+export const mayAnswer = ({ mayAnswer: may = ({ name }) => name !== 'approval' }: Caller, wait: Wait): boolean =>
+  (typeof may === 'function' ? may(wait) : may) === true;
+
+export function refuseAnswer(caller: Caller, wait: Wait): void {
+  if (mayAnswer(caller, wait)) return;
   throw new Refusal('forbidden', `This caller may not answer "${wait.name}". The server sets that with \`mayAnswer\`.`);
 }

@@ -1,30 +1,24 @@
 import { type Context, Hono } from 'hono';
 import { cors } from 'hono/cors';
-import { z } from 'zod';
 import { parse } from '../runtime/base/validate.ts';
 import { cardResponse } from './a2a/card.ts';
 import { a2aRoute } from './a2a/route.ts';
 import { agentProtocolRoutes } from './agent-protocol/routes.ts';
-import { readJson } from './body.ts';
+import { chatRoutes } from './chat/routes.ts';
+import { answer, dispatch, refusalOf } from './dispatch.ts';
 import { checkSource, checkUrl, identify } from './guard.ts';
 import { type Handler, type Mount, mounts } from './mount.ts';
 import { openApi } from './openapi.ts';
 import { type HandlerOptions, Options } from './options.ts';
-import { checked, problemHeaders, problemOf, Refusal } from './problems.ts';
+import { Refusal } from './problems.ts';
 import type { Route } from './route.ts';
-import { conversationRoutes } from './routes/conversations.ts';
+import { conversationRoutes, roleOf } from './routes/conversations.ts';
 import { healthRoute } from './routes/health.ts';
 import { runRoutes } from './routes/runs.ts';
 import { waitsRoute } from './routes/waits.ts';
 import { Service } from './service.ts';
 
 type Env = { Bindings: Mount };
-
-const NO_STORE = { 'Cache-Control': 'no-store' };
-const Key = z.string().min(1).max(256).optional();
-
-const answer = (value: unknown, status = 200, headers?: object): Response =>
-  Response.json(value, { status, headers: { ...NO_STORE, ...headers } });
 
 function pathOf({ url }: Request, { prefix, stripped }: Mount): string {
   const { pathname } = new URL(url);
@@ -37,45 +31,23 @@ export function createHandler(options: HandlerOptions): Handler {
   const settings = parse(Options, options, 'An option of the HTTP handler');
   const service = new Service(settings);
   const { agent } = service;
-  const routes = [healthRoute, ...runRoutes, ...conversationRoutes, waitsRoute];
+  const routes = [healthRoute, ...runRoutes, ...conversationRoutes, ...Object.values(chatRoutes(roleOf)), waitsRoute];
   if (agent) routes.push(...agentProtocolRoutes(agent), a2aRoute(agent));
   const baseUrl = ({ req, env }: Context<Env>): string => settings.url ?? new URL(req.url).origin + env.prefix;
 
-  async function dispatch(served: Route, c: Context<Env>): Promise<Response> {
+  const refuse = (error: unknown): Response => refusalOf(error, service);
+
+  async function take(served: Route, c: Context<Env>): Promise<Response> {
     const [request, mount] = [c.req.raw, c.env];
     const caller = served === healthRoute ? { owner: '' } : await identify(request, mount, settings);
-    let release: (() => void) | undefined;
-    try {
-      const result = await served.handle({
-        service,
-        caller,
-        request,
-        stops: [request.signal, mount.closing],
-        holdOpen() {
-          service.streams.refuseIfFull(caller.owner);
-          release = service.streams.take(caller.owner);
-        },
-        param: (name) => c.req.param(name) as string,
-        key: served.keyed && checked(Key, c.req.header('idempotency-key'), 'Idempotency-Key'),
-        query: served.query && checked(served.query, c.req.query()),
-        body: served.body && checked(served.body, await readJson(request, mount, settings.limits)),
-      });
-      if (result instanceof Response) return result;
-      return served.result ? answer(result, served.status) : new Response(null, { status: 204 });
-    } catch (error) {
-      const refusal = served.refuse?.(error);
-      if (refusal) return refusal;
-      throw error;
-    } finally {
-      // A stream counts itself from its first read, since one that is never read never ends.
-      release?.();
-    }
-  }
-
-  function refuse(error: unknown): Response {
-    const { status, body } = problemOf(error);
-    if (status === 500) service.warn('A request failed.', error);
-    return answer(body, status, problemHeaders(status));
+    return dispatch(served, {
+      service,
+      caller,
+      request,
+      mount,
+      param: (name) => c.req.param(name) as string,
+      query: c.req.query(),
+    });
   }
 
   const app = new Hono<Env>({ getPath: (request, given) => pathOf(request, given?.env as Mount) });
@@ -88,7 +60,7 @@ export function createHandler(options: HandlerOptions): Handler {
   });
   for (const served of routes) {
     const paths = [served.path.replace(/\{(\w+)\}/g, ':$1'), ...(served.aliases ?? [])];
-    app.on(served.method, paths, (c) => dispatch(served, c));
+    app.on(served.method, paths, (c) => take(served, c));
   }
   app.get('/openapi.json', async (c) => {
     await identify(c.req.raw, c.env, settings);

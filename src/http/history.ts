@@ -7,6 +7,8 @@ import type { Entry } from '../runtime/journal/entries.ts';
 export interface Exchange {
   readonly replyId: string;
   readonly message: Message;
+  /** Where it was queued. */
+  readonly cursor: number;
   started: boolean;
   ended?: EventOf<'turn.ended'>;
   updatedAt: number;
@@ -33,6 +35,8 @@ export class History {
   /** In a conversation, what callers said and what they were told. In a run, what the roles replied. */
   readonly messages: Message[] = [];
   readonly answers: Answer[] = [];
+  /** Every wait, open or not, with the caller's turn that it was part of. */
+  readonly asked = new Map<string, { readonly wait: Wait; readonly replyId: string | undefined }>();
   ended: EventOf<'run.ended'> | undefined;
   cursor = 0;
   updatedAt: number | undefined;
@@ -69,7 +73,7 @@ export class History {
     switch (entry.type) {
       case 'turn.queued': {
         if (entry.askedBy || entry.roleId !== this.#mainRole) return;
-        const queued = { replyId, message: entry.message, started: false, updatedAt: at };
+        const queued = { replyId, message: entry.message, cursor: entry.cursor, started: false, updatedAt: at };
         this.exchanges.set(replyId, queued);
         this.#open.add(queued);
         this.messages.push(entry.message);
@@ -89,6 +93,7 @@ export class History {
         return;
       case 'wait.opened':
         this.#waits.set(entry.wait.id, entry.wait);
+        this.asked.set(entry.wait.id, { wait: entry.wait, replyId: this.open.find(({ started }) => started)?.replyId });
         return;
       case 'wait.closed': {
         const { value } = Object(entry.private?.result);
@@ -109,11 +114,26 @@ export class History {
       }
       case 'run.resumed':
         this.ended = undefined;
+        if (this.#mainRole) this.#takeBack(new Set(entry.private?.voids));
         return;
       case 'run.ended':
         this.ended = entry;
         this.#waits.clear();
         return;
     }
+  }
+
+  /** A reply was regenerated, or a message edited. Those are always the last. */
+  #takeBack(voids: ReadonlySet<number>): void {
+    const said = new Set<Message>();
+    for (const { replyId, cursor, message, ended } of this.exchanges.values()) {
+      if (!voids.has(cursor)) continue;
+      this.exchanges.delete(replyId);
+      said.add(message);
+      if (ended && 'reply' in ended) said.add(ended.reply);
+    }
+    const first = this.messages.findIndex((message) => said.has(message));
+    if (first >= 0)
+      for (const message of this.messages.splice(first)) if (!said.has(message)) this.messages.push(message);
   }
 }

@@ -1,3 +1,4 @@
+export { type ChatOptions, chatResponse } from './chat/response.ts';
 export { conversationId } from './conversation.ts';
 export { type ExpressMiddleware, expressMiddleware, expressRoutes } from './frameworks/express.ts';
 export { type FastifyMiddleware, fastifyMiddleware, fastifyRoutes } from './frameworks/fastify.ts';

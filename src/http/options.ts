@@ -17,10 +17,12 @@ export interface Caller {
 }
 
 export interface Limits {
-  /** Of a JSON body. Default 1 MiB. */
+  /** Of a JSON body, and of a message without its files. Default 1 MiB. */
   readonly bodyBytes: number;
-  /** Of the body of an upload. Default 10 MiB. */
+  /** Of the body of an upload, and of the files of a message. Default 10 MiB. */
   readonly uploadBytes: number;
+  /** Of the body that a chat client sends, which has all the messages so far. Default 32 MiB. */
+  readonly chatBytes?: number;
   /** Files uploaded to one task. Default 100. */
   readonly uploads: number;
   /** Levels of nesting in a JSON body, at most 90. Default 32. */
@@ -99,6 +101,7 @@ export const Options = z.strictObject({
     .strictObject({
       bodyBytes: limit(MIB),
       uploadBytes: limit(10 * MIB),
+      chatBytes: limit(32 * MIB),
       uploads: limit(100),
       depth: z.int().positive().max(90).default(32),
       queuedTurns: z.int().min(0).default(16),

@@ -25,6 +25,8 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly result?: z.ZodType<Result> | string;
   /** Default 200, or 204 with no result. */
   readonly status?: number;
+  /** What may make its body longer than `bodyBytes`: a message's files, or all the messages of a chat. */
+  readonly holds?: 'files' | 'history';
   /** It takes an `Idempotency-Key`. */
   readonly keyed?: true;
   /** It takes a file, and reads the body itself. */

@@ -8,7 +8,7 @@ import type { Service } from './service.ts';
 
 /** Takes out of what a run has recorded all that is the server's own. */
 export class Shown {
-  readonly #showTools: boolean;
+  readonly showsTools: boolean;
   /** Its roles pass the folder and the test command to each other in their messages' data. */
   readonly #hidesData: boolean;
   /** In a conversation, what any other role does is the inside of a tool call. */
@@ -16,9 +16,9 @@ export class Shown {
   readonly #dir: () => string;
 
   constructor(service: Service, { id, definition }: { id: string; definition: Definition }) {
-    this.#showTools = service.settings.showTools;
+    this.showsTools = service.settings.showTools;
     this.#hidesData = definition.kind === 'workflow' && worksInFolder(definition);
-    this.#onlyRole = definition.kind === 'role' && !this.#showTools ? definition.name : undefined;
+    this.#onlyRole = definition.kind === 'role' && !this.showsTools ? definition.name : undefined;
     this.#dir = () => service.folder(id).dir;
   }
 
@@ -42,9 +42,9 @@ export class Shown {
       ...('error' in event && event.error && { error: this.error(event.error) }),
       ...('message' in event && { message: this.message(event.message) }),
       ...('reply' in event && { reply: this.message(event.reply) }),
-      ...(event.type === 'tool.started' && !this.#showTools && { call: { id: event.call.id, name: event.call.name } }),
+      ...(event.type === 'tool.started' && !this.showsTools && { call: { id: event.call.id, name: event.call.name } }),
       // What a tool throws is its result too.
-      ...(event.type === 'tool.ended' && (!this.#showTools || event.error) && { result: undefined }),
+      ...(event.type === 'tool.ended' && (!this.showsTools || event.error) && { result: undefined }),
     };
   }
 }

@@ -19,6 +19,7 @@ export const frame = (value: unknown, id?: number): string =>
 export function eventStream(
   frames: (signal: AbortSignal) => AsyncGenerator<string>,
   { service, caller, stops }: Visit,
+  headers?: Record<string, string>,
 ): Response {
   const encoder = new TextEncoder();
   const over = new AbortController();
@@ -64,5 +65,5 @@ export function eventStream(
     },
     { highWaterMark: 0 },
   );
-  return new Response(body, { headers: HEADERS });
+  return new Response(body, { headers: { ...HEADERS, ...headers } });
 }

@@ -1,17 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CancelledError } from '../runtime/api/errors.ts';
+import type { Wait } from '../runtime/api/events.ts';
 import type { Definition, RunRecord } from '../runtime/api/runs.ts';
 import { onAbort } from '../runtime/base/async.ts';
 import { toJson } from '../runtime/base/json.ts';
 import { notWaiting } from '../runtime/core/waits.ts';
 import type { Command } from '../runtime/store/store.ts';
 import { type Batch, follow } from './follow.ts';
-import { refuseAnswer } from './guard.ts';
+import { mayAnswer, refuseAnswer } from './guard.ts';
 import { type Answer, History } from './history.ts';
 import type { Caller } from './options.ts';
 import { Refusal } from './problems.ts';
 import type { Service } from './service.ts';
 import { Shown } from './shown.ts';
+import { hasAllOpen, type Read, readBack, type Tail } from './tail.ts';
 
 /** One request by a known caller. */
 export interface Visit {
@@ -21,6 +23,8 @@ export interface Visit {
   readonly stops: readonly (AbortSignal | undefined)[];
   /** Counts it against the owner's `streams`, or refuses it. Call it before changing anything, if it may wait. */
   holdOpen(): void;
+  /** Gets the work that goes on if the client leaves, for a host that would end the process then. */
+  readonly waitUntil?: (work: Promise<void>) => unknown;
 }
 
 /** A run or a conversation, as its owner may see it. Reading it wakes nothing. */
@@ -42,6 +46,8 @@ export abstract class Thread<Of extends Definition = Definition> {
     this.shown = new Shown(visit.service, this);
   }
 
+  protected readonly read: Read = (after, limit) => this.service.runs.store.read(this.id, after, limit);
+
   /** Nothing if it has not begun, or is somebody else's. */
   async record(): Promise<RunRecord | undefined> {
     const { kind, name } = this.definition;
@@ -56,14 +62,21 @@ export abstract class Thread<Of extends Definition = Definition> {
     return history;
   }
 
+  /** As little of its end as has all that is open, and is `enough`. Of a run that is all. */
+  async tail(enough: (history: History) => boolean = () => true): Promise<Tail> {
+    const { kind, name } = this.definition;
+    const { cursor = 0 } = (await this.record()) ?? {};
+    return readBack(this.read, kind === 'role' ? name : undefined, cursor, (now) => hasAllOpen(now) && enough(now));
+  }
+
   /** Call it only for one whose record was found. */
   follow(after: number, signal: AbortSignal): AsyncGenerator<Batch> {
     return follow(this.service, this.id, after, signal);
   }
 
   /** Resolves once it has come that far. If the client leaves, only the waiting ends. */
-  async until(reached: (history: History) => boolean): Promise<History> {
-    const history = await this.history();
+  async until(reached: (history: History) => boolean, from?: History): Promise<History> {
+    const history = from ?? (await this.history());
     const isOver = (): boolean => history.ended !== undefined || reached(history);
     if (isOver()) return history;
     const left = new AbortController();
@@ -87,10 +100,14 @@ export abstract class Thread<Of extends Definition = Definition> {
     return answers.find((answer) => answer.key === key || answer.waitId === waitId);
   }
 
+  mayAnswer(wait: Wait): boolean {
+    return mayAnswer(this.visit.caller, wait);
+  }
+
   /** Giving the same answer again changes nothing. */
   answer(waitId: string, value: unknown, key?: string): Promise<void> {
     return this.service.inTurn(`answer ${this.id}`, async () => {
-      const history = await this.history();
+      const { history } = await this.tail(({ asked }) => asked.has(waitId));
       const earlier = history.answers.find((answer) => answer.waitId === waitId);
       const wait = (earlier?.among ?? history.waits).find(({ id }) => id === waitId);
       if (!wait) throw notWaiting(waitId);

@@ -1,15 +1,26 @@
 import { z } from 'zod';
 import type { Role } from '../../runtime/api/roles.ts';
-import { restsAt, ServedConversation } from '../conversation.ts';
+import { withinLimits } from '../body.ts';
+import { ServedConversation } from '../conversation.ts';
 import type { Exchange, History } from '../history.ts';
 import { notFound } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { stateOf, threadRoutes } from './common.ts';
-import { Conversation, ConversationSummary, Paging, Turn, Waiting } from './schemas.ts';
+import {
+  Before,
+  Conversation,
+  ConversationSummary,
+  File,
+  Message,
+  Paging,
+  Turn,
+  TurnPaging,
+  Waiting,
+} from './schemas.ts';
 
 const PATH = '/roles/{role}/conversations/{id}';
 
-function roleOf({ service, param }: Call): Role {
+export function roleOf({ service, param }: Call): Role {
   const role = service.roles.get(param('role'));
   if (!role) throw notFound('role', param('role'));
   return role;
@@ -62,21 +73,46 @@ export const conversationRoutes: Route[] = [
     },
   }),
   route({
+    id: 'listMessages',
+    method: 'GET',
+    path: `${PATH}/messages`,
+    summary: 'Read the latest turns of a conversation, at a cost that does not grow with its length.',
+    query: TurnPaging,
+    result: z.object({
+      messages: z.array(Message),
+      turns: z.array(Turn).describe('Those of this page that have no reply.'),
+      cursor: z.int().describe('Of the latest page: where to follow its events from.'),
+      before: Before,
+    }),
+    async handle(call) {
+      const conversation = find(call);
+      const { exchanges, history, before } = await conversation.page(call.query);
+      const messages = exchanges.flatMap(({ message, ended }) =>
+        ended && 'reply' in ended && !ended.silent ? [message, ended.reply] : [message],
+      );
+      const turns = exchanges.map((exchange) => turnOf(conversation, history, exchange)).filter(({ reply }) => !reply);
+      return { messages, turns, cursor: history.cursor, before };
+    },
+  }),
+  route({
     id: 'sendMessage',
     method: 'POST',
     path: `${PATH}/messages`,
     summary: 'Queue a turn. It goes on whatever becomes of this request.',
     query: Waiting,
-    body: z.strictObject({ content: z.string(), data: z.unknown().optional() }),
+    body: z.strictObject({ content: z.string(), data: z.unknown().optional(), files: z.array(File).optional() }),
+    holds: 'files',
     result: Turn,
     status: 201,
     keyed: true,
     async handle(call) {
       const conversation = find(call);
       if (call.query.wait) call.holdOpen();
-      const replyId = await conversation.tell({ ...call.body, key: call.key });
+      const replyId = await conversation.tell(
+        withinLimits({ ...call.body, key: call.key }, call.service.settings.limits),
+      );
       if (!call.query.wait) return { replyId, status: 'queued' as const };
-      const history = await conversation.until(restsAt(replyId));
+      const history = await conversation.rested(replyId);
       return turnOf(conversation, history, history.exchanges.get(replyId) as Exchange);
     },
   }),

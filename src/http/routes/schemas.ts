@@ -7,6 +7,13 @@ export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>
 
 export const Paging = z.object({ limit: wholeNumber(1, MAX_PAGE).default(20), offset: wholeNumber(0).default(0) });
 
+export const TurnPaging = z.object({
+  limit: wholeNumber(1, MAX_PAGE).default(MAX_PAGE).describe('How many turns.'),
+  before: wholeNumber(1).optional().describe('As the page after this one gave it.'),
+});
+
+export const Before = z.int().optional().describe('Set if there are earlier turns. Pass it to read them.');
+
 export const Waiting = z.object({
   wait: z.stringbool().default(false).describe('Answer only once it has ended, or waits for a person.'),
 });
@@ -15,6 +22,12 @@ const time = z.number().describe('Milliseconds since 1970.');
 
 export const Failure = z.object({ code: z.string(), message: z.string() });
 
+export const File = z.strictObject({
+  mediaType: z.string(),
+  data: z.string().describe('Base64.'),
+  name: z.string().optional(),
+});
+
 export const Message = z.object({
   id: z.string(),
   from: z.string(),
@@ -22,6 +35,7 @@ export const Message = z.object({
   cause: z.string(),
   content: z.string(),
   data: z.unknown().optional(),
+  files: z.array(File).readonly().optional(),
   replyId: z.string().optional(),
   interrupted: z.literal(true).optional(),
   capped: z.enum(['rounds', 'tokens']).optional(),

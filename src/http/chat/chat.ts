@@ -1,0 +1,69 @@
+import { CancelledError } from '../../runtime/api/errors.ts';
+import type { Wait } from '../../runtime/api/events.ts';
+import { refuseDepth, withinLimits } from '../body.ts';
+import { ServedConversation, type Told } from '../conversation.ts';
+import type { History } from '../history.ts';
+import { notFound, problemOf } from '../problems.ts';
+import { eventStream, frame } from '../sse.ts';
+import type { Failure } from './reply.ts';
+
+/** The conversation behind a chat, with what both protocols do to it. */
+export class Chat extends ServedConversation {
+  override tell(told: Told, anew: boolean): Promise<string> {
+    return super.tell(withinLimits(told, this.service.settings.limits), anew);
+  }
+
+  /** Resolves with the turn that asked. An answer that comes too late is no error: the turn shows what became of it. */
+  async give(waitId: string, value: unknown): Promise<string> {
+    refuseDepth(value, this.service.settings.limits.depth, ['answer']);
+    const { replyId, isOpen, answered } = await this.findWait(waitId);
+    if (isOpen || answered) await this.answer(waitId, value);
+    return replyId;
+  }
+
+  async findWait(waitId: string): Promise<{ wait: Wait; replyId: string; isOpen: boolean; answered: boolean }> {
+    const { history } = await this.tail(({ asked }) => asked.get(waitId)?.replyId !== undefined);
+    const { wait, replyId = '' } = history.asked.get(waitId) ?? {};
+    if (!wait || !history.exchanges.has(replyId)) throw notFound('wait', waitId);
+    const isOpen = history.waits.some(({ id }) => id === waitId);
+    return { wait, replyId, isOpen, answered: history.answers.some((answer) => answer.waitId === waitId) };
+  }
+
+  /**
+   * `write` gives what to send, and ends when the response is whole. Both clients take a stream that just stops for a
+   * success, so one that is cut short ends with `fail`.
+   */
+  respond(
+    history: History,
+    write: (signal: AbortSignal) => AsyncGenerator<readonly object[], boolean>,
+    { fail, last = '', headers }: { fail(failure: Failure): object; last?: string; headers?: Record<string, string> },
+  ): Response {
+    const { service } = this;
+    const newest = history.open.at(-1);
+    // Whoever was at work on it may be gone.
+    if (newest) this.wake();
+    if (newest) this.visit.waitUntil?.(this.#outlast(newest.replyId));
+    async function* frames(signal: AbortSignal): AsyncGenerator<string> {
+      const source = write(signal);
+      try {
+        let next = await source.next();
+        for (; !next.done; next = await source.next()) yield next.value.map((value) => frame(value)).join('');
+        if (!next.value) throw new CancelledError('stopped', 'The server is closing. The reply goes on: rejoin it.');
+      } catch (error) {
+        const { status, body } = problemOf(error);
+        if (status === 500 && !(error instanceof CancelledError)) service.warn('A chat stream failed.', error);
+        yield frame(fail(body));
+      } finally {
+        await source.return(false);
+      }
+      yield last;
+    }
+    return eventStream(frames, this.visit, headers);
+  }
+
+  /** Whether or not the client stays. It never rejects. */
+  async #outlast(replyId: string): Promise<void> {
+    const staying = new ServedConversation({ ...this.visit, stops: [] }, this.definition, this.name);
+    await staying.rested(replyId).catch(() => {});
+  }
+}

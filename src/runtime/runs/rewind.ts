@@ -1,0 +1,64 @@
+import { setTimeout } from 'node:timers/promises';
+import { UsageError } from '../api/errors.ts';
+import type { Entry } from '../journal/entries.ts';
+import type { Lease } from '../store/store.ts';
+import { LEASE_MS } from './lease.ts';
+import type { RunRef } from './ref.ts';
+import type { RunRegistry } from './registry.ts';
+
+const RETRY_MS = 50;
+
+/** What was spent stays spent, and a turn or a command that comes again is still known. */
+const KEPT = /^(turn\.started|turn\.ended|model\.ended|note\.handled|run\..*)$/;
+
+const busy = (): UsageError =>
+  new UsageError('conflict', 'The conversation is at work. Try again when it has replied.');
+
+/**
+ * Takes back the turn that was queued at that cursor, and all later ones: the role's memory and chart are as they were
+ * before it. A fork would need a new id, and a copy of the journal each time.
+ */
+export function rewind(runs: RunRegistry, ref: RunRef, queuedAt: number): Promise<void> {
+  const { store, env } = runs;
+  const { name, kind } = ref.definition;
+  return runs.withRunLock(ref.id, async () => {
+    await runs.record(ref);
+    const lease = await claimAtRest(runs, ref);
+    try {
+      const entries = await store.read(ref.id, queuedAt - 1);
+      const place = { runId: ref.id, at: env.clock.now(), cursor: queuedAt + entries.length, first: 1 } as const;
+      const entry: Entry = { type: 'run.resumed', name, kind, ...place, private: { voids: undone(entries, name) } };
+      await store.append(lease, { entries: [entry], handled: [] });
+    } finally {
+      await store.release(lease, 0);
+    }
+  });
+}
+
+async function claimAtRest(runs: RunRegistry, ref: RunRef): Promise<Lease> {
+  // Another process lets go by itself, a moment after the last turn.
+  for (let waited = 0; waited <= LEASE_MS; waited += RETRY_MS) {
+    const active = runs.local(ref);
+    if (active?.parked) active.suspend();
+    if (!runs.local(ref)) await runs.released(ref.id);
+    const lease = await runs.store.claim(ref.id, LEASE_MS);
+    if (lease) return lease;
+    await setTimeout(RETRY_MS);
+  }
+  throw busy();
+}
+
+function undone(entries: readonly Entry[], mainRole: string): number[] {
+  const turnsThat = (type: Entry['type']): Set<string | undefined> =>
+    new Set(entries.filter((entry) => entry.type === type && entry.roleId === mainRole).map(({ replyId }) => replyId));
+  const [turns, ended] = [turnsThat('turn.queued'), turnsThat('turn.ended')];
+  if ([...turns].some((replyId) => !ended.has(replyId))) throw busy();
+  // Until the first of them starts, the entries may be of a turn that was ahead of it.
+  const start = entries.find(({ type, replyId }) => type === 'turn.started' && turns.has(replyId))?.cursor;
+  const wasObserved = ({ type, roleId, replyId }: Entry): boolean =>
+    type === 'note.remembered' && roleId === mainRole && replyId === undefined;
+  return entries
+    .filter(({ cursor, replyId }) => turns.has(replyId) || (start !== undefined && cursor >= start))
+    .filter((entry) => !KEPT.test(entry.type) && !wasObserved(entry))
+    .map(({ cursor }) => cursor);
+}
