@@ -61,6 +61,8 @@ export interface Project {
   startedAt: number;
   /** The commit that the run began on. */
   head: string | null;
+  /** The branch that it commits to. `null` for a detached HEAD, and absent in runs that release 0.1.0 stored. */
+  branch?: string | null;
   /** Where a file is copied before the run first overwrites it. */
   backupDir: string;
   /** The user's own test command. */

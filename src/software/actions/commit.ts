@@ -1,6 +1,6 @@
 import type { Commit, Delivery } from '../../../machines/software/team.ts';
+import { commitFiles } from '../project/commit-files.ts';
 import { isTeamFile } from '../project/documents.ts';
-import { commitFiles } from '../project/git.ts';
 
 const SUBJECT_CHARS = 72;
 
@@ -16,5 +16,5 @@ function messageOf({ work: { project }, request = 'the task documents' }: Delive
 export function commit(delivery: Delivery): Promise<Commit> {
   const { project, written } = delivery.work;
   // Users may keep the documents out of git. Code was not ignored when it was planned, whatever a model's .gitignore says.
-  return commitFiles(project.dir, Object.keys(written), messageOf(delivery), project.head, isTeamFile);
+  return commitFiles(project, written, messageOf(delivery), { mayBeIgnored: isTeamFile });
 }

@@ -34,7 +34,7 @@ export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assig
         ...(file.exists && { note: 'Its documents have changed. Bring it in line with them, and keep the rest.' }),
       }));
     const findings = [...(project.only ? [] : list.skipped)].map(
-      ([file, reason]): Finding => ({ file, todo: `Add this file yourself: ${reason}.`, check: 'tasks' }),
+      ([file, todo]): Finding => ({ file, todo, check: 'tasks' }),
     );
     // The commit of this run would hide which of the other files are stale, so that is recorded first.
     const isWorthRecording = tasks.length > 0 && fingerprints.size > 0;

@@ -145,7 +145,7 @@ export async function recordFile(scope: ActionScope<FinishedFile>): Promise<Writ
     if (task.remove) return recordSources(project, path, null);
     const listed = documents.task?.value['Task list'].map((name) => pathIn(project.sourceDir, name));
     return {
-      ...(fingerprint && addPackageMarkers(project, path, new Set(listed))),
+      ...(fingerprint && (await addPackageMarkers(project, path, new Set(listed)))),
       ...recordSources(project, path, sources),
       ...(fingerprint && recordFingerprints(project, [[path, fingerprint]])),
     };

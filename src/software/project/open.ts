@@ -3,15 +3,17 @@ import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, join, posix, resolve } from 'node:path';
 import type { Project, SoftwareInput } from '../../../machines/software/types.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
-import { type Documents, idsOf, namesIn, readDocuments } from './documents.ts';
+import { rehearseCommit } from './commit-files.ts';
+import { type Documents, idsOf, isTeamFile, namesIn, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';
-import { entries, findRepository, git } from './git.ts';
+import { git } from './git.ts';
 import { safePath, spelled } from './paths.ts';
 import { readSources } from './records.ts';
+import { currentBranch, findRepository, hiddenEntries, unfinishedWork } from './repository.ts';
 import { hasNpmTest } from './test-command.ts';
 
-export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'>;
+export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'> & { commit?: boolean };
 
 type Layout = Pick<Project, 'id' | 'sourceDir'>;
 
@@ -77,6 +79,16 @@ async function openExisting(dir: string, job: string): Promise<Layout> {
   return latest ? { id: latest.id, sourceDir: findSourceDir(dir, documents) } : { id: null, sourceDir: '.' };
 }
 
+/** The team writes its own records with no plan, so none of them may be out of git's sight. */
+async function assertCheckedOut(dir: string, { id }: Layout): Promise<void> {
+  const hidden = await hiddenEntries(dir, ['.']);
+  if (hidden.has('./'))
+    throw unfit(`${dir} is a submodule that is not checked out. Run "git submodule update --init".`);
+  const isInTheWay = ([path]: [string, string]): boolean => isTeamFile(path) || ['docs', 'resources'].includes(path);
+  const [path, reason] = (id !== null && [...hidden].find(isInTheWay)) || [];
+  if (path) throw unfit(`The team cannot keep its documents in ${join(dir, path)}: ${reason}.`);
+}
+
 export async function openProject({ dir: given, job, files }: SoftwareInput, settings: Settings): Promise<Project> {
   const dir = resolve(given);
   if (existsSync(dir) && !existsSync(`${dir}/`)) throw unfit(`${dir} is a file, not a folder.`);
@@ -87,13 +99,12 @@ export async function openProject({ dir: given, job, files }: SoftwareInput, set
   if (!found && layout.id === null) throw unfit(`${dir} is not a git repository. Run "git init" there first.`);
   if (!found) await git(dir, ['init']);
   const { gitDir, head } = found ?? { gitDir: join(dir, '.git'), head: null };
-  // In that state git refuses a commit of some files only, which would come out only after the model was paid.
-  if (['MERGE_HEAD', 'CHERRY_PICK_HEAD'].some((name) => existsSync(join(gitDir, name)))) {
-    throw unfit(`${dir} is in the middle of a merge or a cherry-pick. Finish or abort that first.`);
-  }
-  // Staging such a file would mark its conflict as resolved, and aborting a rebase would drop the run's commit.
-  const [conflict] = head ? entries(await git(dir, ['ls-files', '--unmerged', '--full-name', '-z', ':/'])) : [];
-  if (conflict) throw unfit(`${dir} has a conflict in ${conflict.split('\t')[1]}. Resolve that first.`);
+  const branch = await currentBranch(dir);
+  // What would stop the commit is looked for now, before a model is paid.
+  const unfinished = await unfinishedWork(dir, { gitDir, head });
+  if (unfinished) throw unfit(unfinished);
+  if (head) await assertCheckedOut(dir, layout);
+  if (settings.commit !== false) await rehearseCommit({ dir, head, branch });
 
   return {
     ...settings,
@@ -103,6 +114,7 @@ export async function openProject({ dir: given, job, files }: SoftwareInput, set
     only: files,
     startedAt: now.getTime(),
     head,
+    branch,
     backupDir: join(gitDir, 'rolechart', `${now.toISOString().replaceAll(':', '')}-${randomUUID().slice(0, 4)}`),
     npmTest: hasNpmTest(dir),
   };

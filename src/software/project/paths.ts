@@ -8,7 +8,7 @@ export const refusal = (path: string, why: string): RolechartError =>
   new RolechartError('unsafe_path', `The path ${JSON.stringify(path.slice(0, MAX_PATH))} is refused: ${why}.`);
 
 /** What two names have in common when macOS or Windows takes them for one. */
-const folded = (name: string): string => name.normalize('NFC').toLowerCase();
+export const folded = (name: string): string => name.normalize('NFC').toLowerCase();
 
 /** One spelling for a path, whether or not it is safe. */
 export const spelled = (path: string): string => posix.normalize(path.trim().replaceAll('\\', '/'));

@@ -5,6 +5,7 @@ import { isTeamFile, KEPT_FOR_DOCUMENTS } from './documents.ts';
 import { currentVersion } from './files.ts';
 import { ignoredAmong } from './git.ts';
 import { assertDistinct, existsSafely, refusal, spelled } from './paths.ts';
+import { outOfReach } from './repository.ts';
 import { whyNotOurs } from './task-list.ts';
 import { scriptsOf } from './test-command.ts';
 
@@ -48,10 +49,10 @@ export async function assertWritable(project: Project, paths: readonly string[])
   assertDistinct(paths);
   // First, because git fails on a path behind a symbolic link.
   for (const path of paths) existsSafely(project.dir, path);
-  const ignored = await ignoredAmong(project.dir, paths);
+  const [ignored, hidden] = await Promise.all([ignoredAmong(project.dir, paths), outOfReach(project.dir, paths)]);
   for (const path of paths) {
     const isDocument = project.id !== null && isTeamFile(path);
-    const reason = isDocument ? KEPT_FOR_DOCUMENTS : whyNotOurs(path, ignored);
+    const reason = isDocument ? KEPT_FOR_DOCUMENTS : (hidden.get(path) ?? whyNotOurs(path, ignored));
     if (reason) throw refusal(path, reason);
   }
   return new Map(paths.map((path) => [path, currentVersion(project.dir, path)]));

@@ -6,6 +6,7 @@ import { hash } from './files.ts';
 import { git, ignoredAmong, literal } from './git.ts';
 import { assertDistinct, existsSafely, isBinaryName, isEnvFile, refusal, safePath, spelled } from './paths.ts';
 import { readFingerprints } from './records.ts';
+import { outOfReach } from './repository.ts';
 
 /** Without `File dependencies`, a file is shown those that its task names and this many before it. */
 const NEIGHBOURS = 8;
@@ -75,7 +76,7 @@ export interface TaskList {
   documents: Documents[];
   /** Where two task documents list a file, the later one counts. */
   files: Map<string, ListedFile & { exists: boolean }>;
-  /** Listed files that the team neither reads nor writes, with the reason. */
+  /** Listed files that the team neither reads nor writes, with the to-do that says why. */
   skipped: Map<string, string>;
 }
 
@@ -91,13 +92,15 @@ export async function readTaskList({ dir, sourceDir, id }: Project): Promise<Tas
   }
   assertDistinct([...files.keys()]);
 
-  const ignored = await ignoredAmong(dir, [...files.keys()]);
+  const paths = [...files.keys()];
+  const [ignored, hidden] = await Promise.all([ignoredAmong(dir, paths), outOfReach(dir, paths)]);
   const skipped = new Map<string, string>();
   for (const [path, { exists }] of files) {
     const reason = whyNotOurs(path, ignored);
-    if (!reason) continue;
+    if (!reason && !hidden.has(path)) continue;
     files.delete(path);
-    if (!exists) skipped.set(path, reason);
+    if (!reason) skipped.set(path, `It was left as it is: ${hidden.get(path)}.`);
+    else if (!exists) skipped.set(path, `Add this file yourself: ${reason}.`);
   }
   for (const file of files.values()) file.needs = file.needs.filter((need) => files.has(need));
   return { documents, files, skipped };

@@ -1,11 +1,16 @@
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import * as repo from '../../../src/software/project/git.ts';
+import * as repo from '../../../src/software/project/commit-files.ts';
+import { currentVersion } from '../../../src/software/project/files.ts';
+import { git as ourGit } from '../../../src/software/project/git.ts';
 import { listFiles, rankFiles } from '../../../src/software/project/search.ts';
 import { commitAll, git, open, repository, write } from '../folders.ts';
 
-const commitFiles = (...args) => repo.commitFiles(...args, () => true);
+function commitFiles(dir, paths, message, head, options = {}) {
+  const written = Object.fromEntries(paths.map((path) => [path, currentVersion(dir, path)]));
+  return repo.commitFiles({ dir, head }, written, message, { mayBeIgnored: () => true, ...options });
+}
 const head = (dir) => git(dir, 'rev-parse', 'HEAD');
 
 test('a commit holds only the given files, and what was staged stays staged', async () => {
@@ -29,9 +34,11 @@ test('a commit that is repeated finds itself, and one with nothing new is not ma
   write(dir, { 'a.js': '2' });
   const first = await commitFiles(dir, ['a.js'], 'Subject', base);
   expect(await commitFiles(dir, ['a.js'], 'Subject', base)).toEqual(first);
+  commitAll(dir);
+  expect(await commitFiles(dir, ['a.js'], 'Subject', base)).toEqual(first);
 });
 
-test("a commit has the user's identity, and runs no hook", async () => {
+test("a commit has the user's identity, and runs hooks only when told to", async () => {
   const dir = repository();
   git(dir, 'config', 'user.name', 'Configured');
   write(dir, { 'a.js': '1', '.git/hooks/pre-commit': '#!/bin/sh\ntouch hooked' });
@@ -39,6 +46,17 @@ test("a commit has the user's identity, and runs no hook", async () => {
   await commitFiles(dir, ['a.js'], 'Subject', head(dir));
   expect(git(dir, 'log', '-1', '--format=%an')).toBe('Configured');
   expect(existsSync(join(dir, 'hooked'))).toBe(false);
+  write(dir, { 'a.js': '2' });
+  await commitFiles(dir, ['a.js'], 'Subject', head(dir), { hooks: true });
+  expect(existsSync(join(dir, 'hooked'))).toBe(true);
+});
+
+test("work on another index leaves the repository's alone", async () => {
+  const dir = repository();
+  write(dir, { 'a.js': '1' });
+  const index = join(dir, '.git/other');
+  await ourGit(dir, ['add', '--verbose', 'a.js'], { index });
+  expect([await ourGit(dir, ['ls-files'], { index }), git(dir, 'ls-files')]).toEqual(['a.js\n', '']);
 });
 
 test('a folder inside a repository is committed to that repository', async () => {
