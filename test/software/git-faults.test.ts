@@ -7,11 +7,15 @@ const FILES = { 'app/a.js': 'const a = 1;\n', 'lib/b.js': 'const precious = 1;\n
 const QUICK = { review: false, summarizeRounds: 0 };
 
 function change(dir, path, meanwhile = () => {}) {
-  const WriteCode = () => {
+  const writing = () => {
     meanwhile();
     return code('const fresh = 2;');
   };
-  return start({ dir, job: 'change', request: 'Do it.' }, { WriteCodePlanAndChange: plan(path), WriteCode }, QUICK);
+  return start(
+    { dir, job: 'change', request: 'Do it.' },
+    { WriteCodePlanAndChange: plan(path), WriteCode: writing },
+    QUICK,
+  );
 }
 
 function addSubmodule(dir, path) {
@@ -107,11 +111,11 @@ test.for([
   ['assume-unchanged', (dir) => git(dir, 'update-index', '--assume-unchanged', 'app/a.js')],
 ])('work that git no longer sees is no success: %s', async ([reason, meanwhile]) => {
   const dir = repository(FILES);
-  const WriteCodeReview = () => {
+  const reviewing = () => {
     meanwhile(dir);
     return { analysis: '', passed: true, problems: [] };
   };
-  const answers = { WriteCodePlanAndChange: plan('app/a.js'), WriteCodeReview };
+  const answers = { WriteCodePlanAndChange: plan('app/a.js'), WriteCodeReview: reviewing };
   const { result } = start({ dir, job: 'change', request: 'Do it.' }, answers, { summarizeRounds: 0 });
   await expect(result).rejects.toMatchObject({ code: 'git', message: expect.stringContaining(reason) });
 });

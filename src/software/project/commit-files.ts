@@ -11,6 +11,8 @@ export interface CommitOptions {
   mayBeIgnored(path: string): boolean;
   /** Runs the repository's hooks. */
   hooks?: boolean;
+  /** A branch to make for the commit, if there is anything to commit. */
+  newBranch?: string;
 }
 
 const fault = (message: string): RolechartError => new RolechartError('git', message);
@@ -67,14 +69,18 @@ export async function commitFiles(
   place: Place,
   written: Written,
   message: string,
-  { mayBeIgnored, hooks }: CommitOptions,
+  { mayBeIgnored, hooks, newBranch }: CommitOptions,
 ): Promise<Pick<SoftwareOutput, 'changed' | 'commit'>> {
   const { dir, head: base } = place;
   const paths = Object.keys(written);
   const [ignored, { identity }] = await Promise.all([ignoredAmong(dir, paths.filter(mayBeIgnored)), settingsOf(dir)]);
   const ours = paths.filter((path) => !ignored.has(path));
   if (ours.length === 0) return { changed: [], commit: null };
-  const [head, [hidden]] = await Promise.all([assertInPlace(place), outOfReach(dir, ours)]);
+  const hasBranched = newBranch !== undefined && (await currentBranch(dir)) === newBranch;
+  const [head, [hidden]] = await Promise.all([
+    assertInPlace(hasBranched ? { ...place, branch: newBranch } : place),
+    outOfReach(dir, ours),
+  ]);
   if (hidden) throw fault(`${hidden[0]} cannot be committed: ${hidden[1]}.`);
   const namesIn = async (...command: string[]): Promise<string[]> =>
     entries(
@@ -100,6 +106,7 @@ export async function commitFiles(
     const commit = await git(dir, ['rev-list', '-1', range, '--', ...ours.map(literal)]);
     return { changed: [...present].sort(), commit: commit.trim() };
   }
+  if (newBranch !== undefined && !hasBranched) await git(dir, ['switch', `--create=${newBranch}`]);
   const command = ['commit', '--only', '--cleanup=whitespace', '--file=-', '--', ...changed.map(literal)];
   await git(dir, command, { input: message, config: identity, hooks });
   return { changed, commit: (await git(dir, ['rev-parse', 'HEAD'])).trim() };

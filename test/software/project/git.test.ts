@@ -59,6 +59,18 @@ test("work on another index leaves the repository's alone", async () => {
   expect([await ourGit(dir, ['ls-files'], { index }), git(dir, 'ls-files')]).toEqual(['a.js\n', '']);
 });
 
+test('a commit on a new branch can be repeated after it failed there', async () => {
+  const dir = repository();
+  const project = await open(dir);
+  write(dir, { 'a.js': '1', '.git/hooks/pre-commit': '#!/bin/sh\nexit 1' });
+  chmodSync(join(dir, '.git/hooks/pre-commit'), 0o755);
+  const commit = (hooks) =>
+    repo.commitFiles(project, { 'a.js': '' }, 'Subject', { mayBeIgnored: () => true, hooks, newBranch: 'work' });
+  await expect(commit(true)).rejects.toMatchObject({ code: 'git' });
+  expect((await commit(false)).commit).toBe(git(dir, 'rev-parse', 'work'));
+  expect(git(dir, 'rev-parse', project.branch)).toBe(project.head);
+});
+
 test('a folder inside a repository is committed to that repository', async () => {
   const root = repository({ 'packages/a/x.js': '1', 'other.js': '1' });
   const project = await open(join(root, 'packages/a'));
