@@ -18,8 +18,7 @@ export function isFileItself(file: string, lines: readonly string[], blocks: () 
   if (language === 'markdown' && hasFence) return !blocks().some((block) => wrapsDocument(file, lines, block));
   if (hasFence) return SOURCE_START.test(first) && !fenceMark(last) && !isSentence(last);
   if (isDocument(language)) return written.length > 1 || !isSentence(first);
-  if (isSentence(first) || isSentence(last)) return false;
-  return !language || written.some((line) => /[=(){}[\]<>;:$]|^(?:import|from|echo|package|FROM) /.test(line));
+  return !isSentence(first) && !isSentence(last);
 }
 
 function wrapsDocument(file: string, lines: readonly string[], block: Block): boolean {

@@ -62,8 +62,7 @@ export async function writeFile(scope: Scope, request: FileRequest): Promise<Ver
       ? new OutputError(error.code, `${path} was not written. ${error.message}`)
       : error;
   });
-  // A whole file always comes with one last line end, which is no change.
-  if (next.trimEnd() === text?.trimEnd()) return request.version;
+  if (next === text) return request.version;
   return io(scope, 'save', () => saveFile(project, path, next, version));
 }
 

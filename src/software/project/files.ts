@@ -13,10 +13,10 @@ import { basename, dirname, join } from 'node:path';
 import { type Project, type Version, versionIn, type Work, type Written } from '../../../machines/software/types.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import { digest } from '../../runtime/base/json.ts';
+import { inStyleOf } from './line-ends.ts';
 import { existsSafely } from './paths.ts';
 
 const MAX_BYTES = 1_000_000;
-const BOM = '\uFEFF';
 
 /** Text has LF line ends and no BOM everywhere but on the disk. */
 export interface TextFile {
@@ -86,27 +86,6 @@ export function openFile(
   const stored = readStored(project.dir, path);
   assertUnedited(project, path, versionOf(stored), left);
   return { text: stored === null ? null : plain(stored), version: versionOf(stored) };
-}
-
-/** Lines that were there keep their own ends, and new lines get the commoner one. */
-function inStyleOf(stored: string, text: string): string {
-  const ends = new Map<string, string[]>();
-  let surplus = 0;
-  for (const line of stored
-    .replace(/^\uFEFF/, '')
-    .split('\n')
-    .slice(0, -1)
-    .reverse()) {
-    const isCrlf = line.endsWith('\r');
-    const content = isCrlf ? line.slice(0, -1) : line;
-    if (!ends.has(content)) ends.set(content, []);
-    ends.get(content)?.push(isCrlf ? '\r\n' : '\n');
-    surplus += isCrlf ? 1 : -1;
-  }
-  const lines = text.split('\n');
-  const last = lines.pop();
-  const body = lines.map((line) => line + (ends.get(line)?.pop() ?? (surplus > 0 ? '\r\n' : '\n'))).join('');
-  return (stored.startsWith(BOM) ? BOM : '') + body + last;
 }
 
 /** `fsync` costs milliseconds, and is for text of the user's that a power cut must not lose. */

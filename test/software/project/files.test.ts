@@ -6,6 +6,16 @@ import { openFile, readBackup, readText, saveFile } from '../../../src/software/
 import { open, read, repository, write } from '../folders.ts';
 
 test.each([
+  ['a\nb\r\nc\n', 'a\nB\nc\n', 'a\nB\r\nc\n'],
+  ['a\r\nb\nc\r\nd\r\n', 'new\na\nB\nc\nD\n', 'new\r\na\r\nB\nc\r\nD\r\n'],
+  ['a\n}\r\nb\n}\n', 'b\n}\n', 'b\n}\n'],
+])('in %j, an edited line and its twin keep their own ends', async (before, text, after) => {
+  const project = await open(repository({ 'a.txt': before }));
+  saveFile(project, 'a.txt', text, openFile(project, 'a.txt', undefined).version);
+  expect(read(project.dir, 'a.txt')).toBe(after);
+});
+
+test.each([
   ['CRLF', 'a\r\nb\r\n', 'a\r\nnew\r\nb\r\n'],
   ['a BOM', '\uFEFFa\nb\n', '\uFEFFa\nnew\nb\n'],
   ['mixed line ends', 'a\r\nb\n', 'a\r\nnew\nb\n'],
