@@ -1,7 +1,9 @@
 import type { Assignment, EngineerTurn } from '../../../machines/software/engineer-context.ts';
-import type { Finding, Project } from '../../../machines/software/types.ts';
+import type { Finding, Project, Task } from '../../../machines/software/types.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
+import { analyse, meantFor } from '../project/descriptions.ts';
+import { brokenDocument } from '../project/format.ts';
 import { spelled } from '../project/paths.ts';
 import { recordFingerprints } from '../project/records.ts';
 import { asTask, pathIn, readTaskList, type TaskList, writtenFrom } from '../project/task-list.ts';
@@ -21,6 +23,26 @@ function chosen({ only, sourceDir }: Project, { files }: TaskList): Set<string> 
   return new Set(paths ?? files.keys());
 }
 
+/** A file is not written without its task while a row of its document has found no file. */
+function strayRows({ documents, files }: TaskList, tasks: readonly Task[]): Finding[] {
+  return documents.flatMap(({ id, task }) => {
+    const bare = tasks.filter((each) => each.id === id && !files.get(each.path)?.description);
+    const strays = task && bare.length > 0 ? analyse(task).strays : [];
+    if (!task || strays.length === 0) return [];
+    for (const { name } of bare) {
+      const row = meantFor(name, strays);
+      if (row === undefined) continue;
+      const advice = `Is it the task of "${name}"? Spell the name as the list does.`;
+      throw brokenDocument(
+        task.path,
+        `"Logic Analysis": ${JSON.stringify(row)} is not one file of the "Task list". ${advice}`,
+      );
+    }
+    const todo = `"Logic Analysis" has rows for no listed file, which were not used: ${strays.join(', ')}`;
+    return { file: task.path, todo, check: 'tasks' };
+  });
+}
+
 export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assignment> {
   const { project } = scope.input.work;
   const assignment = await io(scope, 'read', async () => {
@@ -36,6 +58,7 @@ export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assig
     const findings = [...(project.only ? [] : list.skipped)].map(
       ([file, todo]): Finding => ({ file, todo, check: 'tasks' }),
     );
+    findings.push(...strayRows(list, tasks));
     // The commit of this run would hide which of the other files are stale, so that is recorded first.
     const isWorthRecording = tasks.length > 0 && fingerprints.size > 0;
     return { tasks, findings, written: isWorthRecording ? recordFingerprints(project, fingerprints) : {} };

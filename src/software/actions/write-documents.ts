@@ -14,6 +14,7 @@ import {
   saveDocument,
 } from '../project/documents.ts';
 import { asMarkdown, type Fields, type ReadKind, revised } from '../project/format.ts';
+import { hasRemark, unmarked } from '../project/names.ts';
 import { folderName } from '../project/open.ts';
 import { assertDistinct, refusal, safePath, spelled } from '../project/paths.ts';
 import { filesOf, whyNotOurs } from '../project/task-list.ts';
@@ -114,6 +115,7 @@ function checkFiles(names: string[], old: readonly string[], context: z.Refineme
     for (const path of paths) {
       const reason = isTeamFile(path) ? KEPT_FOR_DOCUMENTS : whyNotOurs(path, new Set());
       if (reason) throw refusal(path, reason);
+      if (unmarked(path) !== path || hasRemark(path)) throw refusal(path, "it is more than a file's name");
     }
   } catch (error) {
     if (!(error instanceof RolechartError)) throw error;

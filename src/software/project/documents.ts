@@ -3,7 +3,15 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Work, Written } from '../../../machines/software/types.ts';
 import { readText, saveFiles } from './files.ts';
-import { asJson, asMarkdown, type Document, type Fields, parseDocument, type ReadKind } from './format.ts';
+import {
+  asJson,
+  asMarkdown,
+  brokenDocument,
+  type Document,
+  type Fields,
+  parseDocument,
+  type ReadKind,
+} from './format.ts';
 import { spelled } from './paths.ts';
 import { readSources, recordSources } from './records.ts';
 
@@ -53,6 +61,22 @@ export async function idsOf(dir: string, kind: Kind): Promise<string[]> {
     FOLDERS[kind].docs.map((name) => readdir(join(dir, 'docs', name)).catch(() => [])),
   );
   return [...new Set(listings.flat().flatMap((name) => /^(\d+)\.json$/.exec(name)?.[1] ?? []))].sort();
+}
+
+/** Refuses a document that would be passed over for its file's name, such as `design.json` or `1.json.txt`. */
+export async function assertNamedById(dir: string): Promise<void> {
+  for (const kind of ['task', 'design', 'prd'] as const) {
+    const ids = await idsOf(dir, kind);
+    for (const folder of FOLDERS[kind].docs) {
+      for (const name of await readdir(join(dir, 'docs', folder)).catch(() => [])) {
+        const [id] = /\d+/.exec(name) ?? [];
+        // Beside the real one, it is a copy or a note.
+        const isSpare = id === undefined ? ids.length > 0 : ids.includes(id);
+        if (isSpare || !/^[^.].*\.json[c5]?(?:\.txt)?$/i.test(name)) continue;
+        throw brokenDocument(`docs/${folder}/${name}`, `it would not be read. Name it ${id ?? '<id>'}.json.`);
+      }
+    }
+  }
 }
 
 export interface Documents {

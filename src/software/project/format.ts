@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { RolechartError } from '../../runtime/api/errors.ts';
+import { hasRemark, isNear, NUMBERED, unmarked } from './names.ts';
 
 export type Fields = Record<string, unknown>;
 
@@ -32,22 +33,35 @@ export function asText(value: unknown): string {
 
 const text = z.unknown().optional().transform(asText);
 
-const splitNames = (names: string): string[] =>
-  names
-    .replace(/^\s*\[(\s*["'].*)\]\s*$/s, '$1')
-    .split(/[\n,]/)
-    .map((name) => name.trim().replace(/^(?:- |["'`])|["'`]$/g, ''));
+const splitNames = (names: string): string[] => names.replace(/^\s*\[(\s*["'].*)\]\s*$/s, '$1').split(/[\n,]/);
 
-const names = z
+const items = z
   .union([z.array(z.string()), z.string().transform(splitNames)], 'expected a list of file names')
-  .transform((list) => list.filter((name) => name.trim() !== ''));
+  .transform((list) => list.map((item) => item.trim()).filter(unmarked));
+
+const names = items.transform((list) => list.map(unmarked));
+
+/** Each of these becomes a file, so one that may be more than a name is refused. */
+const filesToWrite = items.transform((list, context) => {
+  const remarked = list.find((item) => hasRemark(unmarked(item)));
+  if (remarked) context.addIssue(`expected only one file's name in ${JSON.stringify(remarked)}`);
+  const numbered = list.find((item) => NUMBERED.test(item));
+  if (numbered && !list.every((item) => NUMBERED.test(item))) {
+    context.addIssue(`only some files have a number. If it is part of the name, write "./${numbered}"`);
+  }
+  return list.map(unmarked);
+});
 
 const splitRow = (row: string): string[] => row.split(/:\s/);
+
+/** An indented line carries on the row above it, unless it starts with a file's name. */
+const splitRows = (lines: string): string[][] =>
+  lines.split(/\n(?![ \t]+\S)|\n(?=[ \t]+(?:[-*] |\d+\. )?\S+\.\w+[`*]*:\s)/).map(splitRow);
 
 const rows = z.union(
   [
     z.array(z.union([z.array(z.string()), z.string().transform(splitRow)])),
-    z.string().transform((lines) => lines.split('\n').map(splitRow)),
+    z.string().transform(splitRows),
     z.record(z.string(), z.string()).transform((byFile) => Object.entries(byFile)),
   ],
   'expected pairs of a file name and a description',
@@ -67,7 +81,7 @@ const SCHEMAS = {
   task: z.object({
     'Required packages': text,
     'Logic Analysis': rows.nullish().transform((list) => list ?? []),
-    'Task list': names.refine((list) => list.length <= MAX_TASKS, `expected at most ${MAX_TASKS} files`),
+    'Task list': filesToWrite.refine((list) => list.length <= MAX_TASKS, `expected at most ${MAX_TASKS} files`),
     'File dependencies': z.record(z.string(), names, 'expected an object with a list for each file').nullish(),
     'Full API spec': text,
     'Shared Knowledge': text,
@@ -98,13 +112,40 @@ export function parseObject(path: string, json: string | null): Fields {
   return value as Fields;
 }
 
+/** What is left of a key however it is spelled: `Task list`, `task_list` and `TaskList` are one. */
+const lettersOf = (key: string): string => key.toLowerCase().replace(/[^\p{L}]/gu, '');
+
+/** Gives the keys their own spelling. One that is nearly a key that is missing is refused, and not passed over. */
+function withKnownKeys(kind: ReadKind, path: string, given: Fields): Fields {
+  const read = Object.keys(SCHEMAS[kind].shape);
+  const namesOf = (key: string): string[] => [
+    key,
+    ...OTHER_NAMES.flatMap(([first, other]) => (first === key ? other : [])),
+  ];
+  const known = new Map([...read, ...OTHER_NAMES.flat()].map((key) => [lettersOf(key), key]));
+  const fields = new Map<string, unknown>();
+  for (const [key, value] of Object.entries(given)) {
+    const name = known.get(lettersOf(key)) ?? key;
+    // When release 0.1.0 revised a document, it added its own spelling after the user's.
+    if (key !== name && fields.has(name) && JSON.stringify(fields.get(name)) !== JSON.stringify(value)) {
+      throw brokenDocument(path, `"${name}" is there twice, in different spellings. Keep one.`);
+    }
+    fields.set(name, value);
+  }
+  for (const wanted of read.map(namesOf).filter((names) => !names.some((name) => fields.has(name)))) {
+    const slip = [...fields.keys()].find((key) => wanted.some((name) => isNear(lettersOf(key), lettersOf(name))));
+    if (slip) throw brokenDocument(path, `"${slip}" is not a key. Did you mean "${wanted[0]}"?`);
+  }
+  return Object.fromEntries(fields);
+}
+
 /** `null` for a document that is absent or empty. */
 export function parseDocument<Kind extends ReadKind>(
   kind: Kind,
   path: string,
   json: string | null,
 ): Document<Kind> | null {
-  const stored = parseObject(path, json);
+  const stored = withKnownKeys(kind, path, parseObject(path, json));
   if (Object.keys(stored).length === 0) return null;
   const renamed = new Map(OTHER_NAMES.filter(([, other]) => other in stored));
   const firstNames = new Map([...renamed].map(([first, other]) => [other, first]));

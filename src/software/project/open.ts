@@ -4,7 +4,7 @@ import { basename, join, posix, resolve } from 'node:path';
 import type { Project, SoftwareInput } from '../../../machines/software/types.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import { rehearseCommit } from './commit-files.ts';
-import { type Documents, idsOf, isTeamFile, namesIn, readDocuments } from './documents.ts';
+import { assertNamedById, type Documents, idsOf, isTeamFile, namesIn, readDocuments } from './documents.ts';
 import { readText } from './files.ts';
 import { brokenDocument } from './format.ts';
 import { git } from './git.ts';
@@ -66,6 +66,7 @@ function openEmpty(dir: string, now: Date): Layout {
 
 async function openExisting(dir: string, job: string): Promise<Layout> {
   if (!existsSync(dir)) throw unfit(`There is no folder ${dir}.`);
+  if (job === 'implement') await assertNamedById(dir);
   const ids = new Set([...(await idsOf(dir, 'design')), ...(await idsOf(dir, 'task'))].sort());
   const documents = await Promise.all([...ids].map((id) => readDocuments(dir, id)));
   const planned = documents.findLast(({ task }) => task?.value['Task list'].length);

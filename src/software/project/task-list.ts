@@ -1,9 +1,11 @@
 import { posix } from 'node:path';
 import type { Project, Task } from '../../../machines/software/types.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
+import { analyse } from './descriptions.ts';
 import { type Documents, idsOf, isTeamFile, KEPT_FOR_DOCUMENTS, readDocuments } from './documents.ts';
 import { hash } from './files.ts';
 import { git, ignoredAmong, literal } from './git.ts';
+import { matcher } from './names.ts';
 import { assertDistinct, existsSafely, isBinaryName, isEnvFile, refusal, safePath, spelled } from './paths.ts';
 import { readFingerprints } from './records.ts';
 import { outOfReach } from './repository.ts';
@@ -30,12 +32,21 @@ function inTaskList<Value>(task: Documents['task'], check: () => Value): Value {
 export const pathIn = (sourceDir: string, name: string): string => posix.join(sourceDir, spelled(name));
 
 export function descriptionsOf({ task }: Pick<Documents, 'task'>, sourceDir: string): Map<string, string> {
-  const descriptions = new Map<string, string>();
-  for (const [name = '', ...rest] of task?.value['Logic Analysis'] ?? []) {
-    const path = pathIn(sourceDir, name);
-    descriptions.set(path, `${descriptions.get(path) ?? ''}\n${rest.join(': ')}`.trim());
-  }
-  return descriptions;
+  return new Map([...(task ? analyse(task).descriptions : [])].map(([name, text]) => [pathIn(sourceDir, name), text]));
+}
+
+/** For each listed file, the files that it imports. A name that could mean several waits for them all. */
+function importsOf({ value }: NonNullable<Documents['task']>, sourceDir: string): Map<string, string[]> {
+  const dependencies = Object.entries(value['File dependencies'] ?? {});
+  const match = matcher(value['Task list'].map(spelled));
+  const pathsOf = (name: string): string[] =>
+    (match(name).length > 0 ? match(name) : [name]).map((each) => pathIn(sourceDir, each));
+  const entries = (find: (name: string) => string[]): [string, string[]][] =>
+    dependencies.flatMap(([name, needs]) =>
+      find(name).map((path): [string, string[]] => [path, needs.flatMap(pathsOf)]),
+    );
+  // A key that is the file's very name comes last, and so counts.
+  return new Map([...entries(pathsOf), ...entries((name) => [pathIn(sourceDir, name)])]);
 }
 
 /** The files that one task document lists, in its order. */
@@ -55,7 +66,7 @@ export function filesOf({ id, design, task }: Documents, sourceDir: string): Lis
   });
 
   const descriptions = descriptionsOf({ task }, sourceDir);
-  const imports = new Map(Object.entries(dependencies ?? {}).map(([name, needs]) => [pathOf(name), needs.map(pathOf)]));
+  const imports = importsOf(task, sourceDir);
   // Lists of files are left out, so that adding one file does not make all the others stale.
   const common = hash(JSON.stringify([{ ...design?.value, 'File list': [] }, shared]));
   const paths = [...names.keys()];

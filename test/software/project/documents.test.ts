@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { pathsOf } from '../../../src/software/project/documents.ts';
 import { readTaskList } from '../../../src/software/project/task-list.ts';
 import { documents, folder, ID, open } from '../folders.ts';
+import { start } from '../team.ts';
 
 const TASK = `docs/task/${ID}.json`;
 const DESIGN = `docs/system_design/${ID}.json`;
@@ -30,6 +31,17 @@ test.each([
     TASK,
     { ...clean, 'Task list': "['a.py', 'ui/b.py']", 'Logic Analysis': 'a.py: 计算\nui/b.py: Shows it' },
   ],
+  ['keys in another case', TASK, { required_packages: packages, 'Logic analysis': rows, 'Refined TaskList:': list }],
+  ['a key that a revision added again', TASK, { 'Required Packages': ['old'], ...clean }],
+  ['numbers', TASK, { ...clean, 'Task list': ['1. a.py', '2) `ui/b.py`'] }],
+  ['bullets', TASK, { ...clean, 'Task list': '* **a.py**\n- [ ] ui/b.py;\n' }],
+  ['marks on its rows', TASK, { ...clean, 'Logic Analysis': '1. `a.py`: 计算\n\n - **ui/b.py**: Shows it' }],
+  ['rows without case or folder', TASK, { ...clean, 'Logic Analysis': { 'A.py': '计算', 'b.py': 'Shows it' } }],
+  [
+    'rows as modules, or from the root',
+    TASK,
+    { ...clean, 'Logic Analysis': { 'app/a.py': '计算', 'ui.b': 'Shows it' } },
+  ],
   ['backslashes, repeats and folders', TASK, { ...clean, 'Task list': ['./a.py', 'ui/', 'ui\\b.py', 'a.py'] }],
 ])('a task document with %s reads as a clean one', async (_, path, content) => {
   const expected = await listed({ '.src_workspace': 'app', [TASK]: clean });
@@ -50,6 +62,16 @@ test.each([
   [{ [TASK]: clean, [DESIGN]: { 'File list': 7 } }, `${DESIGN}: "File list"`],
   [{ [TASK]: clean, '.src_workspace': '../up' }, '.src_workspace: The path "../up" is refused'],
   [{ [TASK]: clean, '.dependencies.json': { 'a.py': [1] } }, '.dependencies.json: "a.py"'],
+  [
+    { [TASK]: { 'Task list': list, 'Logic Analisys': rows } },
+    '"Logic Analisys" is not a key. Did you mean "Logic Analysis"',
+  ],
+  [{ [TASK]: { ...clean, 'task list': ['c.py'] } }, '"Task list" is there twice'],
+  [{ [TASK]: { 'Task list': ['a.py (the entry point)'] } }, 'expected only one file\'s name in "a.py (the'],
+  [{ [TASK]: { 'Task list': ['a.py, b.py'] } }, "expected only one file's name"],
+  [{ [TASK]: { 'Task list': ['1. intro.md', 'a.py'] } }, 'write "./1. intro.md"'],
+  [{ [TASK]: clean, 'docs/system_design/design.json': {} }, 'design.json: it would not be read'],
+  [{ [TASK]: clean, 'docs/task/2.json.txt': clean }, 'Name it 2.json'],
   [{ [TASK]: '' }, `nothing to implement: expected files in the "Task list" of ${TASK}`],
 ])('a broken document gets a message that names the file and the field (%#)', async (files, message) => {
   await expect(listed(files)).rejects.toThrow(message);
@@ -94,4 +116,46 @@ test('a project with the older folder names keeps to them', () => {
     json: `docs/code_summaries/${ID}.json`,
     markdown: `resources/code_summaries/${ID}.md`,
   });
+});
+
+test('names that only look marked are kept', async () => {
+  const names = ['__init__.py', '-x.js', '[id].js', 'v1.2 notes.md', '01.md', 'Next.js app/a.js', './1. intro.md'];
+  const files = await listed({
+    '.src_workspace': '.',
+    [TASK]: { 'Task list': names },
+    [`docs/task/${ID} copy.json`]: '',
+  });
+  expect(files.map(({ path }) => path)).toEqual(names.map((name) => name.replace('./', '')));
+});
+
+test('a task is found in one cell or on several lines, and imports under other spellings', async () => {
+  const task = {
+    'Task list': ['src/a.py', 'src/b.py', 'tests/b.py'],
+    'Logic Analysis': 'a.py - counts\nsrc/b.py: Shows\n  the count\nlib/src/b.py: Another',
+    'File dependencies': { 'SRC/b.py': ['a'], 'tests/b.py': '- src.b' },
+  };
+  expect(await listed({ '.src_workspace': '.', [TASK]: task })).toMatchObject([
+    { description: 'a.py - counts', needs: [] },
+    { description: 'Shows\n  the count', needs: ['src/a.py'] },
+    { description: '', needs: ['src/b.py'] },
+  ]);
+});
+
+const implement = (name) => {
+  const task = { 'Task list': ['a/words.py', 'b/words.py'], 'Logic Analysis': [[name, 'Counts.']] };
+  const dir = folder({ '.src_workspace': '.', [TASK]: task });
+  return start({ dir, job: 'implement' }, {}, { review: false, summarizeRounds: 0 });
+};
+
+test.each(['words.py', 'a/word.py', 'a/words.js', 'The module words.py'])(
+  'no file is written without its task while the row %j may be that task',
+  async (name) => {
+    const { result, calls } = implement(name);
+    await expect(result).rejects.toMatchObject({ code: 'invalid_document', message: expect.stringContaining(name) });
+    expect(calls).toEqual([]);
+  },
+);
+
+test('a row that is like no listed file is reported', async () => {
+  expect((await implement('Counter').result).todos).toEqual([{ file: TASK, todo: expect.stringContaining('Counter') }]);
 });
