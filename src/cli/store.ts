@@ -14,8 +14,6 @@ export interface StoreFlags {
   store?: string;
 }
 
-const SEARCHED_FOR_PREFIX = 1000;
-
 export const storeFlag = (command: Command): Command =>
   command
     .optionsGroup('Store:')
@@ -58,17 +56,17 @@ export async function withStore<Result>(flags: StoreFlags, use: (store: Store) =
   }
 }
 
-/** By its id, or by a beginning that only one recent run's id has. */
+/** By its id, or by a beginning that only one run's id has. */
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
   const exact = await store.get(id);
   const workId = exact && workIdOf(exact);
   if (workId) throw wrongUsage(`${id} only records an Agent Protocol task. Once begun, its work is ${workId}.`);
   if (exact) return exact;
-  const { runs } = await store.list({ limit: SEARCHED_FOR_PREFIX });
-  const [only, another] = runs.filter((run) => id !== '' && run.id.startsWith(id));
-  if (!only) throw new UsageError('not_found', `There is no run "${id}". "rolechart runs" lists them.`);
-  if (another) throw wrongUsage(`Both ${only.id} and ${another.id} begin with "${id}". Give more of the id.`);
-  return only;
+  const [only, another] = id === '' ? [] : await store.idsStartingWith(id, 2);
+  const record = only === undefined ? undefined : await store.get(only);
+  if (!record) throw new UsageError('not_found', `There is no run "${id}". "rolechart runs" lists them.`);
+  if (another) throw wrongUsage(`Both ${only} and ${another} begin with "${id}". Give more of the id.`);
+  return record;
 }
 
 export const quoted = (word: string): string =>

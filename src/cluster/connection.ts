@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import type { ClientConfig, Pool, PoolConfig } from 'pg';
 import { RolechartError, recordError, StoreError } from '../runtime/api/errors.ts';
 import { missingPackage } from '../runtime/base/optional-import.ts';
@@ -12,18 +13,51 @@ export async function loadPg(): Promise<typeof import('pg').default> {
   }
 }
 
-export const configOf = (url: string): ClientConfig => ({
-  connectionString: url,
-  application_name: 'rolechart',
-  connectionTimeoutMillis: 10_000,
-  keepAlive: true,
-  keepAliveInitialDelayMillis: 10_000,
-});
+/** How long a connection may take to open, and a server to say anything, before it is tried anew. */
+export const PATIENCE_MS = 10_000;
 
-export async function openPool(url: string, config: PoolConfig): Promise<Pool> {
-  const pool = new (await loadPg()).Pool({ ...configOf(url), ...config });
-  // A connection that breaks is replaced, and whoever was using it has the error from their query.
-  return pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+const GOODBYE_MS = 3000;
+
+/** Whether `work` has settled within the time. */
+export async function settlesIn(ms: number, work: Promise<unknown>): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<boolean>((resolve) => {
+    timer = setTimeout(resolve, ms, false);
+  });
+  return Promise.race([Promise.allSettled([work]).then(() => true), late]).finally(() => clearTimeout(timer));
+}
+
+/** The sockets to one server. A frozen server closes none of them, so `pg` alone would wait for ever. */
+export class Connections {
+  readonly config: ClientConfig;
+  readonly #sockets = new Set<Socket>();
+
+  constructor(url: string) {
+    this.config = {
+      connectionString: url,
+      application_name: 'rolechart',
+      connectionTimeoutMillis: PATIENCE_MS,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      stream: () => {
+        const socket: Socket = new Socket().once('close', () => this.#sockets.delete(socket));
+        this.#sockets.add(socket);
+        return socket;
+      },
+    };
+  }
+
+  async pool(config: PoolConfig): Promise<Pool> {
+    const pool = new (await loadPg()).Pool({ ...this.config, ...config });
+    // A connection that breaks is replaced, and whoever was using it has the error from their query.
+    return pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+  }
+
+  /** Gives `goodbye` a moment, and then cuts what is left. */
+  async close(goodbye: Promise<unknown>): Promise<void> {
+    await settlesIn(GOODBYE_MS, goodbye);
+    for (const socket of this.#sockets) socket.destroy();
+  }
 }
 
 /** Never with the URL, which may hold a password. */

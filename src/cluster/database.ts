@@ -1,14 +1,25 @@
+import type { Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import type { Pool } from 'pg';
 import { recordError, StoreError } from '../runtime/api/errors.ts';
-import { databaseError, openPool, RETRY_MS } from './connection.ts';
-import { FORMAT, TABLES } from './format.ts';
+import { Connections, databaseError, PATIENCE_MS, RETRY_MS, settlesIn } from './connection.ts';
+import { FORMAT, UPGRADE } from './format.ts';
 
-/** How long a server that was there may be away, as in a restart or a failover, before calls fail. */
+/** How long a server that was there may be away, as in a restart, a failover or a freeze, before calls fail. */
 const OUTAGE_MS = 30_000;
+/** The least that a call gets, once the outage has lasted that long. So a stop does not wait anew for each call. */
+const PROBE_MS = 2000;
+const UPGRADE_MS = 600_000;
 
 /** By SQLSTATE: a lost connection, a shutdown, a start, too many clients, a deadlock. Then Node's and pg's own. */
-const PASSING = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminated|not queryable|timeout/;
+const PASSING = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminated|not queryable|^(?!57014).*timeout/;
+
+const silence = (): Error => Object.assign(new Error('the server does not answer'), { code: 'ETIMEDOUT' });
+
+interface Opened {
+  readonly pool: Pool;
+  readonly connections: Connections;
+}
 
 /**
  * Runs single statements, and again if the connection is lost, so each must be safe to repeat. There are no
@@ -16,68 +27,138 @@ const PASSING = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminat
  */
 export class Database {
   readonly #url: string;
-  #pool: Promise<Pool> | undefined;
-  #reached = false;
+  #opened: Promise<Opened> | undefined;
+  /** 0 until the server was reached. */
+  #format = 0;
+  #upgrading: Promise<unknown> | undefined;
+  /** From the first attempt that failed to the last, with none between that was answered. */
+  #outage: { readonly since: number; readonly last: number } | undefined;
   readonly #running = new Set<Promise<unknown>>();
 
   constructor(url: string) {
     this.#url = url;
   }
 
-  query<Row>(sql: string, ...values: unknown[]): Promise<Row[]> {
-    const rows = this.#query<Row>(sql, values);
+  /** For a statement that every format can answer. Reading upgrades nothing. */
+  read<Row>(sql: string, ...values: unknown[]): Promise<Row[]> {
+    return this.#tracked(this.#query(sql, values));
+  }
+
+  /** For one that writes, or needs the newest format. */
+  write<Row>(sql: string, ...values: unknown[]): Promise<Row[]> {
+    if (this.#format === FORMAT) return this.read(sql, ...values);
+    this.#upgrading ??= this.#upgrade().finally(() => {
+      this.#upgrading = undefined;
+    });
+    return this.#tracked(this.#upgrading.then(() => this.#query(sql, values)));
+  }
+
+  /** Whether the store still has an older format. */
+  async isOld(): Promise<boolean> {
+    if (this.#format < FORMAT) this.#format = formatIn(await this.read(VERSION));
+    return this.#format < FORMAT;
+  }
+
+  async close(): Promise<void> {
+    // A pool that ends drops the queries that wait for a connection, without a word.
+    while (this.#running.size > 0) await Promise.allSettled(this.#running);
+    const opening = this.#opened;
+    this.#opened = undefined;
+    const opened = await opening;
+    await opened?.connections.close(opened.pool.end());
+  }
+
+  #tracked<Row>(rows: Promise<Row[]>): Promise<Row[]> {
     const forget = (): boolean => this.#running.delete(rows);
     this.#running.add(rows);
     rows.then(forget, forget);
     return rows;
   }
 
-  async close(): Promise<void> {
-    // A pool that ends drops the queries that wait for a connection, without a word.
-    while (this.#running.size > 0) await Promise.allSettled(this.#running);
-    const pool = this.#pool;
-    this.#pool = undefined;
-    await (await pool)?.end();
+  async #upgrade(): Promise<void> {
+    if (await this.isOld()) await this.#query(UPGRADE, [], UPGRADE_MS);
+    await this.isOld();
   }
 
-  async #query<Row>(sql: string, values: unknown[]): Promise<Row[]> {
-    for (let since: number | undefined; ; await setTimeout(RETRY_MS)) {
+  async #query<Row>(sql: string, values: unknown[], patienceMs?: number): Promise<Row[]> {
+    const calledAt = Date.now();
+    if (this.#outage && calledAt - this.#outage.last > OUTAGE_MS) this.#outage = undefined;
+    const left = (): number => Math.min(this.#outage?.since ?? calledAt, calledAt) + OUTAGE_MS - Date.now();
+    for (let first = true; ; first = false, await setTimeout(RETRY_MS)) {
+      const began = Date.now();
       try {
-        this.#pool ??= this.#open();
-        return (await (await this.#pool).query(sql, values)).rows;
+        this.#opened ??= this.#open();
+        const { pool } = await this.#opened;
+        // The first attempt is cut short, since it may be only its connection that is dead.
+        const ms = Math.max(PROBE_MS, Math.min(left(), first ? PATIENCE_MS : OUTAGE_MS));
+        const rows = await attempt<Row>(pool, patienceMs ?? ms, sql, values);
+        this.#outage = undefined;
+        return rows;
       } catch (error) {
         const { code, message } = recordError(error);
-        since ??= Date.now();
-        const waits = this.#reached && PASSING.test(`${code} ${message}`) && Date.now() - since < OUTAGE_MS;
-        if (!waits) throw databaseError(error);
+        if (this.#format === 0 || !PASSING.test(`${code} ${message}`)) throw databaseError(error);
+        this.#outage = { since: this.#outage?.since ?? began, last: Date.now() };
+        if (left() <= 0) throw databaseError(error);
       }
     }
   }
 
-  async #open(): Promise<Pool> {
+  async #open(): Promise<Opened> {
+    const connections = new Connections(this.#url);
     let pool: Pool | undefined;
     try {
-      pool = await openPool(this.#url, { max: 10 });
-      await prepare(pool);
-      this.#reached = true;
-      return pool;
+      pool = await connections.pool({ max: 10 });
+      if (this.#format === 0) this.#format = await prepare(pool);
+      return { pool, connections };
     } catch (error) {
-      this.#pool = undefined;
-      await pool?.end();
+      this.#opened = undefined;
+      if (pool) await connections.close(pool.end());
       throw error;
     }
   }
 }
 
-async function prepare(pool: Pool): Promise<void> {
-  const { rows } = await pool.query("SELECT tablename FROM pg_tables WHERE schemaname = 'rolechart'");
-  // Statements that are sent together are one transaction, which does not wait for this process.
-  if (rows.length === 0) await pool.query(TABLES);
-  else if (!rows.some(({ tablename }) => tablename === 'format')) {
-    throw new StoreError('store', 'The schema "rolechart" of this database is not ours, and was left as it is.');
+/** Fails once the server has been silent for `ms`. A large answer may take longer, as long as it flows. */
+async function attempt<Row>(pool: Pool, ms: number, sql: string, values: unknown[] = []): Promise<Row[]> {
+  const [connecting, began] = [pool.connect(), Date.now()];
+  if (!(await settlesIn(ms, connecting))) {
+    connecting.then(
+      (client) => client.release(),
+      () => {},
+    );
+    throw silence();
   }
-  const [{ version }] = (await pool.query('SELECT max(version) AS version FROM rolechart.format')).rows;
-  if (version <= FORMAT) return;
+  const client = await connecting;
+  const socket = client.connection.stream as Socket;
+  const cut = (): void => void socket.destroy(silence());
+  socket.setTimeout(Math.max(PROBE_MS, began + ms - Date.now())).once('timeout', cut);
+  let broken = true;
+  try {
+    const { rows } = await client.query(sql, values);
+    broken = false;
+    return rows;
+  } finally {
+    socket.setTimeout(0).off('timeout', cut);
+    client.release(broken);
+  }
+}
+
+const VERSION = 'SELECT max(version) AS version FROM rolechart.format';
+
+function formatIn([row]: { version: number }[]): number {
+  const version = row?.version ?? 0;
+  if (version <= FORMAT) return version;
   const text = `has format ${version}, and this Rolechart reads up to ${FORMAT}. Upgrade Rolechart to open it.`;
   throw new StoreError('store', `The store in this database ${text}`);
+}
+
+/** Makes the tables if there are none, and resolves with their format. */
+async function prepare(pool: Pool): Promise<number> {
+  const sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'rolechart'";
+  const tables = await attempt<{ tablename: string }>(pool, PATIENCE_MS, sql);
+  if (tables.length === 0) await attempt(pool, OUTAGE_MS, UPGRADE);
+  else if (!tables.some(({ tablename }) => tablename === 'format')) {
+    throw new StoreError('store', 'The schema "rolechart" of this database is not ours, and was left as it is.');
+  }
+  return formatIn(await attempt(pool, PATIENCE_MS, VERSION));
 }

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Job, JobProgress, PostgresConnectionOptions, PostgresQueueBackend, Queue, Worker } from 'bullmq';
-import type { Pool } from 'pg';
+import type { Pool, PoolClient, PoolConfig } from 'pg';
 import { digest } from '../runtime/base/json.ts';
 import { missingPackage } from '../runtime/base/optional-import.ts';
 import { LEASE_MS } from '../runtime/runs/lease.ts';
 import type { Dispatcher, Service, Wake } from '../runtime/store/dispatcher.ts';
-import { databaseError, openPool, RETRY_MS } from './connection.ts';
+import { Connections, databaseError, PATIENCE_MS, RETRY_MS } from './connection.ts';
 
 interface Activate {
   readonly runId: string;
@@ -17,6 +17,7 @@ type RunWorker = Worker<Activate, void, string, PostgresQueueBackend, JobProgres
 interface Backend {
   readonly bullmq: typeof import('bullmq');
   readonly pool: Pool;
+  readonly connections: Connections;
 }
 
 const WORKER_OPTIONS = {
@@ -65,7 +66,7 @@ export class QueueDispatcher implements Dispatcher {
     const once = { deduplication: { id: digest(runId), keepLastIfActive: true } };
     await queue.add('activate', { runId }, { ...once, removeOnComplete: true, removeOnFail: true }).catch(async () => {
       // A queue that was made during an outage never gets ready. The run is stored, so the sweep will find it.
-      if (this.#queues.get(name) === queue && this.#queues.delete(name)) await queue.close();
+      if (this.#queues.get(name) === queue && this.#queues.delete(name)) queue.close().catch(() => {});
     });
   }
 
@@ -96,10 +97,12 @@ export class QueueDispatcher implements Dispatcher {
 
   async close(): Promise<void> {
     const backend = await this.#backend?.catch(() => undefined);
-    await Promise.allSettled([...this.#workers.splice(0), ...this.#queues.values()].map((part) => part.close()));
+    const closing = [...this.#workers.splice(0), ...this.#queues.values()].map((part) => part.close());
     this.#queues.clear();
     this.#backend = undefined;
-    await backend?.pool.end();
+    await backend?.connections.close(Promise.allSettled(closing).then(() => backend.pool.end()));
+    // If the server did not answer, so that BullMQ does not connect again.
+    if (backend && !backend.pool.ending) backend.pool.end().catch(() => {});
   }
 
   #connected(): Promise<Backend> {
@@ -119,13 +122,28 @@ async function connect(url: string): Promise<Backend> {
   } catch (cause) {
     throw missingPackage('bullmq', 'a cluster', cause);
   }
-  const pool = await openPool(url, { max: 5, options: `-c search_path=${bullmq.DEFAULT_SCHEMA}` });
+  const connections = new Connections(url);
+  const pool = await connections.pool({
+    max: 5,
+    query_timeout: PATIENCE_MS,
+    // Not by the option `options`, which one in the URL replaces, and which a pooler refuses or drops.
+    verify: (client: PoolClient, done: (error?: Error) => void) =>
+      client.query(`SET search_path = ${bullmq.DEFAULT_SCHEMA}`).then(() => done(), done),
+  } as PoolConfig);
   try {
     const client = await pool.connect();
-    await bullmq.runMigrations(client).finally(() => client.release());
-    return { bullmq, pool };
+    await migrate(bullmq, client).finally(() => client.release(true));
+    return { bullmq, pool, connections };
   } catch (error) {
-    await pool.end();
+    await connections.close(pool.end());
     throw error;
   }
+}
+
+/** BullMQ begins with CREATE SCHEMA IF NOT EXISTS, which a role that only owns that schema may not say. */
+async function migrate({ runMigrations, DEFAULT_SCHEMA }: Backend['bullmq'], client: PoolClient): Promise<void> {
+  const exists = (await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [DEFAULT_SCHEMA])).rows.length > 0;
+  const query = (sql: string, values?: unknown[]): Promise<unknown> =>
+    client.query(exists && sql.startsWith('CREATE SCHEMA IF NOT EXISTS') ? '' : sql, values);
+  await runMigrations({ query } as PoolClient);
 }

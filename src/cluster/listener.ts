@@ -1,14 +1,16 @@
 import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import type { Topic, Watchers } from '../runtime/store/watchers.ts';
-import { configOf, loadPg, RETRY_MS } from './connection.ts';
+import { Connections, loadPg, PATIENCE_MS, RETRY_MS } from './connection.ts';
 import { CHANNEL } from './format.ts';
 
 /** Passes the database's notifications on to the watchers, over a connection of its own, from first use until closed. */
 export class Listener {
   readonly #url: string;
   readonly #watchers: Watchers;
-  #current: { readonly stop: AbortController; readonly done: Promise<void> } | undefined;
+  #current:
+    | { readonly stop: AbortController; readonly done: Promise<void>; readonly connections: Connections }
+    | undefined;
 
   constructor(url: string, watchers: Watchers) {
     this.#url = url;
@@ -17,27 +19,27 @@ export class Listener {
 
   start(): void {
     if (this.#current) return;
-    const stop = new AbortController();
-    this.#current = { stop, done: this.#keepListening(stop.signal) };
+    const [stop, connections] = [new AbortController(), new Connections(this.#url)];
+    this.#current = { stop, connections, done: this.#keepListening(connections, stop.signal) };
   }
 
   async close(): Promise<void> {
     const current = this.#current;
     this.#current = undefined;
     current?.stop.abort();
-    await current?.done;
+    await current?.connections.close(current.done);
   }
 
-  async #keepListening(signal: AbortSignal): Promise<void> {
+  async #keepListening(connections: Connections, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       // The store's queries meet the same fault, and report it.
-      await this.#listen(signal).catch(() => {});
+      await this.#listen(connections, signal).catch(() => {});
       await setTimeout(RETRY_MS, undefined, { signal }).catch(() => {});
     }
   }
 
-  async #listen(signal: AbortSignal): Promise<void> {
-    const client = new (await loadPg()).Client(configOf(this.#url));
+  async #listen(connections: Connections, signal: AbortSignal): Promise<void> {
+    const client = new (await loadPg()).Client({ ...connections.config, query_timeout: PATIENCE_MS });
     client.on('error', () => {});
     client.on('notification', ({ payload = '' }) => {
       const space = payload.indexOf(' ');

@@ -1,25 +1,32 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import Database from 'libsql';
-import { recordError, StoreError } from '../runtime/api/errors.ts';
-import { APPLICATION_ID, FORMAT, TABLES } from './format.ts';
+import { DatabaseSync, type StatementSyncInstance } from '@photostructure/sqlite';
+import { RolechartError, recordError, StoreError } from '../runtime/api/errors.ts';
+import { APPLICATION_ID, FORMAT, upgradeFrom } from './format.ts';
 
 type Value = string | number | Buffer | null;
 
 const BUSY_MS = 5000;
+/** Another process may be upgrading a large file. */
+const UPGRADE_BUSY_MS = 120_000;
 /** A larger file would be slow to open. Damage in it is found when its page is read. */
 const CHECKED_WHOLE_BYTES = 64 * 2 ** 20;
+
+/** SQLite's primary result codes. */
+const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];
+const codeOf = (error: unknown): number => Object(error).errcode & 0xff;
 
 /** One store file, opened when it is needed. Every fault leaves here as a `StoreError` that names the file. */
 export class StoreFile {
   readonly #path: string;
   readonly #sync: string;
-  readonly #statements = new Map<string, Database.Statement>();
-  // libsql keeps a database's file open until the collector has taken each of its statements. DETACH closes it at once.
-  readonly #db = new Database(':memory:', { timeout: BUSY_MS });
+  readonly #statements = new Map<string, StatementSyncInstance>();
+  // The driver keeps a database's file open until the collector has taken each of its statements. DETACH closes it at once.
+  readonly #db = new DatabaseSync(':memory:', { timeout: BUSY_MS });
   #syncNow: string | undefined;
   #attached = false;
   #openings = 0;
+  #format = 0;
   #checked = false;
   #damage: StoreError | undefined;
 
@@ -29,17 +36,22 @@ export class StoreFile {
   }
 
   all<Row>(sql: string, ...values: Value[]): Row[] {
-    return this.#prepared(sql).all(values) as Row[];
+    return this.#prepared(sql).all(...values) as Row[];
   }
 
-  /** For a query with at most one row, which libsql gives much faster this way. */
   one<Row>(sql: string, ...values: Value[]): Row | undefined {
-    return this.#prepared(sql).get(values) as Row | undefined;
+    return this.#prepared(sql).get(...values) as Row | undefined;
   }
 
   /** Returns how many rows it changed. */
   run(sql: string, ...values: Value[]): number {
-    return this.#prepared(sql).run(values).changes;
+    return Number(this.#prepared(sql).run(...values).changes);
+  }
+
+  /** Whether the file still has an older format. Reading leaves it so, and the first write upgrades it. */
+  get isOld(): boolean {
+    if (this.#format < FORMAT) this.#format = this.#using(() => Number(this.#pragma('user_version')));
+    return this.#format < FORMAT;
   }
 
   /** All that `work` reads is of one moment. */
@@ -50,6 +62,7 @@ export class StoreFile {
   /** All that `work` writes is stored, or none of it. */
   writing<Result>(work: () => Result, sync = this.#sync): Result {
     return this.#using(() => {
+      if (this.#format < FORMAT) this.#upgrade();
       if (sync !== this.#syncNow) this.#db.exec(`PRAGMA store.synchronous = ${sync}`);
       this.#syncNow = sync;
       return this.#transaction('IMMEDIATE', work);
@@ -83,13 +96,13 @@ export class StoreFile {
       if (!this.#attached) this.#open();
       return work();
     } catch (error) {
-      throw error instanceof StoreError ? error : this.#explain(error);
+      throw error instanceof RolechartError ? error : this.#explain(error);
     }
   }
 
-  #prepared(sql: string): Database.Statement {
+  #prepared(sql: string): StatementSyncInstance {
     if (!this.#statements.has(sql)) this.#statements.set(sql, this.#db.prepare(sql));
-    return this.#statements.get(sql) as Database.Statement;
+    return this.#statements.get(sql) as StatementSyncInstance;
   }
 
   #pragma(name: string): unknown {
@@ -97,14 +110,14 @@ export class StoreFile {
   }
 
   #transaction<Result>(mode: string, work: () => Result): Result {
-    this.#db.exec(`BEGIN ${mode}`);
+    this.run(`BEGIN ${mode}`);
     try {
       const result = work();
-      this.#db.exec('COMMIT');
+      this.run('COMMIT');
       return result;
     } finally {
       // After a full disk SQLite has rolled back by itself.
-      if (this.#db.inTransaction) this.#db.exec('ROLLBACK');
+      if (this.#db.isTransaction) this.#db.exec('ROLLBACK');
     }
   }
 
@@ -121,35 +134,52 @@ export class StoreFile {
     this.#openings++;
     this.#syncNow = this.#sync;
     try {
-      const empty = this.#transaction('DEFERRED', () => this.#inspect());
-      this.#db.exec(`PRAGMA foreign_keys = ON; PRAGMA store.synchronous = ${this.#sync}`);
-      // So that deleting runs gives the room back.
-      if (empty) this.#db.exec('PRAGMA store.auto_vacuum = INCREMENTAL');
-      // Another process may have made the tables meanwhile.
-      if (empty) this.#transaction('IMMEDIATE', () => this.#inspect() && this.#db.exec(TABLES));
-      this.#useLog();
+      this.#format = this.#transaction('DEFERRED', () => this.#inspect());
+      // On macOS a plain fsync leaves the data in the drive's cache.
+      this.#db.exec(`PRAGMA foreign_keys = ON; PRAGMA fullfsync = ON; PRAGMA store.synchronous = ${this.#sync}`);
+      if (this.#format === 0) {
+        // So that deleting runs gives the room back.
+        this.#db.exec('PRAGMA store.auto_vacuum = INCREMENTAL');
+        this.#upgrade();
+      }
+      this.#switchToWal();
     } catch (error) {
       this.close();
       throw error;
     }
   }
 
+  /** One transaction, so a kill leaves the old format whole. */
+  #upgrade(): void {
+    this.#db.exec(`PRAGMA busy_timeout = ${this.#format === 0 ? BUSY_MS : UPGRADE_BUSY_MS}`);
+    try {
+      this.#transaction('IMMEDIATE', () => {
+        // Another process may have done it meanwhile.
+        const format = this.#inspect();
+        if (format < FORMAT) this.#db.exec(upgradeFrom(format));
+      });
+      this.#format = FORMAT;
+    } finally {
+      this.#db.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
+    }
+  }
+
   /** SQLite does not wait for this lock as it does for others, and two processes may open a new file at once. */
-  #useLog(): void {
+  #switchToWal(): void {
     for (const deadline = Date.now() + BUSY_MS; ; ) {
       try {
         this.#db.exec('PRAGMA store.journal_mode = WAL');
         return;
       } catch (error) {
-        if (recordError(error).code !== 'SQLITE_BUSY' || Date.now() > deadline) throw error;
+        if (codeOf(error) !== BUSY || Date.now() > deadline) throw error;
       }
     }
   }
 
-  /** Returns whether it is empty, and throws unless it is that or ours. It only reads. */
-  #inspect(): boolean {
+  /** Returns its format, or 0 if it is empty, and throws unless it is that or ours. It only reads. */
+  #inspect(): number {
     const [application, format] = [this.#pragma('application_id'), Number(this.#pragma('user_version'))];
-    if (application === 0 && format === 0 && this.all('SELECT 1 FROM store.sqlite_schema').length === 0) return true;
+    if (application === 0 && format === 0 && this.all('SELECT 1 FROM store.sqlite_schema').length === 0) return 0;
     if (application !== APPLICATION_ID) throw this.#foreign();
     if (format > FORMAT) {
       const text = `has format ${format}, and this Rolechart reads up to ${FORMAT}. Upgrade Rolechart to open it.`;
@@ -157,19 +187,21 @@ export class StoreFile {
     }
     if (!this.#checked && statSync(this.#path).size <= CHECKED_WHOLE_BYTES) {
       const verdict = String(this.#pragma('quick_check(1)'));
-      if (verdict !== 'ok') throw this.#damaged(verdict.split('\n').at(-1));
+      if (verdict !== 'ok') throw this.damaged(verdict.split('\n').at(-1));
     }
     this.#checked = true;
-    return false;
+    return format;
   }
 
   #explain(cause: unknown): StoreError {
     const { name, code = '', message } = recordError(cause);
-    if (code === 'SQLITE_NOTADB') return this.#foreign();
-    if (/^(SQLITE_CORRUPT|Z_)/.test(code) || name === 'SyntaxError') return this.#damaged(message);
-    const hint = /^(SQLITE_FULL|SQLITE_IOERR|ENOSPC)/.test(code)
-      ? ' Is the disk full? What was stored before is kept, and the run can go on once there is room.'
-      : '';
+    const result = codeOf(cause);
+    if (result === NOTADB) return this.#foreign();
+    if (result === CORRUPT || code.startsWith('Z_') || name === 'SyntaxError') return this.damaged(message);
+    const hint =
+      result === FULL || result === IOERR || code === 'ENOSPC'
+        ? ' Is the disk full? What was stored before is kept, and the run can go on once there is room.'
+        : '';
     return new StoreError('store', `The store ${this.#path} failed: ${message}.${hint}`, { cause });
   }
 
@@ -178,7 +210,7 @@ export class StoreFile {
   }
 
   /** From now on nothing is written, since that could spread the damage. */
-  #damaged(detail: string | undefined): StoreError {
+  damaged(detail: string | undefined): StoreError {
     const text = `The store ${this.#path} is damaged (${detail}), and was left as it is.`;
     this.#damage = new StoreError('store', `${text} Restore a backup, or give another path.`);
     return this.#damage;

@@ -1,16 +1,28 @@
 import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
-import { deflateSync, inflateSync } from 'node:zlib';
 import { z } from 'zod';
 import type { RunRecord } from '../runtime/api/runs.ts';
 import { parse } from '../runtime/base/validate.ts';
 import type { Entry } from '../runtime/journal/entries.ts';
-import { conditionOf, entriesAfter, type RunRow, toRecord, toRow, toText } from '../runtime/store/sql-rows.ts';
-import { DEFAULT_PAGE, firstRecord, type Lease, leaseLost, noSuchRun, type Store } from '../runtime/store/store.ts';
+import { JournalIndex, rebuildIndex, reindexer } from '../runtime/store/journal-index.ts';
+import { cutStrings } from '../runtime/store/long-strings.ts';
+import { conditionOf, type RunRow, toRecord, toRow } from '../runtime/store/sql-rows.ts';
+import {
+  DEFAULT_PAGE,
+  firstRecord,
+  type Lease,
+  leaseLost,
+  noSuchRun,
+  readRange,
+  type Store,
+} from '../runtime/store/store.ts';
 import { Watchers } from '../runtime/store/watchers.ts';
 import { StoreFile } from './file.ts';
 import { groupCommit } from './group-commit.ts';
 import { hasDied, THIS_PROCESS } from './holder.ts';
+import { IndexTables } from './index-tables.ts';
+import { type JournalState, JournalTable } from './journal-table.ts';
+import { LONG_CHARS, StringTable } from './string-table.ts';
 
 export interface SqliteOptions {
   /**
@@ -21,20 +33,17 @@ export interface SqliteOptions {
 }
 
 /** The columns by which a run is driven. */
-interface Slot extends Pick<RunRow, 'status' | 'cursor'> {
-  readonly key: number;
+interface Slot extends JournalState, Pick<RunRow, 'status'> {
   readonly epoch: number;
   readonly leased_until: number;
   readonly holder: string | null;
-  readonly packed: number;
-  readonly loose: number;
 }
 
 const RECORDS = 'SELECT * FROM runs JOIN details USING (key)';
 const POLL_MS = 100;
 const MAX_CURSOR = 2 ** 50;
-/** Commits are deflated together, since what repeats is mostly between them: at this size, or when a lease ends. */
-const PACK_CHARS = 96 * 1024;
+/** How many of the last entries a claim checks. Reading more would hold up the process. */
+const CHECKED_ENTRIES = 5000;
 
 const fileName = z
   .string()
@@ -50,6 +59,9 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
   const { sync } = parse(optionsSchema, { ...options, path }, 'The call of sqlite()');
   const file = new StoreFile(resolve(path), sync);
   const inGroup = groupCommit(file);
+  const strings = new StringTable(file);
+  const journal = new JournalTable(file, strings);
+  const index = new IndexTables(file);
   const watchers = new Watchers(() => poll(file, () => watchers.notifyAll()));
 
   const find = (runId: string): Slot | undefined =>
@@ -64,55 +76,44 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     if (slot?.epoch !== epoch) throw leaseLost(runId);
     return slot;
   };
+  const recordIn = (row: RunRow & Pick<Slot, 'key'>): RunRecord =>
+    toRecord(row, strings.parsed(row.key, (gaps) => gaps.parse(row.details))[0]);
   const recordOf = (runId: string): RunRecord | undefined => {
-    const row = file.one<RunRow>(`${RECORDS} WHERE id = ?`, runId);
-    return row && toRecord(row);
+    const row = file.one<RunRow & Slot>(`${RECORDS} WHERE id = ?`, runId);
+    return row && recordIn(row);
   };
-  /** The rows that hold the entries after `after` and up to `until`. */
-  function* texts(key: number, after: number, until = MAX_CURSOR): Iterable<string> {
-    const sql = `SELECT entries FROM journal WHERE run = ?1 AND cursor > ?2
-      AND cursor <= coalesce((SELECT min(cursor) FROM journal WHERE run = ?1 AND cursor >= ?3), ?3) ORDER BY cursor`;
-    // One at a time, so that each text is garbage before the next is made.
-    for (const { entries } of file.all<{ entries: string | ArrayBuffer }>(sql, key, after, until)) {
-      yield typeof entries === 'string' ? entries : inflateSync(entries, { chunkSize: 2 * PACK_CHARS }).toString();
-    }
-  }
   /** What a claim has read, for the read that follows it. */
-  let justClaimed: { epoch: number; entries: Entry[] } | undefined;
-  const journalOf = ({ key, epoch, cursor }: Slot, after: number, limit = MAX_CURSOR): Entry[] => {
-    const known = justClaimed;
-    justClaimed = undefined;
-    if (after >= cursor) return [];
-    if (known?.epoch === epoch && known.entries.length === cursor) return known.entries.slice(after, after + limit);
-    return entriesAfter(after, texts(key, after, after + limit), limit);
-  };
-  const pack = ({ key, packed }: Slot, cursor: number): void => {
-    const deflated = deflateSync([...texts(key, packed)].join(), { level: 3 });
-    file.run('DELETE FROM journal WHERE run = ? AND cursor > ?', key, packed);
-    file.run('INSERT INTO journal VALUES (?, ?, ?)', key, cursor, deflated);
-    file.run('UPDATE runs SET packed = ?, loose = 0 WHERE key = ?', cursor, key);
-  };
-  const add = (slot: Slot, entries: readonly Entry[], at = entries.at(-1)?.at): void => {
-    const cursor = entries.at(-1)?.cursor;
-    if (cursor === undefined || at === undefined) return;
-    const text = toText(entries);
-    const loose = slot.loose + text.length;
-    file.run('INSERT INTO journal VALUES (?, ?, ?)', slot.key, cursor, text);
-    file.run('UPDATE runs SET cursor = ?, updated_at = ?, loose = ? WHERE key = ?', cursor, at, loose, slot.key);
-    if (loose >= PACK_CHARS) pack(slot, cursor);
-  };
+  let justClaimed: { epoch: number; cursor: number; after: number; entries: Entry[] } | undefined;
+  const read: Store['read'] = async (runId, after, limit = MAX_CURSOR) =>
+    file.reading(() => {
+      const [slot, known] = [slotOf(runId), justClaimed];
+      justClaimed = undefined;
+      const isKnown = known?.epoch === slot.epoch && known.cursor === slot.cursor && known.after === after;
+      return isKnown ? known.entries.slice(0, limit) : journal.read(slot, after, Math.min(after + limit, slot.cursor));
+    });
+  const reindex = (runId: string): Promise<JournalIndex> =>
+    rebuildIndex(
+      (after, limit) => read(runId, after, limit),
+      async (whole) => file.isOld || inGroup(() => index.replace(runId, whole)),
+    );
+  const reindexAll = reindexer(async (after, limit) => file.reading(() => index.behind(after, limit)), reindex);
 
-  return {
+  const store: Store = {
     create: async (run, entries = []) =>
       file.writing(() => {
         if (!find(run.id)) {
           const { details, ...row } = toRow(firstRecord(run, entries));
           // Epochs start anywhere, so that no lease of a deleted run fits a new one of the same id.
-          const values = [...Object.values(row), randomInt(2 ** 40)];
-          file.run(`INSERT INTO runs (${Object.keys(row)}, epoch) VALUES (${values.map(() => '?')})`, ...values);
+          const values = [...Object.values(row), row.cursor, randomInt(2 ** 40)];
+          file.run(
+            `INSERT INTO runs (${Object.keys(row)}, indexed, epoch) VALUES (${values.map(() => '?')})`,
+            ...values,
+          );
           const slot = slotOf(run.id);
-          file.run('INSERT INTO details VALUES (?, ?)', slot.key, details);
-          add(slot, entries, run.createdAt);
+          const text = strings.keep(slot.key, (cut) => cutStrings(details, LONG_CHARS, cut));
+          file.run('INSERT INTO details VALUES (?, ?)', slot.key, text);
+          journal.add(slot, entries, run.createdAt, true);
+          index.add(slot.key, new JournalIndex().add(entries));
         }
         return recordOf(run.id) as RunRecord;
       }),
@@ -121,11 +122,25 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
       const [condition, values] = conditionOf(filter, () => '?');
       return file.reading(() => ({
         runs: file
-          .all<RunRow>(`${RECORDS} WHERE ${condition} ORDER BY key DESC LIMIT ? OFFSET ?`, ...values, limit, offset)
-          .map(toRecord),
+          .all<RunRow & Slot>(
+            `${RECORDS} WHERE ${condition} ORDER BY key DESC LIMIT ? OFFSET ?`,
+            ...values,
+            limit,
+            offset,
+          )
+          .map(recordIn),
         total:
           file.one<{ total: number }>(`SELECT count(*) AS total FROM runs WHERE ${condition}`, ...values)?.total ?? 0,
       }));
+    },
+    idsStartingWith: async (prefix, limit) =>
+      file
+        .reading(() => file.all<{ id: string }>('SELECT id FROM runs WHERE id >= ? ORDER BY id LIMIT ?', prefix, limit))
+        .flatMap(({ id }) => (id.startsWith(prefix) ? [id] : [])),
+    async waits(filter = {}) {
+      if (file.isOld) file.writing(() => {});
+      await reindexAll();
+      return file.reading(() => index.waits(filter));
     },
     async due({ kind, name }, by, limit) {
       const isDue = "FROM runs WHERE kind = ? AND name = ? AND due_at <= ? AND status = 'active'";
@@ -147,16 +162,19 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     },
     async claim(runId, leaseMs) {
       // Read before anything is written, so that a file with a damaged journal is left as it is.
-      const entries = file.reading(() => {
+      const checked = file.reading(() => {
         const slot = slotOf(runId);
-        return isHeld(slot) ? undefined : journalOf(slot, 0);
+        if (isHeld(slot)) return undefined;
+        const { cursor } = slot;
+        const after = Math.max(journal.checkpointCursor(slot.key), cursor - CHECKED_ENTRIES);
+        return { cursor, after, entries: journal.read(slot, after, cursor) };
       });
-      if (!entries) return undefined;
+      if (!checked) return undefined;
       return file.leasing(() => {
         const slot = slotOf(runId);
         const { key, epoch } = slot;
         if (isHeld(slot)) return undefined;
-        justClaimed = { epoch: epoch + 1, entries };
+        justClaimed = { epoch: epoch + 1, ...checked };
         const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = ?, holder = ?, due_at = 0 WHERE key = ?';
         file.run(sql, Date.now() + leaseMs, THIS_PROCESS, key);
         return { runId, epoch: epoch + 1 };
@@ -167,11 +185,14 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
         file.run('UPDATE runs SET leased_until = ? WHERE key = ?', Date.now() + leaseMs, leased(lease).key),
       );
     },
-    async append(lease, { entries, handled, status }) {
+    async append(lease, { entries, handled, status, checkpoint }) {
       const stored = await inGroup(() => {
         const slot = find(lease.runId);
         if (slot?.epoch !== lease.epoch) return false;
-        add(slot, entries);
+        const changes = new JournalIndex().add(entries);
+        journal.add(slot, entries, entries.at(-1)?.at ?? 0, !changes.voids);
+        index.add(slot.key, changes);
+        if (checkpoint !== undefined) journal.setCheckpoint(slot.key, changes.cursor || slot.cursor, checkpoint);
         for (const id of handled) file.run('DELETE FROM inbox WHERE run = ? AND id = ?', slot.key, id);
         if (status) file.run('UPDATE runs SET status = ? WHERE key = ?', status, slot.key);
         return true;
@@ -186,10 +207,20 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
         const dueAt = slot.status !== 'active' ? undefined : hasLetters ? 0 : wanted;
         const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = 0, holder = NULL, due_at = ? WHERE key = ?';
         file.run(sql, dueAt ?? null, slot.key);
-        if (slot.loose > 0) pack(slot, slot.cursor);
+        if (slot.loose > 0) journal.pack(slot);
         return dueAt;
       }),
-    read: async (runId, after, limit) => file.reading(() => journalOf(slotOf(runId), after, limit)),
+    read,
+    range: (runId, range) => readRange(store, runId, range),
+    async locate(runId, id) {
+      const found = file.reading(() => index.locate(slotOf(runId).key, id));
+      return found ? (found.cursor ?? undefined) : (await reindex(runId)).ids.get(id);
+    },
+    checkpoint: async (runId) =>
+      file.reading(() => {
+        const slot = find(runId);
+        return slot && journal.checkpoint(slot.key);
+      }),
     async post(runId, { id, command }) {
       file.writing(() => {
         const { key } = slotOf(runId);
@@ -209,6 +240,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     watch: watchers.add,
     close: async () => file.close(),
   };
+  return store;
 }
 
 /** SQLite tells nobody of another process's commit, but counts them. Returns how to stop. */

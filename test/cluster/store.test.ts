@@ -34,8 +34,8 @@ test('many processes may make the tables at once', async () => {
 test('a newer or foreign schema is refused and left as it is', async () => {
   const [newer, foreign] = [await server.database(), await server.database()];
   await connect(newer).create(RUN);
-  await query(newer, 'UPDATE rolechart.format SET version = 2');
-  await expect(connect(newer).delete('run')).rejects.toThrow(/has format 2.*Upgrade/);
+  await query(newer, 'UPDATE rolechart.format SET version = 3');
+  await expect(connect(newer).delete('run')).rejects.toThrow(/has format 3.*Upgrade/);
   expect(await query(newer, 'SELECT id FROM rolechart.runs')).toEqual([{ id: 'run' }]);
   await query(foreign, 'CREATE SCHEMA rolechart; CREATE TABLE rolechart.runs (laps int)');
   await expect(connect(foreign).create(RUN)).rejects.toThrow(/is not ours/);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
+import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 
 const LONG = 60_000;
@@ -8,6 +9,11 @@ const newRun = (id, rest) => ({ id, kind: 'workflow', name: 'flow', createdAt: 5
 const entry = (cursor, text = `entry ${cursor}`) => ({ type: 'progress', key: 'k', text, at: 100 + cursor, cursor });
 const commit = (entries, rest) => ({ entries, handled: [], ...rest });
 const letter = (id) => ({ id, command: { type: 'answer', waitId: 'w', value: id } });
+const long = (letter) => letter.repeat(3000);
+const opens = (id, replyId, at = 7) => ({ type: 'wait.opened', wait: { id, name: 'ok', replyId }, replyId, at });
+const closes = (waitId) => ({ type: 'wait.closed', waitId, answered: true });
+const numbered = (bodies, after = 0) => bodies.map((body, index) => ({ at: 7, ...body, cursor: after + index + 1 }));
+const openIn = async (store, filter) => (await store.waits(filter)).waits.map(({ wait }) => wait.id).join();
 
 /** What every store does. `fresh` resolves with a function that connects to one new, empty store. */
 export function storeContract(fresh) {
@@ -135,7 +141,8 @@ export function storeContract(fresh) {
 
   test('a deleted run leaves nothing, and its lease does not fit a new run of that id', async () => {
     const { store, lease } = await claimed();
-    await store.append(lease, commit([entry(1)]));
+    const queued = { type: 'turn.queued', replyId: 'one', message: { id: 'm', content: long('a') } };
+    await store.append(lease, commit(numbered([queued, opens('a', 'one')]), { checkpoint: '1' }));
     await store.post('run', letter('a'));
     expect([await store.delete('run'), await store.delete('run')]).toEqual([true, false]);
     for (const call of [() => store.read('run', 0), () => store.claim('run', 1), () => store.post('run', letter('b'))])
@@ -143,6 +150,11 @@ export function storeContract(fresh) {
     await store.create(newRun('run'));
     await store.claim('run', LONG);
     expect([await store.read('run', 0), await store.inbox('run')]).toEqual([[], []]);
+    expect([await store.checkpoint('run'), await store.locate('run', 'm'), await openIn(store)]).toEqual([
+      undefined,
+      undefined,
+      '',
+    ]);
     await expect(store.append(lease, commit([entry(1)]))).rejects.toMatchObject({ code: 'lease_lost' });
   });
 
@@ -160,6 +172,164 @@ export function storeContract(fresh) {
       await store.post('run', letter(`${count}`));
       await eventually(() => expect(seen.letters).toBe(count));
     }
+  });
+
+  test('a range is read forwards or backwards, also from a long journal that was made at once', async () => {
+    const [store, other] = await connected();
+    const entries = Array.from({ length: 3000 }, (_, index) => entry(index + 1, 'x'.repeat(100)));
+    await store.create(newRun('run'), entries);
+    const cursors = async (range) => (await other.range('run', range)).map(({ cursor }) => cursor);
+    expect(await other.range('run', {})).toEqual(entries);
+    expect(await cursors({ after: 3, before: 7 })).toEqual([4, 5, 6]);
+    expect(await cursors({ after: 3, before: 7, backwards: true })).toEqual([6, 5, 4]);
+    expect(await cursors({ after: 1500, limit: 2 })).toEqual([1501, 1502]);
+    expect(await cursors({ before: 1500, limit: 2, backwards: true })).toEqual([1499, 1498]);
+    expect(await cursors({ limit: 2, backwards: true })).toEqual([3000, 2999]);
+    expect(await cursors({ before: 9000, limit: 1, backwards: true })).toEqual([3000]);
+    expect(await cursors({ before: 3, limit: 9, backwards: true })).toEqual([2, 1]);
+    for (const backwards of [false, true]) {
+      for (const range of [{ after: 3000 }, { before: 1 }, { after: 9, before: 5 }, { limit: 0 }])
+        expect(await cursors({ ...range, backwards })).toEqual([]);
+      await expect(other.range('nothing', { backwards })).rejects.toMatchObject({ code: 'store' });
+    }
+  });
+
+  test('a checkpoint is stored with its commit, replaces the last, and is not copied', async () => {
+    const { store, other, lease } = await claimed();
+    const texts = [[long('a'), long('b')], { kept: long('b'), fresh: long('c') }, 3].map((value) =>
+      JSON.stringify(value),
+    );
+    expect(await other.checkpoint('run')).toBeUndefined();
+    await store.append(lease, commit([entry(1), entry(2)], { checkpoint: texts[0] }));
+    await store.append(lease, commit([entry(3, long('a'))]));
+    expect(await other.checkpoint('run')).toEqual({ cursor: 2, text: texts[0] });
+    await store.append(lease, commit([], { checkpoint: texts[1] }));
+    expect(await other.checkpoint('run')).toEqual({ cursor: 3, text: texts[1] });
+    await store.append(lease, commit([entry(4, long('c'))], { checkpoint: texts[2] }));
+    await store.append(lease, commit([entry(5)], { checkpoint: texts[0] }));
+    await store.create(newRun('fork'), await store.read('run', 0));
+    expect(await other.checkpoint('fork')).toBeUndefined();
+
+    await store.release(lease, undefined);
+    await expect(store.append(lease, commit([entry(6)], { checkpoint: '6' }))).rejects.toThrow(/taken over/);
+    expect(await other.checkpoint('run')).toEqual({ cursor: 5, text: texts[0] });
+    await other.append(await other.claim('run', LONG), commit([], { checkpoint: null }));
+    expect(await store.checkpoint('run')).toBeUndefined();
+    expect(await store.read('run', 2, 2)).toEqual([entry(3, long('a')), entry(4, long('c'))]);
+  });
+
+  test('any JSON comes back the same from an input, an entry, a checkpoint, and a fork whose original is gone', async () => {
+    const [store, other] = await connected();
+    const pieces = fc.constantFrom(
+      '"',
+      '\\',
+      '\\"',
+      '":',
+      '\x01',
+      `\x01${'a'.repeat(22)}`,
+      '\0',
+      '\ud83d',
+      '😀',
+      '$&',
+      long('x'),
+    );
+    const text = fc.array(pieces, { maxLength: 4 }).map((parts) => parts.join(''));
+    const { json } = fc.letrec((tie) => ({
+      json: fc.oneof(
+        { maxDepth: 3 },
+        text,
+        fc.integer(),
+        fc.array(tie('json'), { maxLength: 3 }),
+        fc.dictionary(text, tie('json'), { maxKeys: 3, noNullPrototype: true }),
+      ),
+    }));
+    for (const [n, data] of [
+      ...fc.sample(json, { seed: 1, numRuns: 40 }),
+      JSON.parse(`{"__proto__":"${long('p')}"}`),
+    ].entries()) {
+      const entries = [1, 2].map((cursor) => ({ ...entry(cursor), data }));
+      const checkpoint = JSON.stringify({ data }, null, n % 2);
+      await store.create(newRun(`${n}`, { input: data }));
+      await store.append(await store.claim(`${n}`, LONG), commit(entries, { checkpoint }));
+      const back = [(await other.get(`${n}`)).input, (await other.list({ limit: 1 })).runs[0].input];
+      expect((await other.checkpoint(`${n}`)).text).toBe(checkpoint);
+      await store.create(newRun(`fork ${n}`), await other.read(`${n}`, 0));
+      await store.delete(`${n}`);
+      back.push((await other.read(`fork ${n}`, 1))[0].data);
+      expect(JSON.stringify(back)).toBe(JSON.stringify([data, data, data]));
+    }
+  });
+
+  test('a turn or a message is found by its id, where it first stands', async () => {
+    const { store, other, lease } = await claimed();
+    const odd = `\0${long('é')}`;
+    const entries = numbered([
+      { type: 'turn.queued', replyId: 'reply', message: { id: 'asked' } },
+      { type: 'note.remembered', message: 'asked' },
+      { type: 'note.remembered', message: { id: odd } },
+      { type: 'note.remembered', message: 'heard' },
+    ]);
+    for (const each of entries) await store.append(lease, commit([each]));
+    await store.create(newRun('fork'), entries.slice(0, 3));
+    const found = (runId) => Promise.all(['reply', 'asked', odd, 'heard', 'none'].map((id) => other.locate(runId, id)));
+    expect(await found('run')).toEqual([1, 1, 3, 4, undefined]);
+    expect(await found('fork')).toEqual([1, 1, 3, undefined, undefined]);
+    await store.append(lease, commit(numbered([{ type: 'run.resumed', private: { voids: [3] } }], 4)));
+    expect(await found('run')).toEqual([1, 1, 3, 4, undefined]);
+  });
+
+  test('a wait is open until it is closed or its turn or run ends, and again if that is taken back', async () => {
+    const { store, other, lease } = await claimed();
+    let cursor = 0;
+    const after = async (bodies, status) => {
+      await store.append(lease, commit(numbered(bodies, cursor), { status }));
+      cursor += bodies.length;
+      return openIn(other);
+    };
+    expect(await after([opens('a', 'one'), opens('b', 'one'), opens('c', 'two'), opens('d')])).toBe('a,b,c,d');
+    expect(await after([closes('a'), opens('e', 'two'), closes('e')])).toBe('b,c,d');
+    expect(await after([{ type: 'turn.ended', replyId: 'one' }])).toBe('c,d');
+    expect(await after([closes('c'), opens('c', 'two')])).toBe('d,c');
+    expect(await after([{ type: 'run.ended', status: 'failed' }], 'failed')).toBe('');
+    expect(await after([{ type: 'run.resumed', private: { voids: [4, 8, 11] } }], 'active')).toBe('b,c');
+    expect(await after([closes('b')])).toBe('c');
+    await store.create(newRun('fork'), await store.read('run', 0, 12));
+    expect(await openIn(other)).toBe('c,b,c');
+    await store.delete('run');
+    expect((await other.waits()).waits).toEqual([
+      { runId: 'fork', kind: 'workflow', name: 'flow', openedAt: 7, wait: opens('b', 'one').wait },
+      { runId: 'fork', kind: 'workflow', name: 'flow', openedAt: 7, wait: opens('c', 'two').wait },
+    ]);
+  });
+
+  test('the waits of all owners are listed oldest first, by any filter, in pages that skip nothing', async () => {
+    const [store] = await connected();
+    await store.create(newRun('1', { owner: 'ann' }), numbered([opens('b', 'x', 2), opens('e', 'x', 9.5)]));
+    await store.create(newRun('2', { owner: 'bob', kind: 'role', name: 'Clerk' }), numbered([opens('c', 'x', 2)]));
+    await store.create(
+      newRun('3', { owner: 'ann', name: 'other' }),
+      numbered([opens('a', 'x', 1), opens('d', 'x', 3)]),
+    );
+    expect(await openIn(store)).toBe('a,b,c,d,e');
+    expect(await openIn(store, { owner: 'ann', name: undefined })).toBe('a,b,d,e');
+    expect(await openIn(store, { owner: 'ann', name: 'flow' })).toBe('b,e');
+    expect(await openIn(store, { kind: 'role' })).toBe('c');
+    expect(await openIn(store, { offset: 3, limit: 1 })).toBe('d');
+    const first = await store.waits({ limit: 2 });
+    await store.delete('1');
+    const second = await store.waits({ limit: 2, after: first.next });
+    expect(second).toEqual({
+      waits: [expect.objectContaining({ owner: 'bob' }), expect.objectContaining({ runId: '3' })],
+    });
+    await expect(store.waits({ after: "1'; --" })).rejects.toMatchObject({ code: 'invalid_argument' });
+  });
+
+  test('ids are found by their beginning, in which no character is special', async () => {
+    const [store] = await connected();
+    for (const id of ['a_1', 'ab1', 'ab2', 'AB3', 'a%', 'a😀x', 'b']) await store.create(newRun(id));
+    const found = async (prefix) => (await store.idsStartingWith(prefix, 3)).toSorted().join();
+    expect(await Promise.all(['ab', 'a_', 'a%', 'a😀', 'c'].map(found))).toEqual(['ab1,ab2', 'a_1', 'a%', 'a😀x', '']);
+    expect(await store.idsStartingWith('a', 2)).toHaveLength(2);
   });
 
   test('a store that was closed opens again when it is used', async () => {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import Database from 'libsql';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { agent, createSystem } from 'rolechart';
 import { sqlite } from 'rolechart/sqlite';
 import { scripted } from 'rolechart/testing';
@@ -13,7 +13,7 @@ import { start } from '../trials/processes.ts';
 import { tempPath } from './files.ts';
 
 function execute(path, sql) {
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   database.exec(sql);
   database.close();
 }
@@ -21,6 +21,7 @@ function execute(path, sql) {
 async function talk(path, turns, role = echo('Eve')) {
   await using system = createSystem({ store: sqlite(path) });
   const conversation = system.open(role, 'talk');
+  await conversation.ready;
   for (let turn = 0; turn < turns; turn++) await conversation.ask(randomBytes(750).toString('base64'));
 }
 
@@ -40,7 +41,7 @@ test.each([
   ['a text file', (path) => writeFileSync(path, 'notes\n'.repeat(100)), /is not a Rolechart store/],
   ['a file of one byte', (path) => writeFileSync(path, 'x'), /is not a Rolechart store/],
   ["another program's database", (path) => execute(path, 'CREATE TABLE runs (laps)'), /is not a Rolechart store/],
-  ['a newer store', (path) => talk(path, 1).then(() => execute(path, 'PRAGMA user_version = 2')), /format 2.*Upgrade/],
+  ['a newer store', (path) => talk(path, 1).then(() => execute(path, 'PRAGMA user_version = 3')), /format 3.*Upgrade/],
   ['a store that was cut short', changed((bytes) => bytes.subarray(0, bytes.length / 2)), /is damaged/],
   ['a store with a page of zeros', changed((bytes) => bytes.fill(0, 2 * 4096, 3 * 4096)), /is damaged/],
   ['a store with changed bytes in its journal', changed(flipInJournal), /is damaged/],
@@ -93,6 +94,8 @@ test('of three processes that start one run on a new file, one drives it, and al
 
 test('the file grows with the turns and not with the prompts, and shrinks when a run is deleted', async () => {
   const path = tempPath();
+  await talk(path, 0);
+  const empty = statSync(path).size;
   const model = scripted(() => randomBytes(750).toString('base64'));
   await talk(path, 200, agent({ name: 'Eve', instructions: 'Talk.', model }));
   expect(statSync(path).size).toBeLessThan(200 * 4000);
@@ -101,5 +104,5 @@ test('the file grows with the turns and not with the prompts, and shrinks when a
   await store.get('talk');
   execute(path, 'PRAGMA wal_checkpoint(TRUNCATE)');
   await store.close();
-  expect(statSync(path).size).toBeLessThan(60_000);
+  expect(statSync(path).size).toBe(empty);
 });

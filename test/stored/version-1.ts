@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deflateSync } from 'node:zlib';
-import Database from 'libsql';
+import { DatabaseSync } from '@photostructure/sqlite';
 
 /** Where the projects were when the samples were made. A run stores the absolute path of its folder. */
 const PROJECTS = '/tmp/rolechart-samples';
@@ -37,8 +37,8 @@ const insert = (table, row, mark) =>
 
 /** Makes a file of format 1. As in the release, a journal is deflated unless its driver was killed. */
 export function loadSqlite(path, samples) {
-  const db = new Database(path);
-  const add = (table, row) => db.prepare(insert(table, row, '?')).run(Object.values(row)).lastInsertRowid;
+  const db = new DatabaseSync(path);
+  const add = (table, row) => db.prepare(insert(table, row, '?')).run(...Object.values(row)).lastInsertRowid;
   db.exec(textOf('sqlite.sql'));
   for (const { run, inbox, commits } of samples) {
     const { details, epoch, leased_at, leased_until, letters, ...columns } = run;

@@ -1,5 +1,8 @@
 import type { NewRun, RunFilter, RunRecord, RunStatus } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
+import { cutStrings, type Gaps, type LongStrings } from './long-strings.ts';
+import { placeAfter, type WaitFilter, type WaitPage, waitPage } from './open-waits.ts';
+import { DEFAULT_PAGE } from './store.ts';
 
 /** A run as the SQL stores hold it. */
 export interface RunRow {
@@ -32,9 +35,10 @@ export function toRow({
   return { id, kind, name, owner: owner ?? null, status, cursor, ...times, details: JSON.stringify(rest) };
 }
 
-export function toRecord({ id, kind, name, owner, status, cursor, details, ...row }: RunRow): RunRecord {
+/** `details` is the row's, parsed and with its long strings. */
+export function toRecord({ id, kind, name, owner, status, cursor, ...row }: RunRow, details?: object): RunRecord {
   const times = { createdAt: row.created_at, updatedAt: row.updated_at, dueAt: row.due_at ?? undefined };
-  return { ...JSON.parse(details), id, kind, name, owner: owner ?? undefined, status, cursor, ...times };
+  return { ...details, id, kind, name, owner: owner ?? undefined, status, cursor, ...times };
 }
 
 /** A condition in SQL, and the values of its placeholders, which `mark` spells. */
@@ -46,15 +50,66 @@ export function conditionOf(filter: RunFilter, mark: (position: number) => strin
   return [condition || 'true', given.map(([, value]) => value)];
 }
 
-/** JSON with no brackets around it, so that commits join with a comma. */
-export const toText = (entries: readonly Entry[]): string => JSON.stringify(entries).slice(1, -1);
+/** About the most that a row of a journal holds, and so that is read in vain for one entry. */
+export const ROW_CHARS = 96 * 1024;
 
-export function entriesAfter(cursor: number, texts: Iterable<string>, limit = Number.POSITIVE_INFINITY): Entry[] {
-  const entries: Entry[] = [];
-  for (const text of texts) {
-    for (const entry of JSON.parse(`[${text}]`) as Entry[]) {
-      if (entry.cursor > cursor && entries.length < limit) entries.push(entry);
-    }
+export interface JournalRow {
+  /** Of its last entry. */
+  readonly cursor: number;
+  /** JSON with no brackets around it, so that rows join with a comma. */
+  readonly entries: string;
+}
+
+/** One row for a usual commit, and many for a fork. Strings of `minChars` or more go into `strings`. */
+export function toJournalRows(entries: readonly Entry[], minChars: number, strings: LongStrings): JournalRow[] {
+  const rows: { cursor: number; entries: string }[] = [];
+  for (const entry of entries) {
+    const text = cutStrings(JSON.stringify(entry), minChars, strings);
+    const last = rows.at(-1);
+    if (!last || last.entries.length >= ROW_CHARS) rows.push({ cursor: entry.cursor, entries: text });
+    else Object.assign(last, { cursor: entry.cursor, entries: `${last.entries},${text}` });
   }
+  return rows;
+}
+
+/** The entries of these rows after one cursor, and up to another. */
+export function entriesIn(texts: Iterable<string>, after: number, until: number, gaps: Gaps): Entry[] {
+  const entries: Entry[] = [];
+  const isWanted = ({ cursor }: Entry): boolean => cursor > after && cursor <= until;
+  for (const text of texts) for (const entry of gaps.parse(text, isWanted)) entries.push(entry);
   return entries;
+}
+
+/** An open wait as the SQL stores give it. */
+export interface WaitRow extends Pick<RunRow, 'owner' | 'kind' | 'name' | 'cursor'> {
+  readonly run: number | string;
+  readonly run_id: string;
+  readonly opened_at: number;
+  readonly wait: string;
+}
+
+interface WaitsQuery {
+  readonly sql: string;
+  readonly values: (string | number)[];
+  toPage(rows: readonly WaitRow[]): WaitPage;
+}
+
+/** `schema` goes before a table's name, and `mark` before the number of a placeholder. */
+export function waitsQuery(filter: WaitFilter, schema: string, mark: string): WaitsQuery {
+  const { owner, kind, name, after, offset = 0, limit = DEFAULT_PAGE } = filter;
+  const values: (string | number)[] = [];
+  const bind = (value: string | number): string => mark + values.push(value);
+  const tests = Object.entries({ 'w.owner': owner, 'w.name': name, kind }).flatMap(([column, value]) =>
+    value === undefined ? [] : `AND ${column} = ${bind(value)}`,
+  );
+  // CROSS JOIN has SQLite go through the waits, and never through the runs.
+  const sql = `SELECT run, runs.id AS run_id, w.owner, kind, w.name, opened_at, w.cursor, wait
+    FROM ${schema}waits AS w CROSS JOIN ${schema}runs
+    WHERE key = run AND status = 'active' ${tests.join(' ')} AND (opened_at, run, w.cursor) > (${placeAfter(after).map(bind)})
+    ORDER BY opened_at, run, w.cursor LIMIT ${bind(limit + 1)} OFFSET ${bind(offset)}`;
+  const toWait = ({ run, run_id, owner, kind, name, opened_at, cursor, wait }: WaitRow) => ({
+    ...{ runId: run_id, owner: owner ?? undefined, kind, name, openedAt: opened_at, wait: JSON.parse(wait) },
+    place: [opened_at, Number(run), cursor] as const,
+  });
+  return { sql, values, toPage: (rows) => waitPage(rows.map(toWait), limit) };
 }

@@ -4,6 +4,7 @@ import { StoreError } from '../api/errors.ts';
 import type { JsonSchema } from '../api/model.ts';
 import type { NewRun, RunFilter, RunPage, RunRecord, RunStatus } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
+import type { WaitFilter, WaitPage } from './open-waits.ts';
 
 export const DEFAULT_PAGE = 100;
 
@@ -20,6 +21,23 @@ export interface Commit {
   readonly handled: readonly string[];
   /** Set when the entries end the run, or take its end back. */
   readonly status?: RunStatus;
+  /** A JSON text that takes the place of the run's last checkpoint. With `null` the run has none. */
+  readonly checkpoint?: string | null;
+}
+
+export interface Checkpoint {
+  /** Of the run's last entry once the commit that carried it was stored. */
+  readonly cursor: number;
+  readonly text: string;
+}
+
+/** The entries between two cursors, without those two. */
+export interface Range {
+  readonly after?: number;
+  readonly before?: number;
+  readonly limit?: number;
+  /** The newest first, so that `limit` keeps the last of them. */
+  readonly backwards?: boolean;
 }
 
 export type Command =
@@ -54,9 +72,13 @@ export interface Store {
   create(run: NewRun, entries?: readonly Entry[]): Promise<RunRecord>;
   get(runId: string): Promise<RunRecord | undefined>;
   list(filter?: RunFilter): Promise<RunPage>;
+  /** Some of the ids that begin so, among all runs. */
+  idsStartingWith(prefix: string, limit: number): Promise<readonly string[]>;
+  /** The open waits of all runs. One whose answer still lies in the inbox is open. */
+  waits(filter?: WaitFilter): Promise<WaitPage>;
   /** The ids of runs of this kind and name that are due by that time and have no live lease. */
   due(of: Pick<NewRun, 'kind' | 'name'>, by: number, limit: number): Promise<readonly string[]>;
-  /** With its journal and inbox. Whoever drives it loses the lease. Resolves with whether it was there. */
+  /** With all that it has. Whoever drives it loses the lease. Resolves with whether it was there. */
   delete(runId: string): Promise<boolean>;
   /** Resolves with nothing while another lease is live. The run is due until the lease is released. */
   claim(runId: string, leaseMs: number): Promise<Lease | undefined>;
@@ -66,6 +88,14 @@ export interface Store {
   release(lease: Lease, dueAt: number | undefined): Promise<number | undefined>;
   /** The entries whose cursor is above `after`, in order: all, or the first `limit`. */
   read(runId: string, after: number, limit?: number): Promise<readonly Entry[]>;
+  range(runId: string, range: Range): Promise<readonly Entry[]>;
+  /**
+   * The cursor of the first `turn.queued` whose reply or message has this id, or `note.remembered` whose message has.
+   * An entry that was taken back counts too.
+   */
+  locate(runId: string, id: string): Promise<number | undefined>;
+  /** The last that was committed. A fork begins with none. */
+  checkpoint(runId: string): Promise<Checkpoint | undefined>;
   /** Makes the run due. */
   post(runId: string, letter: InboxItem): Promise<void>;
   /** In the order of posting. */
@@ -81,6 +111,18 @@ export function firstRecord(run: NewRun, entries: readonly Entry[]): RunRecord {
   const status = last?.type === 'run.ended' ? last.status : 'active';
   const dueAt = status === 'active' && (run.kind === 'workflow' || last) ? 0 : undefined;
   return { ...run, status, cursor: entries.length, updatedAt: run.createdAt, dueAt };
+}
+
+/** Cursors have no gaps, so any range is one forward read. */
+export async function readRange(
+  store: Pick<Store, 'get' | 'read'>,
+  runId: string,
+  { after = 0, before = Number.POSITIVE_INFINITY, limit = Number.POSITIVE_INFINITY, backwards }: Range,
+): Promise<readonly Entry[]> {
+  if (!backwards) return store.read(runId, after, Math.max(0, Math.min(limit, before - after - 1)));
+  const last = Math.min(before - 1, (await store.get(runId))?.cursor ?? 0);
+  const from = Math.max(after, last - limit);
+  return (await store.read(runId, from, Math.max(0, last - from))).toReversed();
 }
 
 /** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
