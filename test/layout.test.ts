@@ -6,19 +6,13 @@ import { expect, test } from 'vitest';
 const LAYERS = [
   'examples/',
   'src/index.ts',
-  ...[
-    'cli',
-    'http',
-    'cluster',
-    'testing',
-    'inspect',
-    'software',
-    'workflows',
-    'roles',
-    'sqlite',
-    'model',
-    'runtime',
-  ].map((folder) => `src/${folder}/`),
+  ...['cli', 'http', 'cluster', 'testing', 'inspect', 'software', 'workflows', 'roles', 'sqlite', 'model'].map(
+    (folder) => `src/${folder}/`,
+  ),
+  'src/runtime/system.ts',
+  ...'runs triggers core charts env supervisor store journal xstate base api'
+    .split(' ')
+    .map((folder) => `src/runtime/${folder}/`),
   'machines/',
 ];
 
@@ -52,6 +46,21 @@ test('charts import nothing but XState and each other', () => {
   expect(
     imports.filter(({ file, target, specifier }) => file.startsWith('machines/') && !target && specifier !== 'xstate'),
   ).toEqual([]);
+});
+
+test("XState's insides and event names are used in one folder", () => {
+  const insides = /['`/^]xstate\\?\.[a-z(]|\._(parent|relay|send|stop|snapshot|transitions)\b|\bactionExecutor\b/;
+  const users = [...new Set(imports.map(({ file }) => file))].filter(
+    (file) => file.startsWith('src/') && insides.test(readFileSync(new URL(file, root), 'utf8')),
+  );
+  expect(new Set(users.map((file) => posix.dirname(file)))).toEqual(new Set(['src/runtime/xstate']));
+});
+
+test('the server and the command line use no class of the runtime that drives a run', () => {
+  const isOutside = ({ file }) => /^src\/(http|cli)\//.test(file);
+  const drives = ({ target }) =>
+    /runtime\/(runs\/(registry|active-run)|core\/session|journal\/writer)/.test(target ?? '');
+  expect(imports.filter(isOutside).filter(drives)).toEqual([]);
 });
 
 test("only examples import 'rolechart', and they reach into no source", () => {

@@ -1,32 +1,51 @@
-import { assign, fromCallback, sendTo, setup } from 'xstate';
+import { assign, fromCallback, setup } from 'xstate';
 import { stub } from '../protocol.ts';
 
 export type Strategy = 'one-for-one' | 'one-for-all' | 'rest-for-one';
 
-export interface Crash {
-  type: 'CRASHED';
-  child: string;
-  /** This child's crashes within its period, this one included. */
-  crashes: number;
-  restart: boolean;
-  maxRestarts: number;
-  backoff: { initialMs: number; maxMs: number };
+export interface RestartPolicy {
+  readonly restart: boolean;
+  readonly maxRestarts: number;
+  readonly periodMs: number;
+  readonly backoff: { readonly initialMs: number; readonly maxMs: number };
 }
 
-export type SupervisorEvent =
-  { type: 'SPAWN'; child: string } | { type: 'CANCEL'; child: string } | Crash | { type: 'STOP'; drainMs: number };
+/** It brings the facts along. In the context they would be copied at each step, for all children. */
+export interface Crash extends RestartPolicy {
+  readonly type: 'CRASHED';
+  readonly child: string;
+  readonly at: number;
+  /** The `crashes` of this child's last `RESTART`. */
+  readonly earlier: readonly number[];
+  /** All that can be restarted, this one included, the oldest first. */
+  readonly family: () => readonly string[];
+}
 
-/** What the supervisor has its `children` actor do. */
+export type SupervisorEvent = { type: 'SPAWN' | 'CANCEL'; child: string } | Crash | { type: 'STOP'; drainMs: number };
+
+/** What the supervisor has done to its children. */
 export type Order =
-  | { type: 'START' | 'REMOVE' | 'RETIRE' | 'ESCALATE'; child: string }
-  | { type: 'RESTART'; child: string; with: 'nobody' | 'younger' | 'all'; delayMs: number };
+  | { type: 'START' | 'REMOVE'; child: string }
+  | { type: 'GIVE_UP'; child: string; why: string; escalate: boolean }
+  /** Takes the `group` down, the youngest first, and starts it again after the delay. */
+  | { type: 'RESTART'; child: string; group: readonly string[]; delayMs: number; crashes: readonly number[] };
 
-const restartOrder = ({ child, crashes, backoff }: Crash, others: 'nobody' | 'younger' | 'all'): Order => ({
-  type: 'RESTART',
-  child,
-  with: others,
-  delayMs: Math.min(backoff.initialMs * 2 ** (crashes - 1), backoff.maxMs),
-});
+/** The times of those that count against the limit. */
+const recentCrashes = ({ earlier, at, periodMs }: Crash): number[] => [
+  ...earlier.filter((time) => at - time < periodMs),
+  at,
+];
+
+function restart(crash: Crash, group: readonly string[]): Order {
+  const { initialMs, maxMs } = crash.backoff;
+  const crashes = recentCrashes(crash);
+  const delayMs = Math.min(initialMs * 2 ** (crashes.length - 1), maxMs);
+  return { type: 'RESTART', child: crash.child, group, delayMs, crashes };
+}
+
+const giveUp = ({ child }: Crash, why: string, escalate: boolean): Order => ({ type: 'GIVE_UP', child, why, escalate });
+
+const itAndYounger = ({ child }: Crash, family: readonly string[]): string[] => family.slice(family.indexOf(child));
 
 export const supervisorMachine = setup({
   types: {
@@ -36,15 +55,13 @@ export const supervisorMachine = setup({
   },
   actors: {
     // One actor is the parent of them all, because XState's own spawn copies every child each time.
-    children: fromCallback<Order>(() => {}),
+    children: fromCallback(() => {}),
     drain: stub<void>(),
   },
-  actions: {
-    order: sendTo('children', (_, order: Order) => order),
-  },
+  actions: { order: (_, _order: Order) => {} },
   guards: {
     isNeverRestarted: (_, { restart }: Crash) => !restart,
-    isPastItsLimit: (_, { crashes, maxRestarts }: Crash) => crashes > maxRestarts,
+    isPastItsLimit: (_, crash: Crash) => recentCrashes(crash).length > crash.maxRestarts,
     isOneForAll: ({ context }) => context.strategy === 'one-for-all',
     isRestForOne: ({ context }) => context.strategy === 'rest-for-one',
     hasTimeToDrain: ({ event }) => event.type === 'STOP' && event.drainMs > 0,
@@ -67,15 +84,21 @@ export const supervisorMachine = setup({
         CRASHED: [
           {
             guard: { type: 'isNeverRestarted', params: ({ event }) => event },
-            actions: { type: 'order', params: ({ event }) => ({ type: 'RETIRE', child: event.child }) },
+            actions: { type: 'order', params: ({ event }) => giveUp(event, 'since it is not restarted', false) },
           },
           {
             guard: { type: 'isPastItsLimit', params: ({ event }) => event },
-            actions: { type: 'order', params: ({ event }) => ({ type: 'ESCALATE', child: event.child }) },
+            actions: {
+              type: 'order',
+              params: ({ event }) => giveUp(event, `after ${recentCrashes(event).length} crashes`, true),
+            },
           },
-          { guard: 'isOneForAll', actions: { type: 'order', params: ({ event }) => restartOrder(event, 'all') } },
-          { guard: 'isRestForOne', actions: { type: 'order', params: ({ event }) => restartOrder(event, 'younger') } },
-          { actions: { type: 'order', params: ({ event }) => restartOrder(event, 'nobody') } },
+          { guard: 'isOneForAll', actions: { type: 'order', params: ({ event }) => restart(event, event.family()) } },
+          {
+            guard: 'isRestForOne',
+            actions: { type: 'order', params: ({ event }) => restart(event, itAndYounger(event, event.family())) },
+          },
+          { actions: { type: 'order', params: ({ event }) => restart(event, [event.child]) } },
         ],
       },
       initial: 'running',

@@ -4,9 +4,9 @@ import type { Usage } from '../runtime/api/model.ts';
 import type { RunPage, RunRecord } from '../runtime/api/runs.ts';
 import { eventOf, withoutVoided } from '../runtime/journal/entries.ts';
 import { ReplayState } from '../runtime/journal/replay-state.ts';
+import { openWaits } from '../runtime/runs/offline.ts';
 import type { Store } from '../runtime/store/store.ts';
 import { describeWaits, resumeCommand, statusOf } from './advice.ts';
-import { openWaits } from './letters.ts';
 import type { StoreFlags } from './store.ts';
 import { counted, safeLine } from './terminal.ts';
 
@@ -88,7 +88,7 @@ export async function detailsOf(store: Store, record: RunRecord, flags: StoreFla
   });
   const { output, error } = Object(past.ended);
   const [waits, resume] = [await openWaits(store, record.id, past), await resumeCommand(store, record, flags)];
-  return { ...summaryOf(record), usage: past.ledger.usage(), turns, waits, output, error, resume };
+  return { ...summaryOf(record), usage: past.usage, turns, waits, output, error, resume };
 }
 
 export function describe(run: Details, flags: StoreFlags): string {

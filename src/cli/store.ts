@@ -4,9 +4,9 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { UsageError } from '../runtime/api/errors.ts';
 import type { RunRecord } from '../runtime/api/runs.ts';
+import { workIdOf } from '../runtime/store/companion.ts';
 import { memoryStore } from '../runtime/store/memory.ts';
 import type { Store } from '../runtime/store/store.ts';
-import { workIdOf } from '../runtime/store/task-record.ts';
 import { wrongUsage } from './exit.ts';
 
 export interface StoreFlags {

@@ -1,9 +1,10 @@
 import type { NewRun } from '../runtime/api/runs.ts';
 import type { Entry } from '../runtime/journal/entries.ts';
+import type { Commit } from '../runtime/journal/writer.ts';
 import { JournalIndex } from '../runtime/store/journal-index.ts';
 import { cutStrings, type LongStrings } from '../runtime/store/long-strings.ts';
 import { type RunRow, toJournalRows, toRow } from '../runtime/store/sql-rows.ts';
-import { type Commit, firstRecord, type Lease, leaseLost } from '../runtime/store/store.ts';
+import { firstRecord, type Lease, leaseLost } from '../runtime/store/store.ts';
 import type { Database } from './database.ts';
 import { notify } from './format.ts';
 import { Statement } from './statement.ts';

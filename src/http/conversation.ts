@@ -7,7 +7,6 @@ import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
 import { toMessage } from '../runtime/base/message.ts';
 import { replyIdFor } from '../runtime/core/ask.ts';
-import { rewind } from '../runtime/runs/rewind.ts';
 import { seedOf } from '../runtime/store/store.ts';
 import type { Exchange, History } from './history.ts';
 import { checked, Refusal } from './problems.ts';
@@ -87,7 +86,7 @@ export class ServedConversation extends Thread<Role> {
     // While no worker takes them, messages pile up here and not in the journal.
     this.#refuseIfFull(service.inLine(`tell ${id}`));
     return service.inTurn(`tell ${id}`, async () => {
-      const record = service.runs.local(this)?.record ?? (await this.record());
+      const record = service.runs.turnsOf(this)?.record ?? (await this.record());
       let replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
       const earlier = record && told.key !== undefined ? await this.#turnOf(message.id, replyId) : undefined;
       const isSame = ({ content, data, files }: Message): boolean =>
@@ -139,15 +138,12 @@ export class ServedConversation extends Thread<Role> {
   }
 
   async #openTurns(): Promise<number> {
-    const mainRole = this.service.runs.local(this)?.session.mainRole;
-    return mainRole
-      ? mainRole.mailbox.size + Number(mainRole.turn !== undefined)
-      : (await this.tail()).history.open.length;
+    return this.service.runs.turnsOf(this)?.open ?? (await this.tail()).history.open.length;
   }
 
   /** The turn that answers a message that it has had. */
   async #turnOf(messageId: string, replyId: string): Promise<Exchange | undefined> {
-    if (this.service.runs.local(this)?.session.mainRole?.mailbox.knows(replyId) === false) return undefined;
+    if (this.service.runs.turnsOf(this)?.has(replyId) === false) return undefined;
     const find = ({ exchanges }: History) =>
       [...exchanges.values()].findLast(({ message }) => message.id === messageId);
     const { history, entries } = await this.tail((now) => find(now) !== undefined);
@@ -170,7 +166,7 @@ export class ServedConversation extends Thread<Role> {
     }
     // The last first, so that none of them starts.
     for (const open of history.open.reverse()) await this.cancel(open.replyId);
-    await rewind(this.service.runs, this, cursor);
+    await this.service.runs.rewind(this, cursor);
   }
 
   #open(): Conversation {

@@ -1,6 +1,6 @@
 import type { SystemEvent } from '../runtime/api/events.ts';
 import { type Entry, eventOf, type Item } from '../runtime/journal/entries.ts';
-import type { RunRegistry } from '../runtime/runs/registry.ts';
+import type { RunService } from '../runtime/runs/service.ts';
 import type { Drafts } from './drafts.ts';
 
 /** The most that is held for one reader. One that falls further behind reads on from the store. */
@@ -14,7 +14,7 @@ export interface Batch {
 
 /** Each entry after that cursor, once and in order, at the reader's pace. It ends with the run, or at the signal. */
 export async function* follow(
-  { runs, drafts }: { runs: RunRegistry; drafts: Drafts },
+  { runs, drafts }: { runs: RunService; drafts: Drafts },
   runId: string,
   after: number,
   signal: AbortSignal,

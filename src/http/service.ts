@@ -3,9 +3,9 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { UsageError } from '../runtime/api/errors.ts';
 import type { Role } from '../runtime/api/roles.ts';
 import type { AnyWorkflow, Definition } from '../runtime/api/runs.ts';
+import type { System } from '../runtime/api/system.ts';
 import type { RunRef } from '../runtime/runs/ref.ts';
-import type { RunRegistry } from '../runtime/runs/registry.ts';
-import type { RoleSystem } from '../runtime/system.ts';
+import { type RunService, runServiceOf } from '../runtime/runs/service.ts';
 import { Drafts } from './drafts.ts';
 import { Folder } from './folders.ts';
 import { LatestKeys } from './latest-keys.ts';
@@ -15,8 +15,8 @@ import { Quota } from './quota.ts';
 /** What the requests of one handler share, whichever protocol they speak. */
 export class Service {
   readonly settings: Settings;
-  readonly system: RoleSystem;
-  readonly runs: RunRegistry;
+  readonly system: System;
+  readonly runs: RunService;
   readonly agent: Definition | undefined;
   readonly roles = new Map<string, Role>();
   readonly workflows = new Map<string, AnyWorkflow>();
@@ -34,8 +34,8 @@ export class Service {
   constructor(settings: Settings) {
     const { system, serve, agent, dir, limits } = settings;
     this.settings = settings;
-    this.system = system as RoleSystem;
-    this.runs = this.system.runs;
+    this.system = system;
+    this.runs = runServiceOf(system);
     this.agent = agent as Definition | undefined;
     this.dir = resolve(dir);
     this.streams = new Quota(limits.streams, 'open streams');
@@ -100,7 +100,7 @@ export class Service {
 
   #releaseIfIdle(id: string): void {
     const busy = this.#busy.get(id);
-    if (!busy || busy.telling || this.runs.local(busy.ref)?.session.mainRole?.busy) return;
+    if (!busy || busy.telling || this.runs.turnsOf(busy.ref)?.open) return;
     this.#busy.delete(id);
     busy.release();
   }

@@ -5,7 +5,7 @@ import type { Definition, RunRecord } from '../runtime/api/runs.ts';
 import { onAbort } from '../runtime/base/async.ts';
 import { toJson } from '../runtime/base/json.ts';
 import { notWaiting } from '../runtime/core/waits.ts';
-import type { Command } from '../runtime/store/store.ts';
+import type { Command } from '../runtime/journal/entries.ts';
 import { type Batch, follow } from './follow.ts';
 import { mayAnswer, refuseAnswer } from './guard.ts';
 import { type Answer, History } from './history.ts';

@@ -1,7 +1,7 @@
 import type { AnyActorLogic } from 'xstate';
 import { recordError } from '../runtime/api/errors.ts';
 import type { ActionScope } from '../runtime/api/scope.ts';
-import { task } from '../runtime/charts/task-actor.ts';
+import { task } from '../runtime/core/invocation.ts';
 import { actionScopeOf } from './scope.ts';
 
 /** The actor for one action of a role. `next` has the actions that the chart can go on to. */

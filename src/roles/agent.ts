@@ -1,7 +1,7 @@
 import { agentMachine } from '../../machines/roles/agent.ts';
 import type { Role, RoleOptions } from '../runtime/api/roles.ts';
 import { checkKeys, checkName } from '../runtime/base/validate.ts';
-import { task } from '../runtime/charts/task-actor.ts';
+import { task } from '../runtime/core/invocation.ts';
 import { act } from './agent/act.ts';
 import { fit } from './agent/fit.ts';
 import { Persona } from './agent/persona.ts';

@@ -1,4 +1,5 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import { eventType } from '../runtime/xstate/events.ts';
 import { isMachine } from '../runtime/xstate/internals.ts';
 import { machinesIn, nodesOf } from './machines.ts';
 
@@ -24,10 +25,10 @@ export function nextActions(machine: AnyStateMachine, action: string, actions: R
   };
   const afterDone = (node: AnyStateNode, isSource: (src: string) => boolean): void => {
     for (const { id, src } of node.invoke)
-      if (isSource(src as string)) follow(node.transitions.get(`xstate.done.actor.${id}`));
+      if (isSource(src as string)) follow(node.transitions.get(eventType('done', id)));
   };
   const finish = ({ parent, machine: ended }: AnyStateNode): void => {
-    if (parent?.parent) follow(parent.transitions.get(`xstate.done.state.${parent.id}`));
+    if (parent?.parent) follow(parent.transitions.get(eventType('final', parent.id)));
     else {
       for (const node of nodes) afterDone(node, (src) => node.machine.implementations.actors[src] === ended);
       for (const spawner of machines) if (spawnedBy(spawner).includes(ended)) enter(spawner.root);

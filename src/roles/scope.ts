@@ -6,7 +6,7 @@ import { markHandled } from '../runtime/base/async.ts';
 import { getters } from '../runtime/base/attach.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
 import { checkRole } from '../runtime/base/validate.ts';
-import { askFrom, replyOf, submit, typedReply } from '../runtime/core/ask.ts';
+import { askRoleInstance, typedReply } from '../runtime/core/ask.ts';
 import { performStep } from '../runtime/core/effects.ts';
 import type { Invocation } from '../runtime/core/invocation.ts';
 import { callModel } from '../runtime/core/model-call.ts';
@@ -19,7 +19,7 @@ const withScopeGetters = getters<
   Pick<Scope, 'signal' | 'key' | 'model'>
 >({
   signal: ({ invocation }) => invocation.signal,
-  key: ({ invocation }) => digest(`${invocation.session.staging?.runId}/${invocation.key}`),
+  key: ({ invocation }) => digest(`${invocation.session.run?.id}/${invocation.key}`),
   model: (source) => (source.model ??= modelOf(source.invocation, source.action)),
 });
 
@@ -81,13 +81,14 @@ export async function askRole(
   const spawned = LiveRoleHandle.instanceOf(role);
   if (!spawned) {
     checkRole(role as Role);
-    return askFrom(asker, asker.session.instance(role as Role), message, options);
+    return askRoleInstance(asker.session.instance(role as Role), message, options, { code: asker });
   }
-  if (spawned.session === asker.session || !asker.session.durable) return askFrom(asker, spawned, message, options);
+  if (spawned.session === asker.session || asker.session.recorder.kind !== 'durable')
+    return askRoleInstance(spawned, message, options, { code: asker });
   // That role is not in this run's journal, so to the run its answer is I/O like any other.
   const reply = await performStep(asker, `ask ${spawned.name}`, false, ({ signal, context }) => {
     const either = options.signal ? AbortSignal.any([signal, options.signal]) : signal;
-    return replyOf(submit(spawned, message, { ...options, signal: either }, { asked: true, context }), undefined);
+    return askRoleInstance(spawned, message, { ...options, signal: either }, { context, raw: true });
   });
   return typedReply(reply, options.output);
 }

@@ -20,15 +20,18 @@ import type { System } from './api/system.ts';
 import type { JoinOptions, SubscriptionHandle } from './api/triggers.ts';
 import { requirePrice } from './base/budget.ts';
 import { checkKeys, checkName, checkRole } from './base/validate.ts';
+import type { Controls } from './core/effects.ts';
 import { RoleHub } from './core/hub.ts';
 import { LiveRoleHandle } from './core/role-handle.ts';
 import { RoleInstance } from './core/role-instance.ts';
 import { Session } from './core/session.ts';
-import { type Controls, Env, type SystemOptions } from './env/env.ts';
+import { Env, type SystemOptions } from './env/env.ts';
+import { noRecorder } from './journal/recorder.ts';
 import { ConversationHandle } from './runs/conversation-handle.ts';
 import { checkFilter, checkRef } from './runs/ref.ts';
 import { RunRegistry } from './runs/registry.ts';
 import { RunHandle } from './runs/run-handle.ts';
+import { runServices } from './runs/service.ts';
 import { overriding, type Policy } from './supervisor/policy.ts';
 import { Supervisor } from './supervisor/supervisor.ts';
 import { Subscriptions } from './triggers/subscriptions.ts';
@@ -41,6 +44,7 @@ export function createSystem(options: SystemOptions = {}): System {
 
 export class RoleSystem implements System {
   readonly env: Env;
+  readonly controls: Controls;
   readonly supervisor: Supervisor;
   readonly runs: RunRegistry;
   readonly #subscriptions: Subscriptions;
@@ -50,8 +54,9 @@ export class RoleSystem implements System {
   #hubCount = 0;
   #stopped: Promise<void> | undefined;
 
-  constructor(options: SystemOptions, controls: Controls = {}) {
-    const env = new Env(options, controls);
+  constructor(options: SystemOptions, controls: Partial<Controls> = {}) {
+    const env = new Env(options, controls.soon);
+    this.controls = { chartWatchers: new Set(), ...controls };
     this.env = env;
     this.supervisor = new Supervisor({
       id: 'system',
@@ -59,7 +64,8 @@ export class RoleSystem implements System {
       clock: env.clock,
       strategy: env.policy.strategy,
     });
-    this.runs = new RunRegistry(env, this.supervisor, options);
+    this.runs = new RunRegistry(env, this.controls, this.supervisor, options);
+    runServices.set(this, this.runs);
     this.#subscriptions = new Subscriptions(env);
     this.#helperPolicy = overriding(env.policy, { maxRestarts: Number.POSITIVE_INFINITY });
   }
@@ -69,7 +75,7 @@ export class RoleSystem implements System {
   }
 
   spawn(role: Role, { name = role?.name }: { name?: string } = {}): RoleHandle {
-    const { env, supervisor } = this;
+    const { env, controls, supervisor } = this;
     env.refuseIfStopping();
     checkRole(role);
     if (name !== role.name) checkName(name, 'A spawned role');
@@ -77,7 +83,15 @@ export class RoleSystem implements System {
     if (model) requirePrice(env.budget, model);
     const id = supervisor.freeId(name);
     const supervise = (): Supervisor => supervisor.nested({ id: `${id}/helpers`, strategy: 'one-for-one' });
-    const session = new Session({ env, name, budget: env.budget, policy: this.#helperPolicy, supervise });
+    const session = new Session({
+      env,
+      controls,
+      name,
+      budget: env.budget,
+      policy: this.#helperPolicy,
+      recorder: noRecorder,
+      supervise,
+    });
     session.mainRole = new RoleInstance({ session, supervisor, role, id, name, policy: env.policy });
     supervisor.spawn(session.mainRole);
     return new LiveRoleHandle(session.mainRole);

@@ -1,11 +1,13 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import type { AnyActorRef, AnyEventObject, EventObject } from 'xstate';
+import type { AnyActorRef, EventObject } from 'xstate';
 import type { SystemEvent } from '../runtime/api/events.ts';
 import type { Model, ModelReply, ModelRequest } from '../runtime/api/model.ts';
 import { ChartDriver, driverOf } from '../runtime/charts/driver.ts';
+import type { PendingEffect } from '../runtime/core/effects.ts';
 import { Invocation } from '../runtime/core/invocation.ts';
 import type { RoleInstance } from '../runtime/core/role-instance.ts';
-import type { PendingEffect, SystemOptions } from '../runtime/env/env.ts';
+import type { Chart } from '../runtime/core/session.ts';
+import type { SystemOptions } from '../runtime/env/env.ts';
 import { RoleSystem } from '../runtime/system.ts';
 import { childrenOf, isPromiseLogic, makingOf } from '../runtime/xstate/internals.ts';
 import { HeldClock } from './clock.ts';
@@ -38,7 +40,7 @@ export class Stage {
   readonly system: RoleSystem;
   readonly events: SystemEvent[] = [];
   /** All that have taken a step, ended ones too. */
-  readonly charts = new Set<ChartDriver>();
+  readonly charts = new Set<Chart>();
   /** The type of each event that a chart has taken, its own `raise` included. */
   readonly heard = new Set<string>();
   readonly #held = new Map<Invocation, Held>();
@@ -71,7 +73,7 @@ export class Stage {
       this.heard.add(type);
       if (++this.#steps > MAX_STEPS_AT_ONCE) throw new Error(`its chart ${SPINNING}.`);
     };
-    this.system.env.chartWatchers.add((chart) => {
+    this.system.controls.chartWatchers.add((chart) => {
       if (this.charts.size === 0) {
         chart.actor?.system.inspect(
           (event) =>
@@ -89,7 +91,7 @@ export class Stage {
 
   get instances(): RoleInstance[] {
     const [chart] = this.charts;
-    return [...(chart?.session.staging?.everyone ?? (chart?.instance ? [chart.instance] : []))];
+    return [...(chart?.host.session.run?.roles ?? (chart?.host.instance ? [chart.host.instance] : []))];
   }
 
   /** The actors that the live charts have invoked or spawned, and that are not charts themselves. */
@@ -134,7 +136,7 @@ export class Stage {
   }
 
   *#running(anyActor: boolean): Generator<[object, string]> {
-    const codes = this.instances.flatMap(({ turn }) => (turn && !turn.playing ? [turn.invocation] : []));
+    const codes = this.instances.flatMap(({ turn }) => (turn && !turn.running ? [turn.invocation] : []));
     for (const actor of this.leaves) {
       const code = driverOf.get(actor);
       if (code instanceof Invocation) codes.push(code);
@@ -170,9 +172,3 @@ export class Stage {
 export const ID = /id~\d+/g;
 
 export const isActive = (actor: AnyActorRef): boolean => actor.getSnapshot().status === 'active';
-
-/** The event by which XState tells a chart that its child has ended. */
-export const endOf = (actorId: string, ending: { output?: unknown } | { error: unknown }): AnyEventObject =>
-  'error' in ending
-    ? { type: `xstate.error.actor.${actorId}`, actorId, error: ending.error }
-    : { type: `xstate.done.actor.${actorId}`, actorId, output: ending.output };

@@ -4,7 +4,7 @@ import type { Message, MessageInput, TypedMessage } from '../../machines/message
 import { askRole } from '../roles/scope.ts';
 import type { Role } from '../runtime/api/roles.ts';
 import { checkRole } from '../runtime/base/validate.ts';
-import { task } from '../runtime/charts/task-actor.ts';
+import { task } from '../runtime/core/invocation.ts';
 
 export interface AskActorOptions {
   /** Which of the role's hubs hear the reply: all by default, `[]` for none. */

@@ -7,7 +7,7 @@ import { UsageError } from '../runtime/api/errors.ts';
 import type { Role } from '../runtime/api/roles.ts';
 import type { Workflow } from '../runtime/api/runs.ts';
 import { checkKeys } from '../runtime/base/validate.ts';
-import { task } from '../runtime/charts/task-actor.ts';
+import { task } from '../runtime/core/invocation.ts';
 import { convene } from './convene.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';

@@ -4,7 +4,7 @@ import { askRole } from '../roles/scope.ts';
 import type { Role } from '../runtime/api/roles.ts';
 import type { Workflow } from '../runtime/api/runs.ts';
 import { checkKeys } from '../runtime/base/validate.ts';
-import { task } from '../runtime/charts/task-actor.ts';
+import { task } from '../runtime/core/invocation.ts';
 import { messageInputSchema } from './message-input.ts';
 import { checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';

@@ -1,8 +1,8 @@
 import type { PromiseActorLogic } from 'xstate';
 import { scopeOf } from '../roles/scope.ts';
 import type { Scope, StepOptions } from '../runtime/api/scope.ts';
-import { task } from '../runtime/charts/task-actor.ts';
 import { performStep } from '../runtime/core/effects.ts';
+import { task } from '../runtime/core/invocation.ts';
 
 /** An actor for I/O in a workflow's chart. Unlike a `fromPromise`, it is journaled, and so not run again by a resume. */
 export function step<Output, Input = undefined>(

@@ -38,14 +38,11 @@ describe.each(models)('the tests of %s fail', (_, model) => {
     test.each(Object.entries(GUARD_MUTATIONS))(`when ${guard} %s`, async (_how, mutate) => {
       onTestFinished(replace(model, 'guards', guard, mutate));
       const { unreached, paths } = walk(model);
-      const caught =
-        unreached[0] ??
-        (await firstFailure(
-          paths,
-          (path) => !known.has(wayOf(path)),
-          (path) => path.run(),
-        ));
-      expect(caught).toBeDefined();
+      const isNew = (path) => !known.has(wayOf(path));
+      const failure = unreached.length > 0 ? undefined : await firstFailure(paths, isNew, (path) => path.run());
+      // Either a transition can no longer be taken, or a law is broken. Any other error shows nothing of the guard.
+      const breaksALaw = [failure, failure?.cause].some((error) => error?.name === 'AssertionError');
+      expect(unreached.length > 0 || breaksALaw, failure?.stack).toBe(true);
     });
   }
 

@@ -15,7 +15,8 @@ export function answer(program: Command): void {
     .option('--wait <id>', 'which question, if it has several');
   runFlags(moduleFlag(command)).action((id: string, text: string, flags: GoOnFlags & { wait?: string }) =>
     withStoreAndModule(flags, async (store) => {
-      const { answerFor, post } = await import('../letters.ts');
+      const { answerFor } = await import('../read-answer.ts');
+      const { post } = await import('../../runtime/runs/offline.ts');
       const record = await findRun(store, id);
       const given = await answerFor(store, record.id, text, flags.wait);
       if (flags.module !== undefined || recipeOf(record)) {

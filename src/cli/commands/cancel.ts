@@ -10,7 +10,7 @@ export function cancel(program: Command): void {
     .option('--json', 'print the result as JSON');
   storeFlag(command).action((given: string, flags: StoreFlags & { json?: boolean }) =>
     withStore(flags, async (store) => {
-      const { cancelRun, cancelTurns } = await import('../letters.ts');
+      const { cancelRun, cancelTurns } = await import('../../runtime/runs/offline.ts');
       const record = await findRun(store, given);
       const { id } = record;
       if (record.kind === 'role') {

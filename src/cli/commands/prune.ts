@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { RunFilter } from '../../runtime/api/runs.ts';
+import { deleteRun, workIdOf } from '../../runtime/store/companion.ts';
 import type { Store } from '../../runtime/store/store.ts';
-import { deleteRun, workIdOf } from '../../runtime/store/task-record.ts';
 import { amount } from '../flags.ts';
 import { type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { counted, print, printJson } from '../terminal.ts';

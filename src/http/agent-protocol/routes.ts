@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Definition, RunRecord } from '../../runtime/api/runs.ts';
-import { taskRecordId } from '../../runtime/store/task-record.ts';
+import { companionIdOf } from '../../runtime/store/companion.ts';
 import { readForm } from '../body.ts';
 import { conversationId } from '../conversation.ts';
 import { download } from '../download.ts';
@@ -38,7 +38,7 @@ const paginationOf = (total: number, paging: Paging) => ({
 export function agentProtocolRoutes(agent: Definition): Route[] {
   const ofAgent = { kind: 'role', name: `${agent.name}/task` } as const;
   const recordIdOf = ({ caller }: Call, id: string): string =>
-    taskRecordId(agent.kind === 'role' ? conversationId(agent, caller.owner, id) : id);
+    companionIdOf(agent.kind === 'role' ? conversationId(agent, caller.owner, id) : id);
 
   function taskOf(call: Call, record: RunRecord) {
     const id = Object(record.meta).http.taskId as string;

@@ -1,6 +1,7 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
 import { actorName, guardText, nameOf } from '../../runtime/xstate/describe.ts';
+import { isErrorEvent, isMadeByXState, parseEventType } from '../../runtime/xstate/events.ts';
 
 /** A state as a picture shows it. */
 export interface State {
@@ -43,9 +44,9 @@ export const choicesOf = (node: AnyStateNode): (readonly AnyTransitionDefinition
 function triggerOf(transition: AnyTransitionDefinition): string {
   const { eventType, source } = transition;
   if ('delay' in transition) return `after ${transition.delay}${typeof transition.delay === 'number' ? ' ms' : ''}`;
-  if (eventType.startsWith('xstate.done.state.')) return 'done';
-  const [, kind, actor = ''] = /^xstate\.(done|error)\.actor\.(.*)$/s.exec(eventType) ?? [];
-  if (!kind) return eventType;
+  const { kind, id: actor } = parseEventType(eventType);
+  if (kind === 'final') return 'done';
+  if (kind !== 'done' && kind !== 'error') return eventType;
   const invoked = source.invoke.find(({ id }) => id === actor);
   return invoked && source.invoke.length === 1 ? kind : `${actorName(actor, invoked?.src)} ${kind}`;
 }
@@ -82,7 +83,7 @@ export function outline(machine: AnyStateMachine, title = machine.id): Outline {
       id: ids.get(node) as string,
       node,
       name: node.parent ? node.key : title,
-      invokes: node.invoke.map(({ src, id }) => (String(src).startsWith('xstate.invoke.') ? id : String(src))),
+      invokes: node.invoke.map(({ src, id }) => (isMadeByXState(String(src)) ? id : String(src))),
       handles: labelled(node).flatMap(({ transition, label }) => (transition.target ? [] : [label])),
       escapes: [],
       children,
@@ -100,7 +101,7 @@ export function outline(machine: AnyStateMachine, title = machine.id): Outline {
     for (const { transition, label } of labelled(node)) {
       for (const target of transition.target ?? []) {
         const [from, to] = [states.get(node) as State, states.get(target) as State];
-        const onError = transition.eventType.startsWith('xstate.error.');
+        const onError = isErrorEvent({ type: transition.eventType });
         const key = `${from.id} ${to.id} ${onError}`;
         if (!arrows.has(key)) arrows.set(key, { from, to, labels: [], onError });
         if (label) arrows.get(key)?.labels.push(label);

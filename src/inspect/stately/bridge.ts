@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { createInspector } from '@statelyai/inspect';
 import { UsageError } from '../../runtime/api/errors.ts';
-import type { Inspect } from '../../runtime/env/inspection.ts';
+import type { Inspect } from '../../runtime/xstate/inspection.ts';
 import { type LocalPage, type PageOptions, servePage } from '../loopback.ts';
 import { Backlog } from './backlog.ts';
 

@@ -4,8 +4,8 @@ import { recordError, UsageError } from '../../runtime/api/errors.ts';
 import type { EventOf, SystemEvent } from '../../runtime/api/events.ts';
 import type { Role } from '../../runtime/api/roles.ts';
 import type { Definition } from '../../runtime/api/runs.ts';
-import type { ChartDriver } from '../../runtime/charts/driver.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import type { Chart } from '../../runtime/core/session.ts';
 import { followRun } from '../../runtime/runs/follow.ts';
 import { matching } from '../../runtime/runs/ref.ts';
 import type { Store } from '../../runtime/store/store.ts';
@@ -75,11 +75,12 @@ export async function startViewer(system: System, options: PageOptions = {}): Pr
   if (!(system instanceof RoleSystem)) {
     throw new UsageError('invalid_argument', 'startViewer() takes a system, as createSystem() makes.');
   }
-  const { chartWatchers, clock } = system.env;
+  const { clock } = system.env;
+  const { chartWatchers } = system.controls;
   const machines = new Map<string, AnyStateMachine>();
   const instances = new Set<RoleInstance>();
   const resumed = new Subject<SystemEvent>();
-  const watch = ({ actor, instance, origin, path }: ChartDriver, resumedIn?: StateValue): void => {
+  const watch = ({ actor, host: { instance, origin }, path }: Chart, resumedIn?: StateValue): void => {
     machines.set(`${origin.runId}/${path}`, (actor as unknown as { logic: AnyStateMachine }).logic);
     if (instance) instances.add(instance);
     if (resumedIn === undefined) return;

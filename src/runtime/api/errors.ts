@@ -215,3 +215,6 @@ export function storeError(cause: unknown): StoreError {
   if (isOurs(cause) && cause instanceof StoreError) return cause;
   return new StoreError('store', `The store failed: ${recordError(cause).message}`, { cause });
 }
+
+/** How anything has ended: an effect, a turn, a chart or a run. */
+export type Result<Value = unknown, Failure = RolechartError> = { readonly value: Value } | { readonly error: Failure };

@@ -121,7 +121,4 @@ export type SystemEvent = EventBody &
     readonly cursor?: number;
   };
 
-/** A turn's stream has these of its helpers too, or its reader would wait for a question that it was never shown. */
-export const isOfWait = ({ type }: EventBody): boolean => type === 'wait.opened' || type === 'wait.closed';
-
 export type EventOf<Type extends SystemEvent['type']> = SystemEvent & { readonly type: Type };

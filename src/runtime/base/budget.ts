@@ -55,6 +55,20 @@ export class Ledger {
   #tokensInFlight = 0;
   #usdInFlight = 0;
 
+  /** Goes on from what has been spent. */
+  constructor(spent?: Usage) {
+    if (!spent) return;
+    const { turns, byLabel, ...total } = spent;
+    this.turns = turns;
+    this.#total = total;
+    this.#byLabel = new Map(
+      byLabel.map(({ role, action, file, ...spending }) => {
+        const label = { role, action, ...(file !== undefined && { file }) };
+        return [`${role}\n${action}\n${file}`, { label, spending }];
+      }),
+    );
+  }
+
   admitTurn(budget: Budget): void {
     if (budget.turns !== undefined && this.turns >= budget.turns) throw spent('turns', budget.turns);
     this.#admit(budget, 0, 0);

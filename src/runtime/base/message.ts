@@ -59,3 +59,7 @@ export function toFailure(given: unknown, fallback = 'It failed, and gave no rea
     typeof message === 'string' ? message : fallback,
   );
 }
+
+/** The message as a hook passes it on. */
+export const revised = (message: Message, given: MessageInput): Message =>
+  toMessage({ ...message, ...(typeof given === 'string' ? { content: given } : given) }, () => message.id);

@@ -6,21 +6,43 @@ import type {
   AnyMachineSnapshot,
   AnyStateMachine,
   EventObject,
+  StateValue,
 } from 'xstate';
-import { recordError, StoreError } from '../api/errors.ts';
+import type { Clock } from '../api/clock.ts';
+import { type Result, type RolechartError, recordError, StoreError } from '../api/errors.ts';
 import type { Origin } from '../api/events.ts';
 import { attachment } from '../base/attach.ts';
-import { toJson } from '../base/json.ts';
-import type { RoleInstance } from '../core/role-instance.ts';
-import type { Session } from '../core/session.ts';
 import type { Private } from '../journal/entries.ts';
-import type { ChartStep } from '../journal/replay-state.ts';
+import type { Recorder } from '../journal/recorder.ts';
+import type { ChartStep, ReplayState } from '../journal/replay-state.ts';
+import { endedChildId, INIT_EVENT, isErrorEvent, STOP_EVENT } from '../xstate/events.ts';
 import * as xstate from '../xstate/internals.ts';
 import { Timers } from './timers.ts';
 
 /** Something under a chart that can say whether it only waits for a person, a timer or another role. */
 export interface Parked {
   readonly parked: boolean;
+}
+
+/** The code of a task, as its chart sees it. */
+export interface TaskCode extends Parked {
+  readonly ended: boolean;
+  /** Calls `run` soon, and `settle` with how that ends, unless it is aborted first. */
+  start(run: () => unknown, settle: (result: Result<unknown, Error>) => void): void;
+  abort(reason: RolechartError): void;
+}
+
+/** What a chart needs of the session that it is part of. */
+export interface ChartHost {
+  readonly clock: Clock;
+  readonly origin: Origin;
+  readonly recorder: Recorder;
+  readonly replay: ReplayState | undefined;
+  stepped(chart: ChartDriver, trigger: string, state: StateValue, hidden: () => Private): void;
+  resumed(chart: ChartDriver, state: StateValue): void;
+  /** The chart no longer goes the way that its journal tells. */
+  diverged(error: RolechartError): void;
+  invoke(key: string, id: string): TaskCode;
 }
 
 /** The charts and tasks behind the actors that we know. Any other actor counts as busy. */
@@ -30,11 +52,9 @@ export const driverOf = attachment<AnyActorRef, ChartDriver | Parked>();
 const finished = new WeakSet<AnyActorRef>();
 
 /** Drives one actor of a machine: journals each event that it takes, and after a resume feeds them to it again. */
-export class ChartDriver implements xstate.Interpreter, Parked {
-  readonly session: Session;
+export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.Interpreter, Parked {
+  readonly host: Host;
   readonly path: string;
-  /** The role whose chart this is, or is part of. */
-  readonly instance: RoleInstance | undefined;
   actor: AnyActorRef | undefined;
   protected history: readonly ChartStep[] | undefined;
   /** Together they name the event that it is taking, and so the children which that event starts. */
@@ -45,15 +65,10 @@ export class ChartDriver implements xstate.Interpreter, Parked {
   #resumed = false;
   #live = false;
 
-  constructor(session: Session, path: string, instance?: RoleInstance) {
-    this.session = session;
+  constructor(host: Host, path: string) {
+    this.host = host;
     this.path = this.epoch = path;
-    this.instance = instance;
-    this.history = session.staging?.replay.charts.get(path);
-  }
-
-  get origin(): Origin {
-    return this.instance?.turn?.origin ?? this.instance?.origin ?? { runId: this.session.staging?.runId };
+    this.history = host.replay?.charts.get(path);
   }
 
   get parked(): boolean {
@@ -89,8 +104,8 @@ export class ChartDriver implements xstate.Interpreter, Parked {
       for (const child of xstate.childrenOf(scope.self.getSnapshot())) xstate.stopActor(child);
     };
     scope.self.subscribe({ error: dispose, complete: dispose });
-    if (!this.#resumed) this.record({ type: xstate.INIT_EVENT }, snapshot);
-    else for (const watcher of this.session.env.chartWatchers) watcher(this, snapshot.value);
+    if (!this.#resumed) this.record({ type: INIT_EVENT }, snapshot);
+    else this.host.resumed(this, snapshot.value);
     this.#live = true;
     this.#timers?.arm();
     for (const child of this.#activeChildren()) child.start();
@@ -102,7 +117,7 @@ export class ChartDriver implements xstate.Interpreter, Parked {
     event: EventObject,
     scope: AnyActorScope,
   ): AnyMachineSnapshot {
-    if (event.type === xstate.STOP_EVENT) return xstate.stopped(machine, before, event, scope);
+    if (event.type === STOP_EVENT) return xstate.stopped(machine, before, event, scope);
     const after = this.step(machine, before, event, scope);
     if (after.status !== 'error') this.record(event, after);
     return after;
@@ -130,12 +145,12 @@ export class ChartDriver implements xstate.Interpreter, Parked {
     if (cancelledId !== undefined) this.#timers?.cancel(cancelledId);
     const delayed = xstate.delayedEventOf(action);
     if (!delayed) return cancelledId !== undefined;
-    this.#timers ??= new Timers(this.session.env.clock, (timer, event, to) => {
-      this.session.note({ type: 'note.timer', chart: this.path, timer }, this.origin);
+    this.#timers ??= new Timers(this.host.clock, (timer, event, to) => {
+      this.host.recorder.note({ type: 'note.timer', chart: this.path, timer }, this.host.origin);
       xstate.relay(this.actor, to ?? (this.actor as AnyActorRef), event);
     });
     if (this.#live) this.#timers.arm();
-    this.#timers.set(delayed, this.#replayTime ?? this.session.env.clock.now());
+    this.#timers.set(delayed, this.#replayTime ?? this.host.clock.now());
     return true;
   }
 
@@ -152,16 +167,13 @@ export class ChartDriver implements xstate.Interpreter, Parked {
   }
 
   protected record(event: EventObject, { value }: AnyMachineSnapshot): void {
-    const hidden = this.session.durable ? this.toStore(event) : undefined;
-    const body = { type: 'state', chart: this.path, trigger: event.type, state: value } as const;
-    for (const watcher of this.session.env.chartWatchers) watcher(this);
-    this.session.emit(body, this.instance?.turn ?? this, hidden);
+    this.host.stepped(this, event.type, value, () => this.toStore(event));
   }
 
   protected toStore(event: EventObject): Private {
-    const thrown = xstate.isErrorEvent(event) && event.error instanceof Error ? recordError(event.error) : undefined;
-    const json = toJson(thrown ? { ...event, error: undefined } : event, `In a stored run, the event ${event.type}`);
-    return { event: json as unknown as EventObject, thrown };
+    const thrown = isErrorEvent(event) && event.error instanceof Error ? recordError(event.error) : undefined;
+    const stored = thrown ? { ...event, error: undefined } : event;
+    return { event: this.host.recorder.storable(stored, `the event ${event.type}`), thrown };
   }
 
   #activeChildren(): AnyActorRef[] {
@@ -187,9 +199,9 @@ export class ChartDriver implements xstate.Interpreter, Parked {
         if (past.kind !== 'event') continue;
         this.#replayTime = past.at;
         snapshot ??= this.enter(machine, scope, input);
-        const ended = snapshot.children[xstate.endedChildId(past.event) ?? ''];
+        const ended = snapshot.children[endedChildId(past.event) ?? ''];
         if (ended) finished.add(ended);
-        if (past.event.type !== xstate.INIT_EVENT) snapshot = this.step(machine, snapshot, past.event, scope);
+        if (past.event.type !== INIT_EVENT) snapshot = this.step(machine, snapshot, past.event, scope);
         if (snapshot.status !== 'error' && isDeepStrictEqual(snapshot.value, past.state)) continue;
         const [now, then] = [JSON.stringify(snapshot.value), JSON.stringify(past.state)];
         throw snapshot.error ?? new Error(`${past.event.type} now leads to ${now}, but it led to ${then}.`);
@@ -197,7 +209,7 @@ export class ChartDriver implements xstate.Interpreter, Parked {
     } catch (cause) {
       const text = `The chart of ${this.path} has changed since the run was stored: ${recordError(cause).message}`;
       const error = new StoreError('chart_changed', `${text} Go on with the chart as it was.`, { cause });
-      this.session.staging?.abandon(error);
+      this.host.diverged(error);
       throw error;
     } finally {
       this.#replayTime = undefined;
@@ -217,7 +229,7 @@ function chartOf(self: AnyActorRef): ChartDriver {
   const known = xstate.ownerOf(self) ?? driverOf.get(self);
   if (known instanceof ChartDriver) return known;
   const above = chartAbove(self) as ChartDriver;
-  return new ChartDriver(above.session, above.keyOf(self.id), above.instance);
+  return new ChartDriver(above.host, above.keyOf(self.id));
 }
 
 const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();

@@ -7,15 +7,24 @@ import type {
   MachineContext,
 } from 'xstate';
 import type { RoleEvent } from '../../../machines/protocol.ts';
-import type { RoleInstance } from '../core/role-instance.ts';
+import type { Result } from '../api/errors.ts';
+import type { Origin } from '../api/events.ts';
+import type { Role } from '../api/roles.ts';
 import type { Private } from '../journal/entries.ts';
 import * as xstate from '../xstate/internals.ts';
-import { ChartDriver, withDriver } from './driver.ts';
+import { ChartDriver, type ChartHost, withDriver } from './driver.ts';
 
 type TurnEvent = RoleEvent & { type: 'TURN' };
 
-/** What the chart made of a turn. `ignored` means that it has no transition for it. */
-export type Ending = { readonly reply: unknown } | { readonly error: unknown } | 'ignored' | undefined;
+/** The role that a chart works for. */
+export interface RoleHost {
+  readonly id: string;
+  readonly origin: Origin;
+  readonly role: Pick<Role, 'machine' | 'stateless'>;
+  readonly turn: { readonly replyId: string; entered(replyId: string): void } | undefined;
+  chartIsIdle(): void;
+  crash(error: unknown): void;
+}
 
 const isTurn = (event: EventObject): event is TurnEvent => event.type === 'TURN';
 
@@ -23,21 +32,21 @@ const isTurn = (event: EventObject): event is TurnEvent => event.type === 'TURN'
 const firstSnapshots = new WeakMap<AnyStateMachine, AnyMachineSnapshot>();
 
 /** A role's own chart, and the protocol between it and the runtime. It outlives the actors that crash. */
-export class RoleDriver extends ChartDriver {
-  declare readonly instance: RoleInstance;
+export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
+  readonly #owner: RoleHost;
   /** The last one that it took. */
   turnEvent: TurnEvent | undefined;
-  ending: Ending;
+  /** What it made of that turn. `ignored` means that it has no transition for it. */
+  result: Result<unknown, unknown> | 'ignored' | undefined;
   #idleContext: MachineContext | undefined;
   #aborting = false;
 
-  /** `openTurn` is the turn that was under way when the run was stored. */
-  constructor(instance: RoleInstance, openTurn: string | undefined) {
-    super(instance.session, instance.id, instance);
-    instance.session.staging?.replay.charts.delete(instance.id);
-    if (!instance.role.stateless || !this.history) return;
+  constructor(host: Host, owner: RoleHost) {
+    super(host, owner.id);
+    this.#owner = owner;
+    if (!owner.role.stateless || !this.history) return;
     const turnStart = this.history.findLastIndex(
-      (past) => past.kind === 'event' && isTurn(past.event) && past.event.replyId === openTurn,
+      (past) => past.kind === 'event' && isTurn(past.event) && past.event.replyId === owner.turn?.replyId,
     );
     this.history = turnStart < 0 ? undefined : this.history.slice(turnStart);
   }
@@ -47,10 +56,10 @@ export class RoleDriver extends ChartDriver {
   }
 
   open(parent: AnyActorRef): void {
-    xstate.createChild(withDriver(this.instance.role.machine), { parent, id: this.path, owner: this }).start();
+    xstate.createChild(withDriver(this.#owner.role.machine), { parent, id: this.path, owner: this }).start();
   }
 
-  play(event: Omit<TurnEvent, 'type'>, sender: AnyActorRef | undefined): void {
+  run(event: Omit<TurnEvent, 'type'>, sender: AnyActorRef | undefined): void {
     if (this.actor) xstate.relay(sender, this.actor, { type: 'TURN', ...event });
   }
 
@@ -69,7 +78,7 @@ export class RoleDriver extends ChartDriver {
     this.close();
     this.reset();
     this.#aborting = false;
-    this.session.note({ type: 'note.reset', chart: this.path }, this.instance.origin);
+    this.host.recorder.note({ type: 'note.reset', chart: this.path }, this.#owner.origin);
   }
 
   override transition(
@@ -79,7 +88,7 @@ export class RoleDriver extends ChartDriver {
     scope: AnyActorScope,
   ): AnyMachineSnapshot {
     const after = super.transition(machine, before, event, scope);
-    if (isTurn(event)) this.instance.turn?.entered(event.replyId);
+    if (isTurn(event)) this.#owner.turn?.entered(event.replyId);
     // Deferred, so that the snapshot is in place and the children of the states that it left are stopped.
     if (after.status === 'active') scope.defer(() => this.#stepped(event));
     return after;
@@ -88,7 +97,7 @@ export class RoleDriver extends ChartDriver {
   protected override enter(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot {
     const known = firstSnapshots.get(machine);
     const snapshot = known ?? super.enter(machine, scope, input);
-    if (!known && this.instance.role.stateless) firstSnapshots.set(machine, snapshot);
+    if (!known && this.#owner.role.stateless) firstSnapshots.set(machine, snapshot);
     return this.#noteIdle(this.#idleContext ? { ...snapshot, context: this.#idleContext } : snapshot);
   }
 
@@ -103,28 +112,28 @@ export class RoleDriver extends ChartDriver {
       this.epoch = `${this.path}/${event.replyId}`;
       this.steps = 0;
       this.turnEvent = event;
-      this.ending = undefined;
+      this.result = undefined;
     }
     const after = super.step(machine, before, event, scope);
-    if (isTurn(event) && after === before && !this.ending && !before.can(event)) this.ending = 'ignored';
+    if (isTurn(event) && after === before && !this.result && !before.can(event)) this.result = 'ignored';
     return this.#noteIdle(after);
   }
 
   protected override interceptAction(action: xstate.ChartAction): boolean {
     const event: { type: string; output?: unknown; error?: unknown } = action.info.event;
-    if (action.type === 'reply') this.ending = { reply: action.params ?? event.output };
-    if (action.type === 'fail') this.ending = { error: action.params ?? event.error };
+    if (action.type === 'reply') this.result = { value: action.params ?? event.output };
+    if (action.type === 'fail') this.result = { error: action.params ?? event.error };
     return super.interceptAction(action);
   }
 
   protected override toStore(event: EventObject): Private {
     if (!isTurn(event)) return super.toStore(event);
     const { message, ...rest } = event;
-    return { event: rest, message: this.session.staging?.journal.refer(message) };
+    return { event: rest, message: this.host.recorder.refer(message) };
   }
 
   #noteIdle(snapshot: AnyMachineSnapshot): AnyMachineSnapshot {
-    if (!this.instance.role.stateless && snapshot.status === 'active' && snapshot.hasTag('idle'))
+    if (!this.#owner.role.stateless && snapshot.status === 'active' && snapshot.hasTag('idle'))
       this.#idleContext = snapshot.context;
     return snapshot;
   }
@@ -132,7 +141,7 @@ export class RoleDriver extends ChartDriver {
   #stepped(event: EventObject): void {
     const aborted = this.#aborting && event.type === 'ABORT';
     if (aborted) this.#aborting = false;
-    if (this.idle) this.instance.chartIsIdle();
-    else if (aborted) this.instance.crash(new Error('its chart was not idle after ABORT.'));
+    if (this.idle) this.#owner.chartIsIdle();
+    else if (aborted) this.#owner.crash(new Error('its chart was not idle after ABORT.'));
   }
 }

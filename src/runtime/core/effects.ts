@@ -1,10 +1,12 @@
+import type { StateValue } from 'xstate';
+import type { Json } from '../../../machines/message.ts';
 import { type ErrorRecord, recordError, reviveError, StoreError } from '../api/errors.ts';
 import type { EventBody } from '../api/events.ts';
+import type { Model } from '../api/model.ts';
 import { markHandled } from '../base/async.ts';
-import { toJson } from '../base/json.ts';
-import type { PendingEffect } from '../env/env.ts';
-import type { Settled } from '../journal/entries.ts';
+import type { StoredResult } from '../journal/entries.ts';
 import { Invocation } from './invocation.ts';
+import type { Chart } from './session.ts';
 
 export interface Effect<Value> {
   readonly kind: PendingEffect['kind'];
@@ -19,7 +21,7 @@ export interface Effect<Value> {
   ended(key: string, outcome: { readonly value?: Value; readonly error?: ErrorRecord }): EventBody;
 }
 
-export function unwrap<Value>(settled: Settled): Value {
+export function unwrap<Value>(settled: StoredResult): Value {
   if ('error' in settled) throw reviveError(settled.error);
   return structuredClone(settled.value) as Value;
 }
@@ -42,14 +44,14 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
       caller.throwIfEnded();
       const { session, turn } = caller;
       const key = caller.nextKey(`${effect.kind}:${effect.name}`);
-      const past = session.staging?.replay.effect(turn?.replyId, key);
+      const past = session.run?.replay.effect(turn?.replyId, key);
       if (typeof past === 'object') return resolve(unwrap(past));
-      if (session.handingOver && !mayHoldUpAnother(caller))
+      if (session.run?.phase === 'draining' && !mayHoldUpAnother(caller))
         return resolve(caller.park(new Promise(() => {}), () => {}));
       const inDoubt = past === 'started' && !effect.idempotent;
       // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
       if (!inDoubt && past !== 'paused')
-        caller.emit(effect.started(key), effect.idempotent ? undefined : { once: true });
+        caller.emit(effect.started(key), effect.idempotent ? undefined : () => ({ once: true }));
 
       const invocation = new Invocation(session, turn, key, caller);
       invocation.effect = { idempotent: effect.idempotent, paused: past === 'paused' };
@@ -57,16 +59,14 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
         caller.emit(effect.ended(key, { error: recordError(reason) }));
         reject(reason);
       });
-      const settle = (value: Value | undefined, result: Settled): void => {
+      const settle = (value: Value | undefined, result: StoredResult): void => {
         forget();
         invocation.close();
-        caller.emit(effect.ended(key, 'error' in result ? result : { value }), { result });
+        caller.emit(effect.ended(key, 'error' in result ? result : { value }), () => ({ result }));
       };
       const succeed = (value: Value): void => {
         if (invocation.ended) return;
-        settle(value, {
-          value: session.durable ? toJson(value, `In a stored run, the result of ${effect.name}`) : undefined,
-        });
+        settle(value, { value: session.recorder.storable(value, `the result of ${effect.name}`) as Json });
         resolve(value);
       };
       const fail = (error: unknown): void => {
@@ -83,7 +83,7 @@ export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promi
 /** Whether an effect that is under way may be waiting for this code, from around it or from another role. */
 const mayHoldUpAnother = ({ ancestors, session, turn }: Invocation): boolean =>
   ancestors.some(({ effect }) => effect) ||
-  [...(session.staging?.everyone ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
+  [...(session.run?.roles ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
 
 async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
   const { session } = invocation;
@@ -92,7 +92,7 @@ async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promis
     invocation.throwIfEnded();
     return effect.run(invocation);
   };
-  const { gate } = session.env;
+  const { gate } = session.controls;
   if (!gate || invocation.ended) return begin();
   return gate({ kind: effect.kind, invocation }, begin);
 }
@@ -117,4 +117,23 @@ export function performStep<Value>(
     started: (key) => ({ type: 'step.started', key, name }),
     ended: (key, { error }) => ({ type: 'step.ended', key, name, error }),
   });
+}
+
+/** An effect whose intent is recorded, and which has not begun. */
+export interface PendingEffect {
+  readonly kind: 'model' | 'tool' | 'step';
+  /** The effect's own, which ends if it is abandoned. */
+  readonly invocation: Invocation;
+}
+
+/** How the checker and the viewer get inside a system. */
+export interface Controls {
+  /** Decides when each effect runs, or what happens in its place. */
+  readonly gate?: <Value>(effect: PendingEffect, run: () => Promise<Value>) => Promise<Value>;
+  /** In place of every role's model, given the call's own invocation. */
+  readonly standIn?: (invocation: Invocation) => Model;
+  /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
+  readonly chartWatchers: Set<(chart: Chart, resumedIn?: StateValue) => void>;
+  /** In place of `setImmediate`. */
+  readonly soon?: (callback: () => void) => void;
 }

@@ -3,19 +3,23 @@ import type { Message, MessageInput } from '../../../machines/message.ts';
 import { UsageError } from '../api/errors.ts';
 import type { Hub } from '../api/hubs.ts';
 import type { RoleHandle } from '../api/roles.ts';
-import { isFromCaller, toMessage } from '../base/message.ts';
-import { Broadcaster } from '../base/observable.ts';
+import { hasOwnId, isFromCaller, toMessage } from '../base/message.ts';
+import { Broadcaster, guardObserver } from '../base/observable.ts';
+import { Queue } from '../base/queue.ts';
 import type { Env } from '../env/env.ts';
 import { instanceOf } from './role-handle.ts';
 import type { RoleInstance } from './role-instance.ts';
 import type { Session } from './session.ts';
 import type { Turn } from './turn.ts';
 
-/** A message on its way. Each participant that it is for adds itself. */
-interface Offer {
+interface Delivery {
   readonly message: Message;
   readonly sender: RoleInstance | undefined;
-  readonly takers: Set<RoleInstance>;
+  readonly wakes: boolean;
+  /** Its id was made for it just now, so no role can have it already. */
+  readonly isNew: boolean;
+  /** Those who have had it, if it goes through several hubs. */
+  readonly reached: Set<RoleInstance> | undefined;
 }
 
 export const isFor = (instance: RoleInstance, message: Message): boolean =>
@@ -26,7 +30,8 @@ export class RoleHub implements Hub {
   readonly env: Env;
   /** Set for the hub of a run. */
   readonly session: Session | undefined;
-  readonly offers = new Subject<Offer>();
+  /** Each participant subscribes to what is for it. */
+  readonly deliveries = new Subject<Delivery>();
   readonly published: Broadcaster<Message>;
   autoBroadcast = true;
   onClose: (() => void) | undefined;
@@ -50,7 +55,7 @@ export class RoleHub implements Hub {
 
   add(participant: RoleHandle): void {
     const instance = instanceOf(participant);
-    if (instance.session.env !== this.env || instance.session.staging) {
+    if (instance.session.env !== this.env || instance.session.run) {
       throw new UsageError('invalid_argument', `${instance.name} was not spawned by this hub's system.`);
     }
     this.admit(instance);
@@ -67,7 +72,7 @@ export class RoleHub implements Hub {
   broadcast(input: MessageInput): Message {
     this.#throwIfClosed();
     const message = toMessage(input, this.env.newId);
-    publish(message, [this], { wakes: true });
+    publish(message, [this], { wakes: true, isNew: !hasOwnId(input) });
     return message;
   }
 
@@ -99,9 +104,9 @@ export class RoleHub implements Hub {
         `The hub "${this.name}" already has a participant named ${instance.name}. ${fix}`,
       );
     }
-    const listening = this.offers
-      .pipe(filter(({ message, sender }) => sender !== instance && isFor(instance, message)))
-      .subscribe(({ takers }) => takers.add(instance));
+    const listening = this.deliveries
+      .pipe(filter((delivery) => reaches(instance, delivery)))
+      .subscribe(guardObserver({ next: (delivery) => receive(instance, delivery) }, this.env.listenerFailed));
     this.#participants.set(instance.name, { instance, listening });
     instance.hubs ??= new Set();
     instance.hubs.add(this);
@@ -118,37 +123,60 @@ export class RoleHub implements Hub {
   }
 }
 
+const reaches = (instance: RoleInstance, { message, sender, reached }: Delivery): boolean =>
+  sender !== instance && isFor(instance, message) && !reached?.has(instance);
+
+function receive(instance: RoleInstance, { message, sender, wakes, isNew, reached }: Delivery): void {
+  const { env } = instance.session;
+  reached?.add(instance);
+  const heard = instance.observe(message, isNew);
+  if (!heard || instance.stopped) return;
+  if (wakes && instance.role.on.includes(heard.cause)) {
+    instance.enqueue({ replyId: env.newId(), message: heard, asked: false, sender });
+  } else env.inspection?.passed('HEARD', heard, sender?.chart.actor, instance.chart.actor);
+}
+
+const publications = new Queue<() => void>();
+
 /** Gives a message once to each participant of these hubs that it is for. `turn` is the one that made it. */
 export function publish(
   message: Message,
   hubs: readonly RoleHub[],
-  { turn, wakes }: { turn?: Turn; wakes: boolean },
+  { turn, wakes, isNew }: { turn?: Turn } & Pick<Delivery, 'wakes' | 'isNew'>,
 ): void {
-  const { env, session } = hubs[0] as RoleHub;
-  const sender = turn?.instance;
-  env.deliver(() => {
-    const takers = new Set<RoleInstance>();
-    for (const hub of hubs) {
-      hub.offers.next({ message, sender, takers });
-      hub.published.next(message);
-    }
-    const recipients = [...takers].filter(({ memory }) => !memory.has(message.id));
-    const event = {
-      type: 'message.published',
-      message,
-      hubs: hubs.map(({ name }) => name),
-      recipients: recipients.map(({ name }) => name),
-    } as const;
-    session?.staging?.replay.transcript.add(message, event.hubs);
-    const teller = sender?.session ?? session;
-    if (teller) teller.emit(event, { origin: turn?.origin ?? { runId: session?.staging?.runId } });
-    else env.events.next({ ...event, at: env.clock.now() });
-
-    for (const instance of recipients) {
-      const heard = instance.observe(message);
-      if (!heard || instance.stopped) continue;
-      if (!wakes || !instance.role.on.includes(heard.cause)) env.inspection?.passed('HEARD', heard, sender, instance);
-      else instance.enqueue({ replyId: env.newId(), message: heard, asked: false, sender });
-    }
+  const delivery = {
+    message,
+    sender: turn?.instance,
+    wakes,
+    isNew,
+    reached: hubs.length > 1 ? new Set<RoleInstance>() : undefined,
+  };
+  publications.push(() => {
+    announce(delivery, hubs, turn);
+    for (const hub of hubs) hub.published.next(message);
+    for (const hub of hubs) hub.deliveries.next(delivery);
   });
+  // One at a time across all hubs. One that began inside another would reorder messages and fill the stack.
+  if (publications.size > 1) return;
+  for (let next = publications.peek(); next; next = publications.peek()) {
+    try {
+      next();
+    } finally {
+      publications.shift();
+    }
+  }
+}
+
+function announce(delivery: Delivery, hubs: readonly RoleHub[], turn: Turn | undefined): void {
+  const { message, sender, isNew } = delivery;
+  const { env, session } = hubs[0] as RoleHub;
+  const teller = sender?.session ?? session;
+  if (!teller?.run && !env.events.observed) return;
+  const recipients = [...new Set(hubs.flatMap(({ instances }) => instances))]
+    .filter((instance) => reaches(instance, delivery) && (isNew || !instance.memory.has(message.id)))
+    .map(({ name }) => name);
+  const event = { type: 'message.published', message, hubs: hubs.map(({ name }) => name), recipients } as const;
+  session?.run?.transcript.add(message, event.hubs);
+  if (teller) teller.emit(event, { origin: (turn ?? teller).origin });
+  else env.events.next({ ...event, at: env.clock.now() });
 }

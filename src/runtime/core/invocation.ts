@@ -1,14 +1,17 @@
+import type { PromiseActorLogic } from 'xstate';
 import type { Json } from '../../../machines/message.ts';
-import { CancelledError, type RolechartError } from '../api/errors.ts';
+import { CancelledError, isError, type Result, type RolechartError, recordError } from '../api/errors.ts';
 import type { EventBody, Origin } from '../api/events.ts';
 import { markHandled } from '../base/async.ts';
+import type { TaskCode } from '../charts/driver.ts';
+import { type Task, taskActor } from '../charts/task-actor.ts';
 import type { Private } from '../journal/entries.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Session } from './session.ts';
 import type { Turn } from './turn.ts';
 
 /** How an effect stands to a resume. `paused` holds only while it waits for a person. */
-export interface Risk {
+export interface EffectState {
   readonly idempotent: boolean;
   paused: boolean;
 }
@@ -17,13 +20,13 @@ export interface Risk {
  * One run of some code: a turn, an action in it, a tool or a step in that. They form a tree, in which each has a key
  * that is the same after a resume, and whatever ends takes all that it started with it.
  */
-export class Invocation {
+export class Invocation implements TaskCode {
   readonly session: Session;
   readonly turn: Turn | undefined;
   readonly key: string;
   readonly parent: Invocation | undefined;
   /** Set if this is the code of an effect. */
-  effect: Risk | undefined;
+  effect: EffectState | undefined;
   /** For the roles that are spawned anywhere in the tree. Only the top has one. */
   supervisor: Supervisor | undefined;
   #ended = false;
@@ -56,11 +59,11 @@ export class Invocation {
   }
 
   get origin(): Origin {
-    return this.turn?.origin ?? { runId: this.session.staging?.runId };
+    return (this.turn ?? this.session).origin;
   }
 
   get context(): Json | undefined {
-    return this.turn?.context ?? this.session.staging?.context;
+    return this.turn?.context ?? this.session.run?.context;
   }
 
   /** Itself, then those around it. */
@@ -98,7 +101,7 @@ export class Invocation {
     return `${this.key}/${name}#${occurrence}`;
   }
 
-  emit(body: EventBody, hidden?: Private): void {
+  emit(body: EventBody, hidden?: () => Private): void {
     this.session.emit(body, this.turn ?? this, hidden);
   }
 
@@ -127,6 +130,21 @@ export class Invocation {
     return markHandled(parked);
   }
 
+  start(run: () => unknown, settle: (result: Result<unknown, Error>) => void): void {
+    const end = (result: Result<unknown, Error>): void => {
+      if (this.#ended) return;
+      this.close();
+      settle(result);
+    };
+    // Never at once: code that called back into the runtime would find it in the middle of a step.
+    Promise.resolve(this.session.env.yieldToEventLoop())
+      .then(() => (this.#ended ? undefined : run()))
+      .then(
+        (value) => end({ value }),
+        (error) => end({ error: isError(error) ? error : new Error(recordError(error).message, { cause: error }) }),
+      );
+  }
+
   /** Its code has returned. Anything that it left running is aborted. */
   close(): void {
     if (this.#children?.size || this.#cleanups?.size) this.abort(outlived());
@@ -150,3 +168,7 @@ export class Invocation {
 
 const outlived = (): CancelledError =>
   new CancelledError('cancelled', 'The action or tool that started this has ended.');
+
+/** An actor for a chart, whose code gets an invocation. */
+export const task = <Output, Input>(run: Task<Invocation, Output, Input>): PromiseActorLogic<Output, Input> =>
+  taskActor(run);

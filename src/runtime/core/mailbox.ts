@@ -1,20 +1,21 @@
 import { CancelledError, UsageError } from '../api/errors.ts';
 import type { TurnOutcome } from '../api/events.ts';
-import { Queue } from '../base/queue.ts';
 import { jsonSchemaOf, schemaFrom } from '../base/validate.ts';
 import type { PastRole } from '../journal/replay-state.ts';
 import type { RoleInstance } from './role-instance.ts';
 import { Turn, type TurnRequest } from './turn.ts';
 
-/** A role's turns that have not begun, in the order of arrival. */
+/** A role's turns that have not begun, in the order of arrival. They are linked, so that any can leave at no cost. */
 export class Mailbox {
   readonly #instance: RoleInstance;
-  readonly #queue = new Queue<Turn>();
   /** Turns that may be asked for again: those from before a resume, and those of a message with an id of its own. */
   #known: Map<string, Turn | undefined> | undefined;
   readonly #endedBefore: ReadonlyMap<string, TurnOutcome> | undefined;
-  #closed = false;
+  #last: Turn | undefined;
+  first: Turn | undefined;
   size = 0;
+  /** It refuses callers, while what it has drains. */
+  closed = false;
 
   constructor(instance: RoleInstance, past: PastRole | undefined) {
     this.#instance = instance;
@@ -26,58 +27,47 @@ export class Mailbox {
     }
   }
 
-  get first(): Turn | undefined {
-    // One that was called off stays in the queue until it comes to the front, since taking it out costs a search.
-    while (this.#queue.peek()?.settlement) this.#queue.shift();
-    return this.#queue.peek();
-  }
-
   get full(): boolean {
     const { role, turn } = this.#instance;
     return role.mailbox !== undefined && this.size >= role.mailbox.limit && (this.size > 0 || turn !== undefined);
   }
 
-  /** From now on it refuses callers, while what it has drains. */
-  close(): void {
-    this.#closed = true;
-  }
-
   throwIfRefusing(): void {
     const { name, role } = this.#instance;
-    if (this.#closed) throw new CancelledError('stopped', `${name} is being stopped.`);
+    if (this.closed) throw new CancelledError('stopped', `${name} is being stopped.`);
     if (!this.full) return;
-    throw new UsageError(
-      'mailbox_full',
-      `${name} has ${this.size} turns waiting, and a limit of ${role.mailbox?.limit}.`,
-    );
+    const text = `${name} has ${this.size} turns waiting, and a limit of ${role.mailbox?.limit}.`;
+    throw new UsageError('mailbox_full', text);
   }
 
   add(request: TurnRequest): Turn {
-    const { session } = this.#instance;
     const { message, asked, askedBy, context, output, hubs } = request;
     const turn = new Turn(this.#instance, request);
-    const hidden = session.durable
-      ? { asked, context, output: output && jsonSchemaOf(output), hubs: hubs?.map(nameOf) }
-      : undefined;
-    session.emit({ type: 'turn.queued', message, ...(askedBy && { askedBy }) }, turn, hidden);
+    this.#instance.session.emit({ type: 'turn.queued', message, ...(askedBy && { askedBy }) }, turn, () => ({
+      asked,
+      context,
+      output: output && jsonSchemaOf(output),
+      hubs: hubs?.map((hub) => (typeof hub === 'string' ? hub : hub.name)),
+    }));
     this.#push(turn);
     return turn;
   }
 
-  take(): Turn | undefined {
-    const turn = this.first;
-    if (turn) this.size--;
-    this.#queue.shift();
+  remove(turn: Turn): Turn {
+    const { ahead, behind } = turn;
+    if (ahead) ahead.behind = behind;
+    else this.first = behind;
+    if (behind) behind.ahead = ahead;
+    else this.#last = ahead;
+    turn.ahead = turn.behind = undefined;
+    this.size--;
     return turn;
   }
 
-  /** One of its turns has ended without having begun. */
-  dropOne(): void {
-    this.size--;
-  }
-
   find(replyId: string): Turn | undefined {
-    return this.#queue.find((turn) => turn.replyId === replyId && !turn.settlement);
+    let turn = this.first;
+    while (turn && turn.replyId !== replyId) turn = turn.behind;
+    return turn;
   }
 
   keep(replyId: string, turn?: Turn): void {
@@ -95,9 +85,10 @@ export class Mailbox {
   }
 
   #push(turn: Turn): void {
-    this.#queue.push(turn);
+    turn.ahead = this.#last;
+    if (this.#last) this.#last.behind = turn;
+    else this.first = turn;
+    this.#last = turn;
     this.size++;
   }
 }
-
-const nameOf = (hub: string | { name: string }): string => (typeof hub === 'string' ? hub : hub.name);

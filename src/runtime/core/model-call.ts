@@ -1,4 +1,4 @@
-import { UsageError } from '../api/errors.ts';
+import { BudgetError, UsageError } from '../api/errors.ts';
 import type { HookInfo, Hooks } from '../api/hooks.ts';
 import type { Model, ModelCallOptions, ModelReply, ModelRequest, TokenCounts } from '../api/model.ts';
 import { withSignal } from '../base/attach.ts';
@@ -81,7 +81,7 @@ export async function callModel(
           invocation.emit({ type: 'model.retry', key, ...retry });
         },
       });
-      const reply = await (session.env.standIn?.(invocation) ?? model).call(sent, listening);
+      const reply = await (session.controls.standIn?.(invocation) ?? model).call(sent, listening);
       show(filter?.());
       count(
         reply.usage ?? estimate(sent, reply.text + (reply.toolCalls.length ? JSON.stringify(reply.toolCalls) : '')),
@@ -94,10 +94,16 @@ export async function callModel(
 
   return perform(caller, {
     kind: 'model',
-    name: session.durable ? digest(JSON.stringify(request)) : label.action,
+    name: session.recorder.kind === 'durable' ? digest(JSON.stringify(request)) : label.action,
     idempotent: true,
     started(key) {
-      release = session.withinBudget(() => session.ledger.admitCall(session.budget, model, request));
+      try {
+        release = session.ledger.admitCall(session.budget, model, request);
+      } catch (error) {
+        // It ends the whole run: a chart that retried would only spin.
+        if (error instanceof BudgetError) session.run?.overspend(error);
+        throw error;
+      }
       return { type: 'model.started', key, model: model.name, label };
     },
     run(invocation) {

@@ -9,9 +9,10 @@ import { toJson } from '../base/json.ts';
 import { toMessage } from '../base/message.ts';
 import { Broadcaster, GuardedObservable } from '../base/observable.ts';
 import { guardSubscribers } from '../xstate/internals.ts';
-import { askFrom, replyIdFor, replyOf, stableId, submit, tell } from './ask.ts';
+import { askRoleInstance, replyIdFor, stableId, submit } from './ask.ts';
 import type { Invocation } from './invocation.ts';
 import type { RoleInstance } from './role-instance.ts';
+import type { Turn } from './turn.ts';
 
 export const interruptOptions = (given: string | InterruptOptions | undefined): InterruptOptions =>
   typeof given === 'string' ? { reason: given } : { reason: given?.reason, replyId: given?.replyId };
@@ -44,44 +45,43 @@ export class LiveRoleHandle implements RoleHandle {
     return guardSubscribers(this.#instance.chart.actor as AnyActorRef, this.#instance.session.env.listenerFailed);
   }
 
-  readonly ask = ((message: MessageInput, options: AskOptions = {}): Promise<Message> => {
-    const asker = this.#asker();
-    if (asker) return markHandled(askFrom(asker, this.#instance, message, options));
-    try {
-      this.#instance.session.env.refuseIfStopping();
-      return replyOf(submit(this.#instance, message, options, { asked: true }), options.output);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  }) as RoleHandle['ask'];
+  readonly ask = ((message: MessageInput, options?: AskOptions): Promise<Message> =>
+    this.#ask(message, options, {})) as RoleHandle['ask'];
 
-  stream(message: MessageInput, options: AskOptions = {}): GuardedObservable<SystemEvent> {
-    const { env } = this.#instance.session;
-    return new GuardedObservable(env.listenerFailed, (subscriber) => {
-      if (!this.#spawner) env.refuseIfStopping();
-      const events = new Broadcaster<SystemEvent>(env.listenerFailed);
+  stream(message: MessageInput, options?: AskOptions): GuardedObservable<SystemEvent> {
+    const { listenerFailed } = this.#instance.session.env;
+    return new GuardedObservable(listenerFailed, (subscriber) => {
+      const events = new Broadcaster<SystemEvent>(listenerFailed);
+      let turn: Turn | undefined;
       events.values$.subscribe(subscriber);
-      const turn = submit(this.#instance, message, options, { asked: true, events, context: this.#spawner?.context });
-      turn.onSettled((settlement) => ('error' in settlement ? events.error(settlement.error) : events.complete()));
-      return () => {
-        if (!turn.settlement) turn.abort(calledOff());
-      };
+      const onQueued = (queued: Turn): Turn => (turn = queued);
+      this.#ask(message, options, { events, onQueued }).then(
+        () => events.complete(),
+        // An interrupted reply has no data for `output`, and the stream has shown that reply.
+        (error) => (turn?.result && 'value' in turn.result ? events.complete() : events.error(error)),
+      );
+      return () => turn?.abort(calledOff());
     });
   }
 
-  async tell(message: MessageInput, options: AskOptions = {}): Promise<{ replyId: string }> {
-    const { env } = this.#instance.session;
-    const asker = this.#asker();
-    if (!asker) env.refuseIfStopping();
-    this.#tellPrefix ??= asker ? `${asker.session.staging?.seed}/${this.#instance.id}` : env.newId();
-    const replyId =
-      replyIdFor(this.#tellPrefix, message) ?? (asker && stableId(asker, `tell:${this.#instance.id}`, message));
-    return { replyId: tell(this.#instance, message, options, { replyId, context: asker?.context }) };
+  async tell(message: MessageInput, options?: AskOptions): Promise<{ replyId: string }> {
+    const { session, id } = this.#instance;
+    const code = this.#caller();
+    if (!code) session.env.refuseIfStopping();
+    this.#tellPrefix ??= code ? `${session.run?.seed}/${id}` : session.env.newId();
+    const own = replyIdFor(this.#tellPrefix, message);
+    const { replyId } = submit(this.#instance, message, options, {
+      asked: false,
+      code,
+      replyId: own,
+      once: own !== undefined,
+    });
+    return { replyId };
   }
 
   async observe(message: MessageInput): Promise<void> {
     const instance = this.#instance;
-    const asker = this.#asker();
+    const asker = this.#caller();
     instance.throwIfStopped();
     const newId = (): string =>
       (asker && stableId(asker, `observe:${instance.id}`, message)) ?? instance.session.env.newId();
@@ -114,7 +114,7 @@ export class LiveRoleHandle implements RoleHandle {
     const cancel = (): void => instance.supervisor.cancel(instance);
     if (drainMs > 0 && instance.busy) {
       const { clock } = instance.session.env;
-      instance.mailbox.close();
+      instance.mailbox.closed = true;
       const timer = clock.setTimeout(cancel, drainMs);
       await instance.drained();
       clock.clearTimeout(timer);
@@ -126,8 +126,21 @@ export class LiveRoleHandle implements RoleHandle {
     return this.stop();
   }
 
+  #ask(
+    message: MessageInput,
+    options: AskOptions | undefined,
+    caller: Parameters<typeof askRoleInstance>[3],
+  ): Promise<Message> {
+    const { env } = this.#instance.session;
+    const code = this.#caller();
+    if (code) return markHandled(askRoleInstance(this.#instance, message, options, { ...caller, code }));
+    return env.stopping
+      ? Promise.reject(env.stoppedError())
+      : askRoleInstance(this.#instance, message, options, caller);
+  }
+
   /** The spawner, or once that has returned, the nearest code around it that has not. */
-  #asker(): Invocation | undefined {
+  #caller(): Invocation | undefined {
     return this.#spawner?.ancestors.find(({ ended }) => !ended) ?? this.#spawner;
   }
 }

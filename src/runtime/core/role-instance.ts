@@ -5,7 +5,7 @@ import type { Origin } from '../api/events.ts';
 import type { Hooks } from '../api/hooks.ts';
 import type { Role } from '../api/roles.ts';
 import { synchronous } from '../base/async.ts';
-import { toMessage } from '../base/message.ts';
+import { revised } from '../base/message.ts';
 import { RoleDriver } from '../charts/role-driver.ts';
 import { listHooks } from '../env/hooks.ts';
 import { overriding, type Policy } from '../supervisor/policy.ts';
@@ -14,6 +14,7 @@ import type { RoleHub } from './hub.ts';
 import { Mailbox } from './mailbox.ts';
 import { Memory } from './memory.ts';
 import type { Session } from './session.ts';
+import { Host } from './session.ts';
 import type { Turn, TurnRequest } from './turn.ts';
 
 export interface RoleInstanceOptions {
@@ -37,7 +38,7 @@ export class RoleInstance implements Child {
   readonly hooks: readonly Hooks[];
   readonly memory: Memory;
   readonly mailbox: Mailbox;
-  readonly chart: RoleDriver;
+  readonly chart: RoleDriver<Host>;
   hubs: Set<RoleHub> | undefined;
   /** The turn under way. */
   turn: Turn | undefined;
@@ -56,15 +57,15 @@ export class RoleInstance implements Child {
     this.role = role;
     this.id = id;
     this.name = name;
-    this.origin = { ...(session.staging && { runId: session.staging.runId }), role: name, roleId: id };
+    this.origin = { ...(session.run && session.origin), role: name, roleId: id };
     this.policy = overriding(policy, role.supervision);
     this.hooks = role.hooks ? [...session.env.hooks, ...listHooks(role.hooks)] : session.env.hooks;
-    const past = session.staging?.replay.roles.get(id);
-    this.memory = new Memory(past?.memory);
+    const past = session.run?.replay.roles.get(id);
+    this.memory = new Memory(past?.memory.slice());
     this.mailbox = new Mailbox(this, past);
-    if (this.mailbox.first?.started) this.turn = this.mailbox.take();
-    this.chart = new RoleDriver(this, this.turn?.replyId);
-    session.staging?.everyone.add(this);
+    if (this.mailbox.first?.started) this.turn = this.mailbox.remove(this.mailbox.first);
+    this.chart = new RoleDriver(new Host(session, this), this);
+    session.run?.roles.add(this);
   }
 
   get stopped(): boolean {
@@ -75,9 +76,9 @@ export class RoleInstance implements Child {
     return this.turn !== undefined || this.mailbox.size > 0;
   }
 
-  /** Whether it only waits, so that its run can be put away. */
+  /** Whether it only waits, so that its run can be suspended. */
   get parked(): boolean {
-    return this.#state === 'up' && (this.turn ? this.turn.playing : !this.busy) && this.chart.parked;
+    return this.#state === 'up' && (this.turn ? this.turn.running : !this.busy) && this.chart.parked;
   }
 
   throwIfStopped(): void {
@@ -92,34 +93,28 @@ export class RoleInstance implements Child {
     return turn;
   }
 
-  remember(message: Message, turn?: Turn): void {
-    const { session } = this;
-    if (!this.memory.add(message) || !session.staging?.durable) return;
-    session.note(
-      { type: 'note.remembered', message: session.staging.journal.refer(message) },
-      turn?.origin ?? this.origin,
-    );
+  remember(message: Message, turn?: Turn, isNew?: boolean): void {
+    const { recorder } = this.session;
+    if (!this.memory.add(message, isNew)) return;
+    recorder.note({ type: 'note.remembered', message: recorder.refer(message) }, (turn ?? this).origin);
   }
 
   /** Remembers the message as its hooks pass it, and returns that, or nothing if it is refused or known. */
-  observe(heard: Message): Message | undefined {
-    if (this.stopped || this.memory.has(heard.id)) return undefined;
+  observe(heard: Message, isNew = false): Message | undefined {
+    if (this.stopped || (!isNew && this.memory.has(heard.id))) return undefined;
     let message = heard;
     try {
       for (const { observe } of this.hooks) {
         const given = synchronous(observe?.(message, { role: this.name }), 'An observe hook');
         if (given === null) return undefined;
         if (given === undefined || given === message) continue;
-        message = toMessage(
-          { ...message, ...(typeof given === 'string' ? { content: given } : given) },
-          () => heard.id,
-        );
+        message = revised(message, given);
       }
     } catch (error) {
       this.session.env.warn('An observe hook failed, so the message was refused.', error, this.origin);
       return undefined;
     }
-    this.remember(message);
+    this.remember(message, undefined, isNew && message.id === heard.id);
     return message;
   }
 
@@ -136,7 +131,6 @@ export class RoleInstance implements Child {
 
   turnEnded(turn: Turn): void {
     if (turn === this.turn) this.turn = undefined;
-    else this.mailbox.dropOne();
     // A turn with no action in it has awaited nothing, and two such roles could wake each other without a pause.
     if (turn.started && turn.action === undefined) this.#advanceLater();
     else this.#advance();
@@ -155,7 +149,7 @@ export class RoleInstance implements Child {
 
   start(parent: AnyActorRef): void {
     if (this.#state === 'down') this.session.emit({ type: 'role.restarted' }, this);
-    else if (!this.session.staging?.replay.roles.has(this.id)) this.session.emit({ type: 'role.started' }, this);
+    else if (!this.session.run?.replay.roles.has(this.id)) this.session.emit({ type: 'role.started' }, this);
     this.#state = 'up';
     const resumed = this.turn;
     this.chart.open(parent);
@@ -198,7 +192,7 @@ export class RoleInstance implements Child {
     for (let turn = this.mailbox.first; turn; turn = this.mailbox.first) turn.abort(this.#whyStopped());
     this.chart.close();
     if (this.session.mainRole === this) void this.session.close(reason);
-    this.session.staging?.everyone.delete(this);
+    this.session.run?.roles.delete(this);
     this.session.emit(
       { type: 'role.stopped', error: reason?.code === 'gave_up' ? recordError(reason) : undefined },
       this,
@@ -214,9 +208,9 @@ export class RoleInstance implements Child {
   #advance(): void {
     if (this.#advancing) return;
     this.#advancing = true;
-    while (this.mailbox.size > 0 && this.#ready()) {
-      this.turn = this.mailbox.take();
-      this.turn?.begin();
+    while (this.mailbox.first && this.#ready()) {
+      this.turn = this.mailbox.remove(this.mailbox.first);
+      this.turn.begin();
     }
     this.#advancing = false;
   }

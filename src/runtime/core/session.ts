@@ -1,86 +1,91 @@
+import type { StateValue } from 'xstate';
 import type { Json } from '../../../machines/message.ts';
+import type { RunPhase } from '../../../machines/runtime/run.ts';
 import type { Budget } from '../api/budget.ts';
-import { BudgetError, type RolechartError } from '../api/errors.ts';
-import { type EventBody, isOfWait, type Origin, type SystemEvent } from '../api/events.ts';
+import type { Clock } from '../api/clock.ts';
+import { type BudgetError, type RolechartError, UsageError } from '../api/errors.ts';
+import type { EventBody, Origin, SystemEvent } from '../api/events.ts';
 import type { Role } from '../api/roles.ts';
 import { Ledger } from '../base/budget.ts';
+import type { ChartDriver, ChartHost } from '../charts/driver.ts';
 import type { Env } from '../env/env.ts';
-import type { NoteBody, Private } from '../journal/entries.ts';
+import type { Private } from '../journal/entries.ts';
+import type { Recorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
-import type { Journal } from '../journal/writer.ts';
+import type { Transcript } from '../journal/transcript.ts';
 import type { Policy } from '../supervisor/policy.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
+import type { Controls } from './effects.ts';
 import type { RoleHub } from './hub.ts';
+import { Invocation } from './invocation.ts';
 import { RoleInstance } from './role-instance.ts';
 import type { Turn } from './turn.ts';
 import { Waits } from './waits.ts';
 
-/** What a cast has when it plays a run or a conversation. */
-export interface Staging {
-  readonly runId: string;
+/** What a session has when it is a run or a conversation. */
+export interface RunState {
+  readonly id: string;
   /** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
   readonly seed: string;
-  readonly journal: Journal;
-  readonly replay: ReplayState;
-  /** Whether the journal must hold all that a resume needs. */
-  readonly durable: boolean;
+  readonly phase: RunPhase;
   readonly context: Json | undefined;
+  /** Where it stood when this process took it up. */
+  readonly replay: ReplayState;
+  readonly transcript: Transcript;
   readonly hubs: Map<string, RoleHub>;
   /** Children included. */
-  readonly everyone: Set<RoleInstance>;
+  readonly roles: Set<RoleInstance>;
   readonly turnListeners: Set<(turn: Turn) => void>;
-  /** Ends a run as failed. A conversation has none: only its turns fail. */
-  readonly fail?: (error: RolechartError) => void;
-  /** In a stored run, fails it after this cascade, which must then leave what was refused as it is. */
-  readonly halt?: (error: RolechartError) => void;
+  /** Ends a run as failed. A conversation goes on: only its turns fail. */
+  fail(error: RolechartError): void;
+  /** Like `fail`. Returns true if that comes after this cascade, which must then leave what was refused as it is. */
+  overspend(error: BudgetError): boolean;
   /** Stops driving it here, and leaves what is stored as it is. */
-  readonly abandon: (error: RolechartError) => void;
+  abandon(error: RolechartError): void;
 }
 
 export interface SessionOptions {
   readonly env: Env;
+  readonly controls: Controls;
   /** Of the workflow, or of the role that the others help. */
   readonly name: string;
   readonly budget: Budget;
   readonly policy: Policy;
+  readonly recorder: Recorder;
+  readonly run?: RunState;
   /** Called when it first needs a supervisor for its roles. */
   readonly supervise: () => Supervisor;
-  readonly staging?: Staging;
 }
 
 /** Roles that share a budget, a journal and an end: a run, a conversation, or a spawned role and those that it asks. */
 export class Session {
   readonly env: Env;
+  readonly controls: Controls;
   readonly name: string;
   readonly budget: Budget;
   readonly policy: Policy;
-  readonly staging: Staging | undefined;
+  readonly recorder: Recorder;
+  readonly run: RunState | undefined;
   readonly ledger: Ledger;
   /** The role of a conversation, or the spawned role. */
   mainRole: RoleInstance | undefined;
   /** No turn starts any more. */
   closed = false;
-  /** It will go on elsewhere or later, so listeners must not hear its turns end. */
-  suspended = false;
-  /** It is about to go on elsewhere, once what is under way has finished. */
-  handingOver = false;
   readonly #supervise: () => Supervisor;
   #supervisor: Supervisor | undefined;
-  #instances: Map<string, RoleInstance> | undefined;
+  #roles: Map<string, RoleInstance> | undefined;
   #waits: Waits | undefined;
 
-  constructor({ env, name, budget, policy, supervise, staging }: SessionOptions) {
+  constructor({ env, controls, name, budget, policy, recorder, run, supervise }: SessionOptions) {
     this.env = env;
+    this.controls = controls;
     this.name = name;
     this.budget = budget;
     this.policy = policy;
-    this.staging = staging;
-    this.ledger = staging?.replay.ledger ?? new Ledger();
+    this.recorder = recorder;
+    this.run = run;
+    this.ledger = new Ledger(run?.replay.usage);
     this.#supervise = supervise;
-  }
-
-  get durable(): boolean {
-    return this.staging?.durable ?? false;
   }
 
   get supervisor(): Supervisor {
@@ -93,69 +98,91 @@ export class Session {
     return this.#waits;
   }
 
+  get origin(): Origin {
+    return { runId: this.run?.id };
+  }
+
   /** The one of that name, started on first use. */
   instance(role: Role): RoleInstance {
-    const known = role.name === this.mainRole?.name ? this.mainRole : this.#instances?.get(role.name);
+    const known = role.name === this.mainRole?.name ? this.mainRole : this.#roles?.get(role.name);
     if (known) return known;
     const instance = this.createRole(role);
     this.supervisor.spawn(instance);
     return instance;
   }
 
-  /** Makes a member, for the caller to spawn. */
+  /** The caller spawns it. */
   createRole(role: Role): RoleInstance {
-    const id = this.mainRole && !this.staging ? `${this.mainRole.id}/${role.name}` : role.name;
-    const instance = new RoleInstance({
-      session: this,
-      supervisor: this.supervisor,
-      role,
-      id,
-      name: role.name,
-      policy: this.policy,
-    });
-    this.#instances ??= new Map();
-    this.#instances.set(role.name, instance);
+    const { mainRole, supervisor, policy } = this;
+    const id = mainRole && !this.run ? `${mainRole.id}/${role.name}` : role.name;
+    const instance = new RoleInstance({ session: this, supervisor, role, id, name: role.name, policy });
+    this.#roles ??= new Map();
+    this.#roles.set(role.name, instance);
     return instance;
   }
 
-  /** Runs `admit`, and ends the whole run if the budget refuses: a chart that retried would only spin. */
-  withinBudget<Value>(admit: () => Value): Value {
-    try {
-      return admit();
-    } catch (error) {
-      if (error instanceof BudgetError) (this.staging?.halt ?? this.staging?.fail)?.(error);
-      throw error;
-    }
-  }
-
-  /** Journals the event and tells the listeners. `about` is a turn, or whom else it concerns. */
-  emit(body: EventBody, about: Turn | { readonly origin: Origin }, hidden?: Private): void {
-    const own = 'events' in about ? about.events : undefined;
-    const stream = own ?? (isOfWait(body) ? this.mainRole?.turn?.events : undefined);
-    if (this.suspended || !(this.staging || stream || this.env.events.observed)) return;
+  /** Records the event and tells the listeners. `about` is a turn, or whom else it concerns. */
+  emit(body: EventBody, about: Pick<Turn, 'origin'> & Partial<Pick<Turn, 'events'>>, hidden?: () => Private): void {
+    // A turn's stream has the waits of its helpers too, or its reader would wait for a question that it was never shown.
+    const stream = about.events ?? (body.type.startsWith('wait.') ? this.mainRole?.turn?.events : undefined);
+    // A suspended run goes on elsewhere or later, so listeners must not hear its turns end.
+    if (this.run ? this.run.phase === 'suspended' : !stream && !this.env.events.observed) return;
     let event: SystemEvent = { ...body, ...about.origin, at: this.env.clock.now() };
-    if (body.type === 'model.text') this.staging?.journal.pass(event);
-    else {
-      const cursor = this.staging?.journal.record(event, this.durable ? hidden : undefined);
-      if (cursor) event = { ...event, cursor };
-    }
+    const cursor = this.recorder.record(event, hidden);
+    if (cursor) event = { ...event, cursor };
     this.env.events.next(event);
     stream?.next(event);
   }
 
-  /** Journals what only a resume needs. */
-  note(body: NoteBody, origin: Origin): void {
-    if (this.durable) this.staging?.journal.record({ ...body, ...origin, at: this.env.clock.now() });
-  }
-
   /** What to await before an effect, so that it starts only after its intent is stored. */
   committed(): Promise<void> | undefined {
-    if (!this.staging?.durable) return this.env.yieldToEventLoop();
-    return this.staging.journal.flush().then(() => this.env.yieldToEventLoop());
+    return this.recorder.stored()?.then(() => this.env.yieldToEventLoop()) ?? this.env.yieldToEventLoop();
   }
 
   close(reason?: RolechartError): Promise<void> | undefined {
     this.closed = true;
     return this.#supervisor?.stop(reason);
+  }
+}
+
+export type Chart = ChartDriver<Host>;
+
+/** A session as its charts see it: those of one role, or with no `instance`, the workflow's. */
+export class Host implements ChartHost {
+  readonly session: Session;
+  readonly instance: RoleInstance | undefined;
+  readonly clock: Clock;
+  readonly recorder: Recorder;
+  readonly replay: ReplayState | undefined;
+
+  constructor(session: Session, instance?: RoleInstance) {
+    this.session = session;
+    this.instance = instance;
+    this.clock = session.env.clock;
+    this.recorder = session.recorder;
+    this.replay = session.run?.replay;
+  }
+
+  get origin(): Origin {
+    return (this.instance?.turn ?? this.instance ?? this.session).origin;
+  }
+
+  stepped(chart: Chart, trigger: string, state: StateValue, hidden: () => Private): void {
+    for (const watcher of this.session.controls.chartWatchers) watcher(chart);
+    this.session.emit({ type: 'state', chart: chart.path, trigger, state }, this.instance?.turn ?? this, hidden);
+  }
+
+  resumed(chart: Chart, state: StateValue): void {
+    for (const watcher of this.session.controls.chartWatchers) watcher(chart, state);
+  }
+
+  diverged(error: RolechartError): void {
+    this.session.run?.abandon(error);
+  }
+
+  invoke(key: string, id: string): Invocation {
+    const turn = this.instance?.turn;
+    if (this.instance && !turn) throw new UsageError('invalid_argument', `"${id}" was invoked outside a turn.`);
+    return new Invocation(this.session, turn, key, turn?.invocation);
   }
 }

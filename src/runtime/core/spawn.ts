@@ -29,7 +29,7 @@ function supervisorOf(top: Invocation): Supervisor {
   const supervisor = (parent?.supervisor ?? session.supervisor).nested({
     id: `${top.key}/children`,
     strategy: parent?.role.supervision?.strategy ?? 'one-for-one',
-    escalate: (error) => (parent ? parent.crash(error) : session.staging?.fail?.(error)),
+    escalate: (error) => (parent ? parent.crash(error) : session.run?.fail(error)),
   });
   top.onEnd(() => void supervisor.stop(new CancelledError('stopped', 'The turn that spawned this role has ended.')));
   top.supervisor = supervisor;

@@ -1,11 +1,19 @@
 import type { z } from 'zod';
 import type { Json, Message, MessageInput } from '../../../machines/message.ts';
 import type { Reply } from '../../../machines/protocol.ts';
-import { CancelledError, RolechartError, recordError, UsageError } from '../api/errors.ts';
+import {
+  type BudgetError,
+  CancelledError,
+  isOurs,
+  type Result,
+  type RolechartError,
+  recordError,
+  UsageError,
+} from '../api/errors.ts';
 import type { Asker, Origin, SystemEvent, TurnOutcome } from '../api/events.ts';
 import type { Hub } from '../api/hubs.ts';
 import { markHandled, synchronous } from '../base/async.ts';
-import { toFailure, toMessage, toReply } from '../base/message.ts';
+import { revised, toFailure, toMessage, toReply } from '../base/message.ts';
 import type { Broadcaster } from '../base/observable.ts';
 import { through } from '../env/hooks.ts';
 import { publish } from './hub.ts';
@@ -29,16 +37,17 @@ export interface TurnRequest {
 
 export type Replied = Extract<TurnOutcome, { readonly reply: Message }>;
 
-export type Settlement = Replied | { readonly error: RolechartError };
-
-/** One message's way through a role: queued, played on the chart, and ended exactly once. */
+/** One message's way through a role: queued, run on the chart, and ended exactly once. */
 export class Turn {
   readonly instance: RoleInstance;
   readonly replyId: string;
   readonly origin: Origin;
   readonly context: Json | undefined;
-  readonly events: Broadcaster<SystemEvent> | undefined;
   readonly invocation: Invocation;
+  events: Broadcaster<SystemEvent> | undefined;
+  /** Its neighbours in the mailbox. */
+  ahead: Turn | undefined;
+  behind: Turn | undefined;
   /** As the hooks have passed it on. */
   message: Message;
   output: z.ZodType | undefined;
@@ -50,11 +59,11 @@ export class Turn {
   /** Who the reply is from, if the role speaks for another. */
   speaker: string | undefined;
   partial = '';
-  settlement: Settlement | undefined;
+  result: Result<Replied> | undefined;
   readonly #request: TurnRequest;
-  readonly #listeners: ((settlement: Settlement) => void)[] = [];
+  readonly #listeners: ((result: Result<Replied>) => void)[] = [];
   /** Set while the chart has the turn: where its result goes. */
-  #playing: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void } | undefined;
+  #running: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void } | undefined;
   #ending = false;
 
   constructor(instance: RoleInstance, request: TurnRequest) {
@@ -69,12 +78,12 @@ export class Turn {
     this.invocation = new Invocation(instance.session, this, `${instance.id}/${request.replyId}`);
   }
 
-  get playing(): boolean {
-    return this.#playing !== undefined;
+  get running(): boolean {
+    return this.#running !== undefined;
   }
 
-  onSettled(listener: (settlement: Settlement) => void): void {
-    if (this.settlement) listener(this.settlement);
+  onEnded(listener: (result: Result<Replied>) => void): void {
+    if (this.result) listener(this.result);
     else this.#listeners.push(listener);
   }
 
@@ -83,16 +92,16 @@ export class Turn {
     const { session } = this.instance;
     if (!this.started) {
       try {
-        session.withinBudget(() => session.ledger.admitTurn(session.budget));
+        session.ledger.admitTurn(session.budget);
       } catch (error) {
-        if (!session.staging?.halt) this.abort(error as RolechartError);
+        if (!session.run?.overspend(error as BudgetError)) this.abort(error as BudgetError);
         return;
       }
       this.started = true;
       session.emit({ type: 'turn.started', messageId: this.message.id, cause: this.message.cause }, this);
     }
-    if (this.instance.hooks.some((hooks) => hooks.turn)) void this.#playInHooks();
-    else this.#play({ resolve: (reply) => this.#conclude(reply), reject: (error) => this.abort(error) });
+    if (this.instance.hooks.some((hooks) => hooks.turn)) void this.#runInHooks();
+    else this.#run({ resolve: (reply) => this.#conclude(reply), reject: (error) => this.abort(error) });
   }
 
   /** The chart has taken the `TURN` with this id. */
@@ -101,21 +110,21 @@ export class Turn {
   }
 
   chartIsIdle(): void {
-    const playing = this.#playing;
-    if (!playing || this.memoryLength === undefined) return;
-    this.#playing = undefined;
-    const { ending } = this.instance.chart;
+    const running = this.#running;
+    if (!running || this.memoryLength === undefined) return;
+    this.#running = undefined;
+    const { result: ending } = this.instance.chart;
     let reply: Reply | undefined;
     try {
       if (ending === 'ignored') throw unhandled(this.instance.name, this.message.cause);
       if (ending && 'error' in ending) throw toFailure(ending.error);
-      reply = toReply(ending?.reply);
+      reply = toReply(ending?.value);
     } catch (error) {
-      if (error instanceof RolechartError) playing.reject(error);
+      if (isOurs(error)) running.reject(error);
       else this.instance.crash(error);
       return;
     }
-    playing.resolve(reply);
+    running.resolve(reply);
   }
 
   interrupt(reason: string | undefined): void {
@@ -129,7 +138,7 @@ export class Turn {
     } catch (error) {
       session.env.warn('onInterrupt failed, so the reply is the partial text.', error, this.origin);
     }
-    this.#settle({ status: 'interrupted', reply: reply ?? this.#toMessage({ content: partial }, true) });
+    this.#settle({ value: { status: 'interrupted', reply: reply ?? this.#toMessage({ content: partial }, true) } });
   }
 
   /** Ends it with no reply, queued or under way. */
@@ -137,37 +146,36 @@ export class Turn {
     if (this.#stop(error)) this.#settle({ error });
   }
 
-  #play(result: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void }): void {
+  #run(result: { resolve(reply: Reply | undefined): void; reject(error: RolechartError): void }): void {
     const { instance, replyId } = this;
-    this.#playing = result;
+    this.#running = result;
     if (this.memoryLength === undefined) {
       instance.remember(this.message, this);
-      instance.chart.play({ message: this.message, replyId }, this.#request.sender?.chart.actor);
+      instance.chart.run({ message: this.message, replyId }, this.#request.sender?.chart.actor);
     } else if (instance.chart.idle) this.chartIsIdle();
   }
 
-  async #playInHooks(): Promise<void> {
+  async #runInHooks(): Promise<void> {
     const hooks = this.instance.hooks.flatMap((set) => set.turn ?? []);
-    let played = false;
-    const play = (message: Message): Promise<Reply | undefined> =>
+    let called = false;
+    const run = (message: Message): Promise<Reply | undefined> =>
       new Promise((resolve, reject) => {
         this.invocation.throwIfEnded();
-        if (played) throw new UsageError('invalid_argument', 'A turn hook may call `next` only once.');
-        played = true;
+        if (called) throw new UsageError('invalid_argument', 'A turn hook may call `next` only once.');
+        called = true;
         if (this.memoryLength === undefined) this.message = message;
         this.invocation.onEnd(reject);
-        this.#play({ resolve, reject });
+        this.#run({ resolve, reject });
       });
     type Next = (message: Message) => Promise<Reply | undefined>;
     const layers = hooks.map((hook) => async (message: Message, next: Next, info: ReturnType<typeof hookInfo>) => {
-      const pass = async (given: MessageInput = message): Promise<Reply | undefined> =>
-        next(toMessage({ ...message, ...(typeof given === 'string' ? { content: given } : given) }, () => message.id));
+      const pass = async (given: MessageInput = message): Promise<Reply | undefined> => next(revised(message, given));
       return toReply(await hook(message, (given) => markHandled(pass(given)), info));
     });
     try {
       await undefined;
       this.invocation.throwIfEnded();
-      this.#conclude(await through(layers, this.#request.message, hookInfo(this.invocation), play));
+      this.#conclude(await through(layers, this.#request.message, hookInfo(this.invocation), run));
     } catch (error) {
       this.#fail(error);
     }
@@ -184,26 +192,19 @@ export class Turn {
     }
     if (!this.#stop()) return;
     const marks = reply ? reply.finish && { finish: true as const } : { silent: true as const };
-    this.#settle({ status: 'replied', reply: message, ...marks });
+    this.#settle({ value: { status: 'replied', reply: message, ...marks } });
   }
 
   #fail(error: unknown): void {
-    if (error instanceof RolechartError) this.abort(error);
+    if (isOurs(error)) this.abort(error);
     else if (!this.#ending) this.instance.crash(error);
   }
 
-  #toMessage({ content, data, to, cause, capped }: Reply, interrupted: boolean): Message {
+  #toMessage({ content, data, files, to, cause, capped }: Reply, interrupted: boolean): Message {
     const { instance, replyId } = this;
     const { speaker, action } = (this.action === undefined && instance.role.voice?.(instance)) || this;
-    const parts = {
-      from: speaker ?? instance.name,
-      to,
-      cause: cause ?? action ?? 'Reply',
-      content,
-      data,
-      replyId,
-      capped,
-    };
+    const from = speaker ?? instance.name;
+    const parts = { from, to, cause: cause ?? action ?? 'Reply', content, data, files, replyId, capped };
     return toMessage(interrupted ? { ...parts, interrupted } : parts, instance.session.env.newId);
   }
 
@@ -215,41 +216,42 @@ export class Turn {
     else this.invocation.close();
     const { chart } = this.instance;
     // After a resume the chart may be at work while the hooks have yet to reach it.
-    const atWork = this.playing || (this.memoryLength !== undefined && !chart.idle);
-    this.#playing = undefined;
+    const atWork = this.running || (this.memoryLength !== undefined && !chart.idle);
+    this.#running = undefined;
     if (atWork) chart.abort();
     return true;
   }
 
-  #settle(settlement: Settlement): void {
+  #settle(result: Result<Replied>): void {
     const { instance } = this;
     const { session } = instance;
-    this.settlement = settlement;
-    if (session.durable) session.waits.dropStale(this.replyId);
-    if ('error' in settlement) {
-      const status = settlement.error instanceof CancelledError ? 'cancelled' : 'failed';
-      session.emit({ type: 'turn.ended', status, error: recordError(settlement.error) }, this);
-      if (status === 'failed' && !this.#request.asked) session.staging?.fail?.(settlement.error);
+    this.result = result;
+    if (instance.turn !== this) instance.mailbox.remove(this);
+    if (session.run?.replay.waits.size) session.waits.dropStale(this.replyId);
+    if ('error' in result) {
+      const status = result.error instanceof CancelledError ? 'cancelled' : 'failed';
+      session.emit({ type: 'turn.ended', status, error: recordError(result.error) }, this);
+      if (status === 'failed' && !this.#request.asked) session.run?.fail(result.error);
     } else {
-      session.emit({ type: 'turn.ended', ...settlement }, this);
-      if (!settlement.silent) this.#share(settlement);
+      session.emit({ type: 'turn.ended', ...result.value }, this);
+      if (!result.value.silent) this.#share(result.value);
     }
-    for (const listener of this.#listeners) listener(settlement);
-    for (const listener of session.staging?.turnListeners ?? []) listener(this);
+    for (const listener of this.#listeners) listener(result);
+    for (const listener of session.run?.turnListeners ?? []) listener(this);
     instance.turnEnded(this);
   }
 
   #share({ reply, finish }: Replied): void {
     const { instance } = this;
-    const { staging } = instance.session;
-    instance.remember(reply, this);
-    staging?.replay.transcript.add(reply, [], finish);
+    const { run } = instance.session;
+    instance.remember(reply, this, true);
+    run?.transcript.add(reply, [], finish);
     if (!instance.hubs) return;
     const wanted = this.#request.hubs;
     const hubs = [...instance.hubs].filter(
       (hub) => hub.autoBroadcast && (!wanted || wanted.includes(hub) || wanted.includes(hub.name)),
     );
-    if (hubs.length > 0) publish(reply, hubs, { turn: this, wakes: !(finish && staging) });
+    if (hubs.length > 0) publish(reply, hubs, { turn: this, wakes: !(finish && run), isNew: true });
   }
 }
 

@@ -17,7 +17,7 @@ interface OpenWait {
   readonly invocation?: Invocation;
 }
 
-/** The questions that a cast's code has put to people. */
+/** The questions that a session's code has put to people. */
 export class Waits {
   readonly #session: Session;
   readonly #open = new Map<string, OpenWait>();
@@ -26,7 +26,7 @@ export class Waits {
 
   constructor(session: Session) {
     this.#session = session;
-    for (const wait of session.staging?.replay.waits.values() ?? []) this.#open.set(wait.id, { wait });
+    for (const wait of session.run?.replay.waits.values() ?? []) this.#open.set(wait.id, { wait });
   }
 
   list(): Wait[] {
@@ -36,8 +36,8 @@ export class Waits {
   async wait(invocation: Invocation, name: string, { schema, data }: WaitOptions<z.ZodType>): Promise<unknown> {
     invocation.throwIfEnded();
     const { role, replyId } = invocation.origin;
-    const id = digest(`${this.#session.staging?.seed}/${invocation.nextKey(`wait:${name}`)}`);
-    const past = this.#session.staging?.replay.effect(replyId, id);
+    const id = digest(`${this.#session.run?.seed}/${invocation.nextKey(`wait:${name}`)}`);
+    const past = this.#session.run?.replay.effect(replyId, id);
     let answer: unknown = typeof past === 'object' ? unwrap(past) : this.#early.get(id);
     if (typeof past !== 'object' && !this.#early.delete(id)) {
       const shown = { data: toJson(data, "A wait's data"), schema: schema && jsonSchemaOf(schema) };
@@ -80,17 +80,17 @@ export class Waits {
 
   #close({ wait, invocation }: OpenWait, result?: { value: Json | undefined }, answerKey?: string): void {
     this.#open.delete(wait.id);
-    const origin = { runId: this.#session.staging?.runId, role: wait.role, replyId: wait.replyId };
+    const origin = { runId: this.#session.run?.id, role: wait.role, replyId: wait.replyId };
     const about = invocation?.turn ?? { origin };
     const answered = result !== undefined;
-    this.#session.emit({ type: 'wait.closed', waitId: wait.id, answered }, about, { result, answerKey });
+    this.#session.emit({ type: 'wait.closed', waitId: wait.id, answered }, about, () => ({ result, answerKey }));
   }
 
   #setPaused(invocation: Invocation, paused: boolean): void {
     for (const { effect, key } of invocation.ancestors) {
       if (!effect || effect.idempotent || effect.paused === paused) continue;
       effect.paused = paused;
-      this.#session.note({ type: paused ? 'note.paused' : 'note.unpaused', key }, invocation.origin);
+      this.#session.recorder.note({ type: paused ? 'note.paused' : 'note.unpaused', key }, invocation.origin);
     }
   }
 }

@@ -1,24 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers';
-import type { StateValue } from 'xstate';
 import type { Budget } from '../api/budget.ts';
 import { type Clock, realClock } from '../api/clock.ts';
-import { CancelledError, recordError, UsageError } from '../api/errors.ts';
+import { CancelledError, isError, recordError, UsageError } from '../api/errors.ts';
 import type { Origin, SystemEvent } from '../api/events.ts';
 import type { Hooks, HooksOption } from '../api/hooks.ts';
 import type { Model } from '../api/model.ts';
 import type { Supervision } from '../api/roles.ts';
 import { checkBudget } from '../base/budget.ts';
 import { Broadcaster } from '../base/observable.ts';
-import { Queue } from '../base/queue.ts';
 import { checkKeys } from '../base/validate.ts';
-import type { ChartDriver } from '../charts/driver.ts';
-import type { Invocation } from '../core/invocation.ts';
 import type { Dispatcher } from '../store/dispatcher.ts';
 import type { Store } from '../store/store.ts';
 import { checkSupervision, DEFAULT_POLICY, overriding, type Policy } from '../supervisor/policy.ts';
+import { type Inspect, Inspection } from '../xstate/inspection.ts';
 import { checkHooks, listHooks } from './hooks.ts';
-import { type Inspect, Inspection } from './inspection.ts';
 import { type Logger, logEvent } from './log.ts';
 
 export interface SystemOptions {
@@ -43,46 +39,15 @@ export interface SystemOptions {
   readonly ids?: () => string;
 }
 
-/** An effect whose intent is recorded, and which has not begun. */
-export interface PendingEffect {
-  readonly kind: 'model' | 'tool' | 'step';
-  /** The effect's own, which ends if it is abandoned. */
-  readonly invocation: Invocation;
-}
-
-/** How the checker takes control of a system. */
-export interface Controls {
-  /** Decides when each effect runs, or what happens in its place. */
-  readonly gate?: <Value>(effect: PendingEffect, run: () => Promise<Value>) => Promise<Value>;
-  /** In place of every role's model, given the call's own invocation. */
-  readonly standIn?: (invocation: Invocation) => Model;
-  /** In place of `setImmediate`. */
-  readonly soon?: (callback: () => void) => void;
-}
-
 export function checkModel(model: Model | undefined, owner: string): void {
   if (model === undefined || typeof model?.call === 'function') return;
   throw new UsageError('invalid_argument', `${owner} has a \`model\` that is not one, as openai('name') makes.`);
 }
 
+const OPTIONS = 'model store dispatcher logger inspect inspectText budget hooks supervision clock ids';
+
 function checkSystemOptions(options: SystemOptions): void {
-  checkKeys(
-    options,
-    [
-      'model',
-      'store',
-      'dispatcher',
-      'logger',
-      'inspect',
-      'inspectText',
-      'budget',
-      'hooks',
-      'supervision',
-      'clock',
-      'ids',
-    ],
-    'createSystem()',
-  );
+  checkKeys(options, OPTIONS.split(' ') as (keyof SystemOptions)[], 'createSystem()');
   checkModel(options.model, 'The system');
   if (options.store !== undefined && typeof options.store?.append !== 'function')
     throw new UsageError('invalid_argument', "The system has a `store` that is not one, as sqlite('path') makes.");
@@ -100,22 +65,16 @@ export class Env {
   readonly budget: Budget;
   readonly hooks: readonly Hooks[];
   readonly policy: Policy;
-  readonly gate: Controls['gate'];
-  readonly standIn: Controls['standIn'];
   readonly soon: (callback: () => void) => void;
   readonly events: Broadcaster<SystemEvent>;
   readonly inspection: Inspection | undefined;
-  /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
-  readonly chartWatchers = new Set<(chart: ChartDriver, resumedIn?: StateValue) => void>();
   /** Callers can start nothing new. Work that was taken on may still drain. */
   stopping = false;
-  readonly #deliveries = new Queue<() => void>();
-  #delivering = false;
   #starts = 0;
   #yielding: Promise<void> | undefined;
   #eventListenerFailed = false;
 
-  constructor(options: SystemOptions, controls: Controls) {
+  constructor(options: SystemOptions, soon: (callback: () => void) => void = setImmediate) {
     checkSystemOptions(options);
     this.model = options.model;
     this.clock = options.clock ?? realClock;
@@ -123,9 +82,7 @@ export class Env {
     this.budget = checkBudget(options.budget);
     this.hooks = listHooks(options.hooks);
     this.policy = overriding(DEFAULT_POLICY, options.supervision);
-    this.gate = controls.gate;
-    this.standIn = controls.standIn;
-    this.soon = controls.soon ?? setImmediate;
+    this.soon = soon;
     this.events = new Broadcaster((error) => {
       // Only once: a listener that throws at every event would throw at the warning too, without end.
       if (!this.#eventListenerFailed) this.listenerFailed(error);
@@ -140,12 +97,16 @@ export class Env {
   readonly listenerFailed = (error: unknown): void => this.warn('A listener failed.', error);
 
   warn(text: string, error: unknown, origin?: Origin): void {
-    const stack = error instanceof Error ? error.stack : undefined;
+    const stack = isError(error) ? error.stack : undefined;
     this.events.next({ type: 'warning', text, error: recordError(error), stack, ...origin, at: this.clock.now() });
   }
 
   refuseIfStopping(): void {
-    if (this.stopping) throw new CancelledError('stopped', 'The system has been stopped.');
+    if (this.stopping) throw this.stoppedError();
+  }
+
+  stoppedError(): CancelledError {
+    return new CancelledError('stopped', 'The system has been stopped.');
   }
 
   /** Now and then, something to await: promises that resolve at once would starve timers and sockets. */
@@ -159,17 +120,5 @@ export class Env {
       }),
     );
     return this.#yielding;
-  }
-
-  /** One delivery at a time across all hubs. One that began inside another would reorder messages and fill the stack. */
-  deliver(delivery: () => void): void {
-    this.#deliveries.push(delivery);
-    if (this.#delivering) return;
-    this.#delivering = true;
-    try {
-      for (let next = this.#deliveries.shift(); next; next = this.#deliveries.shift()) next();
-    } finally {
-      this.#delivering = false;
-    }
   }
 }

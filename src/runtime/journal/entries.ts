@@ -1,7 +1,7 @@
 import type { EventObject } from 'xstate';
 import type { Json, Message } from '../../../machines/message.ts';
 import type { Budget } from '../api/budget.ts';
-import type { ErrorRecord } from '../api/errors.ts';
+import type { ErrorRecord, Result } from '../api/errors.ts';
 import type { Asker, EventBody, Origin, SystemEvent } from '../api/events.ts';
 import type { JsonSchema } from '../api/model.ts';
 
@@ -10,7 +10,7 @@ export const JOURNAL_VERSION = 1;
 /** A message, or the id of one that an earlier entry holds. */
 export type MessageRef = Message | string;
 
-export type Settled = { readonly value?: Json } | { readonly error: ErrorRecord };
+export type StoredResult = Result<Json | undefined, ErrorRecord>;
 
 /** What a resume needs beside an event, and no listener gets. */
 export interface Private {
@@ -21,7 +21,7 @@ export interface Private {
   readonly thrown?: ErrorRecord;
   readonly message?: MessageRef;
   /** With the end of an effect that was not abandoned, and with an answered wait. */
-  readonly result?: Settled;
+  readonly result?: StoredResult;
   /** With an answered wait: the idempotency key of the request that answered it. */
   readonly answerKey?: string;
   /** With `turn.queued`. */
@@ -48,14 +48,15 @@ export type NoteBody =
   | { readonly type: 'note.paused' | 'note.unpaused'; readonly key: string }
   | { readonly type: 'note.handled'; readonly letterId: string; readonly error?: ErrorRecord };
 
-export type Entry = (EventBody | NoteBody) &
-  Origin & {
-    readonly at: number;
-    readonly cursor: number;
-    /** It begins a cascade, so the journal before it is one that a run can go on from. */
-    readonly first?: 1;
-    readonly private?: Private;
-  };
+/** An entry before it has its place in the journal. */
+export type Unplaced = (EventBody | NoteBody) & Origin & { readonly at: number };
+
+export type Entry = Unplaced & {
+  readonly cursor: number;
+  /** It begins a cascade, so the journal before it is one that a run can go on from. */
+  readonly first?: 1;
+  readonly private?: Private;
+};
 
 /** What readers get: an entry once it is committed, or an event that is not kept, with the cursor that it follows. */
 export type Item = Entry | { readonly passing: SystemEvent; readonly cursor: number };
@@ -67,10 +68,10 @@ export function eventOf(item: Item): SystemEvent | undefined {
 }
 
 export type Intent = Entry & { readonly type: 'model.started' | 'tool.started' | 'step.started' };
-export type Outcome = Entry & { readonly type: 'model.ended' | 'tool.ended' | 'step.ended' };
+export type EffectEnd = Entry & { readonly type: 'model.ended' | 'tool.ended' | 'step.ended' };
 
 export const isIntent = (entry: Entry): entry is Intent => /^(model|tool|step)\.started$/.test(entry.type);
-export const isOutcome = (entry: Entry): entry is Outcome => /^(model|tool|step)\.ended$/.test(entry.type);
+export const isEffectEnd = (entry: Entry): entry is EffectEnd => /^(model|tool|step)\.ended$/.test(entry.type);
 
 /** Gives a test of whether the effect of some key has one of `inner` within it: in its own code, or in a turn it asked for. */
 export function enclosing(entries: readonly Entry[], inner: readonly Partial<Asker>[]): (key: string) => boolean {
@@ -91,4 +92,27 @@ export function withoutVoided(entries: readonly Entry[]): readonly Entry[] {
     entries.filter(({ type }) => type === 'run.resumed').flatMap((entry) => entry.private?.voids ?? []),
   );
   return voided.size === 0 ? entries : entries.filter(({ cursor }) => !voided.has(cursor));
+}
+
+export type Command =
+  | {
+      readonly type: 'tell';
+      readonly replyId: string;
+      readonly message: Message;
+      readonly context?: Json;
+      readonly output?: JsonSchema;
+      /** The same `replyId` may come again, and is then ignored. */
+      readonly once: boolean;
+    }
+  | { readonly type: 'observe'; readonly message: Message }
+  | { readonly type: 'interrupt'; readonly replyId?: string; readonly reason?: string }
+  /** Of one turn, or else of the run. */
+  | { readonly type: 'cancel'; readonly replyId?: string }
+  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined; readonly key?: string }
+  | { readonly type: 'send'; readonly event: EventObject };
+
+/** A command for a run that another process drives. */
+export interface InboxItem {
+  readonly id: string;
+  readonly command: Command;
 }

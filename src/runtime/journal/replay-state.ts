@@ -3,9 +3,17 @@ import type { Message } from '../../../machines/message.ts';
 import type { Budget } from '../api/budget.ts';
 import { reviveError, StoreError } from '../api/errors.ts';
 import type { EventOf, TurnOutcome, Wait } from '../api/events.ts';
+import type { Usage } from '../api/model.ts';
 import { Ledger } from '../base/budget.ts';
-import { type Entry, JOURNAL_VERSION, type MessageRef, type Private, type Settled, withoutVoided } from './entries.ts';
-import { Transcript } from './transcript.ts';
+import {
+  type Entry,
+  JOURNAL_VERSION,
+  type MessageRef,
+  type Private,
+  type StoredResult,
+  withoutVoided,
+} from './entries.ts';
+import { type Line, Transcript } from './transcript.ts';
 
 export type ChartStep =
   | {
@@ -34,17 +42,23 @@ export interface PastRole {
 }
 
 /** `started` with nothing after it means that the outcome is in doubt. */
-export type PastEffect = Settled | 'started' | 'paused';
+export type PastEffect = StoredResult | 'started' | 'paused';
 
-/** Where a run stood, by its journal. */
+/** Where a run stood, by its journal. Nothing changes it once it is made. */
 export class ReplayState {
-  readonly ledger = new Ledger();
-  readonly transcript = new Transcript();
-  readonly roles = new Map<string, PastRole>();
-  readonly charts = new Map<string, ChartStep[]>();
-  readonly waits = new Map<string, Wait>();
-  /** The ids of those that were dealt with. */
-  readonly letters = new Set<string>();
+  readonly usage: Usage;
+  readonly lines: readonly Line[];
+  readonly #ledger = new Ledger();
+  readonly #transcript = new Transcript();
+  readonly #roles = new Map<string, PastRole>();
+  readonly #charts = new Map<string, ChartStep[]>();
+  readonly #waits = new Map<string, Wait>();
+  readonly #handled = new Set<string>();
+  readonly roles: ReadonlyMap<string, Readonly<PastRole>> = this.#roles;
+  readonly charts: ReadonlyMap<string, readonly ChartStep[]> = this.#charts;
+  readonly waits: ReadonlyMap<string, Wait> = this.#waits;
+  /** The ids of the inbox's items that were dealt with. */
+  readonly handled: ReadonlySet<string> = this.#handled;
   /** Of the last entry, or 0. */
   readonly cursor: number;
   /** By turn, so that those of a turn that has ended can go. Answers are here too, under the wait's id. */
@@ -59,6 +73,8 @@ export class ReplayState {
     this.cursor = entries.at(-1)?.cursor ?? 0;
     for (const entry of withoutVoided(entries)) this.#apply(entry);
     this.#messages.clear();
+    this.usage = this.#ledger.usage();
+    this.lines = this.#transcript.lines();
   }
 
   effect(replyId: string | undefined, key: string): PastEffect | undefined {
@@ -72,7 +88,7 @@ export class ReplayState {
     }
     switch (entry.type) {
       case 'note.handled':
-        this.letters.add(entry.letterId);
+        this.#handled.add(entry.letterId);
         return;
       case 'run.resumed':
         this.budget = { ...this.budget, ...hidden?.budget };
@@ -80,13 +96,13 @@ export class ReplayState {
         return;
       case 'run.ended':
         this.ended = entry;
-        this.waits.clear();
+        this.#waits.clear();
         return;
       case 'turn.queued':
         this.#queueTurn(entry, replyId);
         return;
       case 'turn.started':
-        this.ledger.turns++;
+        this.#ledger.turns++;
         this.#updateTurn(entry, { started: true });
         return;
       case 'action.started':
@@ -96,7 +112,7 @@ export class ReplayState {
         this.#endTurn(entry, replyId);
         return;
       case 'message.published':
-        this.transcript.add(this.#keep(entry.message), entry.hubs);
+        this.#transcript.add(this.#keep(entry.message), entry.hubs);
         return;
       case 'note.remembered':
         this.#role(entry).memory.push(this.#keep(entry.message));
@@ -111,10 +127,10 @@ export class ReplayState {
         this.#chart(entry.chart).push({ kind: 'reset' });
         return;
       case 'wait.opened':
-        this.waits.set(entry.wait.id, entry.wait);
+        this.#waits.set(entry.wait.id, entry.wait);
         return;
       case 'wait.closed':
-        this.waits.delete(entry.waitId);
+        this.#waits.delete(entry.waitId);
         this.#setEffect(entry, entry.waitId, hidden?.result);
         return;
       case 'model.started':
@@ -129,7 +145,7 @@ export class ReplayState {
       case 'model.ended':
       case 'tool.ended':
       case 'step.ended':
-        if (entry.type === 'model.ended') this.ledger.charge(entry.label, entry.usage);
+        if (entry.type === 'model.ended') this.#ledger.charge(entry.label, entry.usage);
         this.#setEffect(entry, entry.key, hidden?.result);
         return;
     }
@@ -146,8 +162,8 @@ export class ReplayState {
     role.open.delete(replyId);
     role.ended.set(replyId, entry);
     this.#effects.delete(replyId);
-    for (const wait of this.waits.values()) if (wait.replyId === replyId) this.waits.delete(wait.id);
-    if ('reply' in entry && !entry.silent) this.transcript.add(this.#keep(entry.reply), [], entry.finish);
+    for (const wait of this.#waits.values()) if (wait.replyId === replyId) this.#waits.delete(wait.id);
+    if ('reply' in entry && !entry.silent) this.#transcript.add(this.#keep(entry.reply), [], entry.finish);
   }
 
   #chartEvent(entry: Entry & { type: 'state' }): void {
@@ -180,11 +196,11 @@ export class ReplayState {
   }
 
   #role({ roleId = '' }: Entry): PastRole {
-    return made(this.roles, roleId, () => ({ memory: [], open: new Map(), ended: new Map() }));
+    return made(this.#roles, roleId, () => ({ memory: [], open: new Map(), ended: new Map() }));
   }
 
   #chart(path: string): ChartStep[] {
-    return made(this.charts, path, () => []);
+    return made(this.#charts, path, () => []);
   }
 }
 

@@ -2,18 +2,21 @@ import type { Message } from '../../../machines/message.ts';
 
 export interface Line {
   readonly message: Message;
-  hubs: readonly string[];
+  readonly hubs: readonly string[];
   readonly finish: boolean;
 }
 
 /** All that was replied or broadcast in a run, in order and once each. */
 export class Transcript {
-  readonly #lines = new Map<string, Line>();
+  readonly #lines: Map<string, Line>;
+
+  constructor(lines: readonly Line[] = []) {
+    this.#lines = new Map(lines.map((line) => [line.message.id, line]));
+  }
 
   add(message: Message, hubs: readonly string[], finish = false): void {
     const line = this.#lines.get(message.id);
-    if (line) line.hubs = [...line.hubs, ...hubs];
-    else this.#lines.set(message.id, { message, hubs, finish });
+    this.#lines.set(message.id, line ? { ...line, hubs: [...line.hubs, ...hubs] } : { message, hubs, finish });
   }
 
   has(messageId: string): boolean {

@@ -1,93 +1,65 @@
-import type { Message } from '../../../machines/message.ts';
 import { type StoreError, storeError } from '../api/errors.ts';
-import type { EventBody, Origin, SystemEvent } from '../api/events.ts';
 import type { RunStatus } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
-import type { Lease, Store } from '../store/store.ts';
-import type { Entry, Item, MessageRef, NoteBody, Private } from './entries.ts';
+import type { Entry, Item, Unplaced } from './entries.ts';
 
-interface JournalOptions {
-  readonly store: Store;
-  readonly lease: Lease;
+/** Stored whole or not at all. */
+export interface Commit {
+  readonly entries: readonly Entry[];
+  /** The ids of the inbox's items that these entries deal with, which leave it. */
+  readonly handled: readonly string[];
+  /** Set when the entries end the run, or take its end back. */
+  readonly status?: RunStatus;
+  /** A JSON text that takes the place of the run's last checkpoint. With `null` the run has none. */
+  readonly checkpoint?: string | null;
+}
+
+interface WriterOptions {
   readonly cursor: number;
-  readonly durable: boolean;
+  readonly append: (commit: Commit) => Promise<void>;
   readonly soon: (callback: () => void) => void;
   readonly onCommitted: (items: readonly Item[]) => void;
   readonly onFailed: (error: StoreError) => void;
 }
 
 /** Appends a run's entries. A commit never starts in mid-cascade, so the entries of one cascade commit together. */
-export class Journal {
-  readonly #options: JournalOptions;
-  readonly #written = new Map<string, Message>();
+export class JournalWriter {
+  readonly #options: WriterOptions;
   #pending: Item[] = [];
   #lastCommit: Promise<void> = Promise.resolve();
   #nextCommit: Promise<void> | undefined;
   #sealed = false;
-  #inCascade = false;
-  /** Of the last entry that was recorded. */
+  /** Of the last entry that was written. */
   cursor: number;
   /** Of the last entry that the store has. */
   committed: number;
 
-  constructor(options: JournalOptions) {
+  constructor(options: WriterOptions) {
     this.#options = options;
     this.cursor = this.committed = options.cursor;
   }
 
-  /** Returns the entry's cursor. */
-  record(body: (EventBody | NoteBody) & Origin & { at: number }, hidden?: Private): number | undefined {
+  /** Returns the entry's cursor. Streamed text gets none: readers are shown it in its place, and it is not kept. */
+  write(body: Unplaced, marks?: Pick<Entry, 'first' | 'private'>): number | undefined {
     if (this.#sealed) return undefined;
-    if (body.type === 'turn.queued' || body.type === 'message.published') this.#keep(body.message);
-    if ('reply' in body && !body.silent) this.#keep(body.reply);
-    const first = this.#options.durable && this.#beginsCascade() && { first: 1 as const };
-    this.#push({ ...body, cursor: ++this.cursor, ...first, ...(hidden && { private: hidden }) });
-    return this.cursor;
-  }
-
-  /** Shows readers an event that is not kept, in its place among the entries. */
-  pass(event: SystemEvent): void {
-    if (this.#sealed) return;
-    const item = { passing: event, cursor: this.cursor };
+    const isKept = body.type !== 'model.text';
+    const item = isKept ? { ...body, cursor: ++this.cursor, ...marks } : { passing: body, cursor: this.cursor };
     if (this.committed === this.cursor && this.#pending.length === 0) this.#options.onCommitted([item]);
-    else this.#push(item);
+    else if (this.#pending.push(item) === 1) this.#options.soon(() => void this.flush());
+    return isKept ? this.cursor : undefined;
   }
 
-  refer(message: Message): MessageRef {
-    return this.#written.get(message.id) === message ? message.id : this.#keep(message);
-  }
-
-  /** Resolves once the store has all that is recorded so far. After one failure it always rejects. */
+  /** Resolves once the store has all that is written so far. After one failure it always rejects. */
   flush(): Promise<void> {
     if (this.#pending.length === 0) return this.#lastCommit;
-    if (!this.#nextCommit) {
-      this.#nextCommit = markHandled(this.#lastCommit.then(() => this.#commit()));
-      this.#lastCommit = this.#nextCommit;
-    }
+    this.#nextCommit ??= markHandled(this.#lastCommit.then(() => this.#commit()));
+    this.#lastCommit = this.#nextCommit;
     return this.#nextCommit;
   }
 
-  /** Records nothing more, so that tearing a run down does not read as cancelling its work. */
+  /** Writes nothing more, so that tearing a run down does not read as cancelling its work. */
   seal(): void {
     this.#sealed = true;
-  }
-
-  #beginsCascade(): boolean {
-    if (this.#inCascade) return false;
-    this.#inCascade = true;
-    void Promise.resolve().then(() => {
-      this.#inCascade = false;
-    });
-    return true;
-  }
-
-  #keep(message: Message): Message {
-    this.#written.set(message.id, message);
-    return message;
-  }
-
-  #push(item: Item): void {
-    if (this.#pending.push(item) === 1) this.#options.soon(() => void this.flush());
   }
 
   async #commit(): Promise<void> {
@@ -97,9 +69,9 @@ export class Journal {
     const entries = items.filter((item): item is Entry => !('passing' in item));
     const handled = entries.flatMap((entry) => (entry.type === 'note.handled' ? [entry.letterId] : []));
     const last = entries.at(-1);
-    const status: RunStatus | undefined = last?.type === 'run.ended' ? last.status : undefined;
+    const status = last?.type === 'run.ended' ? last.status : undefined;
     try {
-      if (last) await this.#options.store.append(this.#options.lease, { entries, handled, status });
+      if (last) await this.#options.append({ entries, handled, status });
     } catch (cause) {
       const error = storeError(cause);
       this.seal();

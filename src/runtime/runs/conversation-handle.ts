@@ -1,7 +1,7 @@
 import { filter, lastValueFrom, map, Observable, Subscription, takeWhile } from 'rxjs';
 import type { Json, Message, MessageInput } from '../../../machines/message.ts';
 import { reviveError } from '../api/errors.ts';
-import { type EventOf, isOfWait, type SystemEvent } from '../api/events.ts';
+import type { EventOf, SystemEvent } from '../api/events.ts';
 import type { AskOptions, Role } from '../api/roles.ts';
 import type { Conversation, ForkOptions, OpenOptions } from '../api/runs.ts';
 import { markHandled, onAbort } from '../base/async.ts';
@@ -10,8 +10,8 @@ import { hasOwnId, toMessage } from '../base/message.ts';
 import { GuardedObservable } from '../base/observable.ts';
 import { jsonSchemaOf } from '../base/validate.ts';
 import { checkOptions, replyIdFor, replyIn } from '../core/ask.ts';
-import { eventOf } from '../journal/entries.ts';
-import { type Command, seedOf } from '../store/store.ts';
+import { type Command, eventOf } from '../journal/entries.ts';
+import { seedOf } from '../store/store.ts';
 import { fork } from './fork.ts';
 import { StoredHandle } from './handle.ts';
 import { checkMeta, checkRef, matching } from './ref.ts';
@@ -125,7 +125,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
       };
       let started = false;
       const isShown = (event: SystemEvent | undefined): event is SystemEvent => {
-        if (event?.replyId !== replyId) return started && event !== undefined && isOfWait(event);
+        if (event?.replyId !== replyId) return started && event?.type.startsWith('wait.') === true;
         started ||= event.type === 'turn.started';
         return true;
       };

@@ -1,7 +1,7 @@
 import { UsageError } from '../api/errors.ts';
 import type { ForkOptions, RunRecord } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
-import { enclosing, isIntent, isOutcome, withoutVoided } from '../journal/entries.ts';
+import { enclosing, isEffectEnd, isIntent, withoutVoided } from '../journal/entries.ts';
 import { checkMeta, checkRef, matching, type RunRef } from './ref.ts';
 import type { RunRegistry } from './registry.ts';
 
@@ -40,7 +40,7 @@ function upToTurn(entries: readonly Entry[], runId: string, { before, after }: F
   const laterTurns = entries.slice(cut).filter((entry) => entry.type === 'turn.ended');
   const awaitsTurn = enclosing(entries, laterTurns);
   const finished = withoutVoided(entries)
-    .filter(isOutcome)
+    .filter(isEffectEnd)
     .filter((entry) => entry.cursor > cut && entry.private?.result && begun.has(entry.key) && !awaitsTurn(entry.key));
   return [...kept, ...finished.map((entry, index) => ({ ...entry, cursor: cut + index + 1 }))];
 }

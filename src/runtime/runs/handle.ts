@@ -64,7 +64,7 @@ export abstract class StoredHandle implements Attended, Stored {
 
   async usage(): Promise<Usage> {
     await this.opened();
-    return (this.runs.local(this.ref)?.session ?? (await this.past())).ledger.usage();
+    return this.runs.local(this.ref)?.session.ledger.usage() ?? (await this.past()).usage;
   }
 
   protected command(command: Given, options?: CommandOptions): Promise<void> {

@@ -1,32 +1,25 @@
 import { filter, firstValueFrom, type Observable } from 'rxjs';
 import type { z } from 'zod';
-import { reviveError, StoreError, UsageError } from '../api/errors.ts';
+import { type ErrorRecord, recordError, reviveError, StoreError, UsageError } from '../api/errors.ts';
 import { calledOff } from '../base/async.ts';
 import { schemaFrom } from '../base/validate.ts';
-import type { ChartDriver } from '../charts/driver.ts';
-import { submit, tell } from '../core/ask.ts';
+import { submit } from '../core/ask.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
-import type { Session } from '../core/session.ts';
 import { notWaiting } from '../core/waits.ts';
-import type { Entry, Item } from '../journal/entries.ts';
-import type { Command, InboxItem } from '../store/store.ts';
+import type { Command, Entry, InboxItem, Item } from '../journal/entries.ts';
 import { relay } from '../xstate/internals.ts';
+import type { ActiveRun } from './active-run.ts';
 
 /** Does what a caller wants of a run or a conversation. `output` is the caller's own schema, if it is in this process. */
-export function applyCommand(
-  command: Command,
-  session: Session,
-  chart: ChartDriver | undefined,
-  output?: z.ZodType,
-): void {
-  const everyone = [...(session.staging?.everyone ?? [])];
+export function applyCommand(command: Command, run: ActiveRun, output?: z.ZodType): void {
+  const { session, actor } = run;
+  const everyone = [...run.roles];
   const mainRole = session.mainRole as RoleInstance;
   switch (command.type) {
     case 'tell': {
       const { message, replyId, context, once } = command;
       const options = { context, output: output ?? (command.output && schemaFrom(command.output)) };
-      if (once) tell(mainRole, message, options, { replyId });
-      else submit(mainRole, message, options, { replyId, asked: true });
+      submit(mainRole, message, options, { replyId, once, asked: !once });
       return;
     }
     case 'observe':
@@ -40,14 +33,14 @@ export function applyCommand(
       return;
     }
     case 'cancel':
-      if (command.replyId === undefined) session.staging?.fail?.(calledOff());
+      if (command.replyId === undefined) run.fail(calledOff());
       else mainRole.findTurn(command.replyId)?.abort(calledOff());
       return;
     case 'answer':
       session.waits.answer(command.waitId, command.value, command.key);
       return;
     case 'send':
-      if (chart?.actor) relay(undefined, chart.actor, command.event);
+      if (actor) relay(undefined, actor, command.event);
       return;
     default:
       // In the middle of a deploy. Its sender must not hear that it was done.
@@ -55,19 +48,40 @@ export function applyCommand(
   }
 }
 
-/** Resolves, or rejects as `obey` did, once the run's driver has stored that it took the letter. */
+/** Resolves, or rejects as `obey` did, once the run's driver has stored that it took the item. */
 export async function receiptFor({ id, command }: InboxItem, runId: string, journal: Observable<Item>): Promise<void> {
   const isReceipt = (item: Item): item is Entry & { type: 'note.handled' } =>
     'letterId' in item && item.letterId === id;
   const receipt = await firstValueFrom(journal.pipe(filter(isReceipt)), { defaultValue: undefined });
-  if (!receipt) obeyWhenEnded(command, runId);
+  if (!receipt) applyToEnded(command, runId);
   else if (receipt.error) throw reviveError(receipt.error);
 }
 
 /** What a command comes to when the run is over. */
-export function obeyWhenEnded(command: Command, runId: string): void {
+export function applyToEnded(command: Command, runId: string): void {
   if (command.type === 'answer') throw notWaiting(command.waitId);
   if (command.type !== 'cancel' && command.type !== 'interrupt') {
     throw new UsageError('conflict', `The run "${runId}" has ended.`);
+  }
+}
+
+/** Applies what other processes have posted. `taken` has the ids that this process has seen. */
+export function applyInbox(items: readonly InboxItem[], run: ActiveRun, taken: Set<string>): void {
+  for (const { id, command } of items) {
+    if (run.session.closed || taken.has(id)) continue;
+    taken.add(id);
+    const done = (error?: ErrorRecord): void =>
+      run.session.recorder.note({ type: 'note.handled', letterId: id, error }, {});
+    // A post whose answer was lost is made again, perhaps after the first has been applied.
+    const isRepeat = run.replay.handled.has(id);
+    // These are never refused, and may end the run, after which nothing is recorded.
+    const isFirst = isRepeat || command.type === 'send' || command.type === 'cancel';
+    try {
+      if (isFirst) done();
+      if (!isRepeat) applyCommand(command, run);
+      if (!isFirst) done();
+    } catch (error) {
+      done(recordError(error));
+    }
   }
 }

@@ -2,20 +2,25 @@ import type { z } from 'zod';
 import { CancelledError, type RolechartError, StoreError, storeError } from '../api/errors.ts';
 import type { RunRecord } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
+import type { Controls } from '../core/effects.ts';
 import type { Env, SystemOptions } from '../env/env.ts';
+import type { Command } from '../journal/entries.ts';
 import { ReplayState } from '../journal/replay-state.ts';
+import type { Commit } from '../journal/writer.ts';
+import { deleteRun } from '../store/companion.ts';
 import { type Dispatcher, inProcessDispatcher } from '../store/dispatcher.ts';
 import { memoryStore } from '../store/memory.ts';
-import type { Command, Lease, Store } from '../store/store.ts';
-import { deleteRun } from '../store/task-record.ts';
+import type { Lease, Store } from '../store/store.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { ActiveRun, type Closing } from './active-run.ts';
 import { JournalFollower } from './follow.ts';
-import { obeyWhenEnded, receiptFor } from './inbox.ts';
+import { applyCommand, applyToEnded, receiptFor } from './inbox.ts';
 import { keepLease, LEASE_MS } from './lease.ts';
 import { Recovery } from './recovery.ts';
 import { matching, type RunRef } from './ref.ts';
-import { Lanes } from './run-lock.ts';
+import { rewind } from './rewind.ts';
+import { RunLocks } from './run-lock.ts';
+import type { RunService } from './service.ts';
 
 /** A function is called once `ready` has resolved. */
 export type Given = Command | (() => Command);
@@ -32,7 +37,7 @@ const ENDED_RUNS_KEPT = 100;
 const RETRY_CLAIM_MS = 500;
 
 /** Gets commands to runs, wherever they are driven, and drives those that fall to this process. */
-export class RunRegistry {
+export class RunRegistry implements RunService {
   readonly env: Env;
   readonly store: Store;
   readonly durable: boolean;
@@ -40,18 +45,20 @@ export class RunRegistry {
   readonly dispatcher: Dispatcher;
   readonly recovery = new Recovery(this);
   readonly #supervisor: Supervisor;
+  readonly #controls: Controls;
   readonly #active = new Map<string, { active: ActiveRun; released: Promise<Closing> }>();
   // A handle may be read after its system has stopped, which opens the store again.
-  readonly #lanes = new Lanes(() => (this.stopped ? this.store.close().catch(() => {}) : undefined));
+  readonly #locks = new RunLocks(() => (this.stopped ? this.store.close().catch(() => {}) : undefined));
   #closed = false;
   stopped = false;
 
-  constructor(env: Env, supervisor: Supervisor, { store, dispatcher }: SystemOptions) {
+  constructor(env: Env, controls: Controls, supervisor: Supervisor, { store, dispatcher }: SystemOptions) {
     this.env = env;
     this.store = store ?? memoryStore({ keep: ENDED_RUNS_KEPT });
     this.durable = store !== undefined;
     this.feed = new JournalFollower(this.store, (runId) => this.#active.get(runId)?.active.journal.committed);
     this.#supervisor = supervisor;
+    this.#controls = controls;
     this.dispatcher = dispatcher ?? inProcessDispatcher(env.clock);
   }
 
@@ -63,13 +70,24 @@ export class RunRegistry {
     return active;
   }
 
+  rewind(ref: RunRef, queuedAt: number): Promise<void> {
+    return rewind(this, ref, queuedAt);
+  }
+
+  turnsOf(ref: RunRef): ReturnType<RunService['turnsOf']> {
+    const run = this.local(ref);
+    if (!run?.session.mainRole) return undefined;
+    const { mailbox, turn } = run.session.mainRole;
+    return { record: run.record, open: mailbox.size + Number(!!turn), has: (replyId) => mailbox.knows(replyId) };
+  }
+
   /** Resolves when this process has stopped driving it and let go of its lease. */
   released(runId: string): Promise<Closing> | undefined {
     return this.#active.get(runId)?.released;
   }
 
   withRunLock<Value>(runId: string, work: () => Promise<Value>): Promise<Value> {
-    return this.#lanes.enter(runId, work);
+    return this.#locks.enter(runId, work);
   }
 
   /** Has it go on, here or elsewhere, once it is due. Call it in the run's lane. */
@@ -91,8 +109,8 @@ export class RunRegistry {
   /** Call it when the system begins to stop. In a cluster, each run leaves as soon as it safely can. */
   async beginToStop(): Promise<void> {
     this.dispatcher.pause?.();
-    await this.#lanes.emptied();
-    if (!this.dispatcher.inProcess) for (const { active } of this.#active.values()) void active.drainAndSuspend();
+    await this.#locks.emptied();
+    if (!this.dispatcher.inProcess) for (const { active } of this.#active.values()) active.send({ type: 'DRAIN' });
   }
 
   /** Resolves once the run has taken the command and the store has that. */
@@ -103,7 +121,7 @@ export class RunRegistry {
       const active = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
       if (active && !active.session.closed) {
         before?.(active.journal.cursor);
-        active.applyCommand(command, output);
+        applyCommand(command, active, output);
         const { journal } = active;
         if (!this.durable) return [markHandled(journal.flush())];
         // A moment later, the commit also holds the intent of the first effect, which saves a wait for the disk.
@@ -111,7 +129,7 @@ export class RunRegistry {
       }
       const record = await this.record(ref);
       if (record.status === 'active') return this.#post(ref, record, command, before);
-      obeyWhenEnded(command, ref.id);
+      applyToEnded(command, ref.id);
       return [];
     });
     await taken;
@@ -141,10 +159,10 @@ export class RunRegistry {
   /** Call it after the supervisor has stopped. */
   async close(): Promise<void> {
     await this.recovery.close();
-    await this.#lanes.emptied();
+    await this.#locks.emptied();
     await Promise.all([...this.#active.values()].map(({ released }) => released));
     this.stopped = true;
-    await this.#lanes.emptied();
+    await this.#locks.emptied();
     this.feed.close(this.stoppedError());
     await this.dispatcher.close();
     await this.store.close();
@@ -166,11 +184,11 @@ export class RunRegistry {
   ): Promise<[Promise<void>]> {
     // Nobody would hear whether it was taken, and the dispatcher would connect again.
     if (this.stopped) throw this.stoppedError();
-    const letter = { id: this.env.newId(), command };
+    const item = { id: this.env.newId(), command };
     before?.(cursor);
-    await this.store.post(ref.id, letter);
+    await this.store.post(ref.id, item);
     await this.#dispatch(ref, this.env.clock.now());
-    return [markHandled(receiptFor(letter, ref.id, this.feed.follow(ref.id, cursor)))];
+    return [markHandled(receiptFor(item, ref.id, this.feed.follow(ref.id, cursor)))];
   }
 
   #dispatch(ref: RunRef, at: number): Promise<void> {
@@ -202,7 +220,7 @@ export class RunRegistry {
     const supervisor = this.#supervisor;
     let replay: ReplayState;
     try {
-      replay = await pastOf(store, record);
+      replay = await readReplayState(store, record);
       if (this.#closed) throw this.stoppedError();
     } catch (error) {
       await store.release(lease, record.dueAt);
@@ -210,32 +228,32 @@ export class RunRegistry {
     }
     if (replay.ended) return store.release(lease, undefined).then(() => undefined);
     const onCommitted = this.feed.publish.bind(this.feed, ref.id);
-    const stored = { store, durable, record, lease, replay, onCommitted };
-    const active = new ActiveRun({ env, supervisor, definition: ref.definition, ...stored });
+    const append = (commit: Commit): Promise<void> => store.append(lease, commit);
+    const stored = { durable, record, replay, append, onCommitted };
+    const active = new ActiveRun({ env, controls: this.#controls, supervisor, definition: ref.definition, ...stored });
     this.dispatcher.forget?.(ref.id);
     const released = active.closed.then((closing) => this.#release(ref, lease, closing));
     this.#active.set(ref.id, { active, released });
-    supervisor.spawn(active);
+    supervisor.spawn(active.child);
     if (!durable) return active;
     // Lets the code of resumed turns find its waits and asks again before any command can touch them.
     if (replay.cursor > 0) await new Promise<void>((resolve) => env.soon(resolve));
     if (!active.session.closed) await keepLease(active, store, lease);
     const closing = active.session.closed ? await released : undefined;
-    if (closing?.kind === 'abandoned' && closing.error.code !== 'lease_lost') throw closing.error;
+    if (closing?.fault && closing.fault.code !== 'lease_lost') throw closing.fault;
     return active;
   }
 
   async #release(ref: RunRef, lease: Lease, closing: Closing): Promise<Closing> {
     const { clock } = this.env;
-    const abandoned = closing.kind === 'abandoned' ? closing.error : undefined;
-    const takenOver = abandoned?.code === 'lease_lost';
-    const wanted = closing.kind === 'suspended' ? closing.dueAt : abandoned && clock.now();
+    const { fault, dueAt: wanted } = closing;
+    const takenOver = fault?.code === 'lease_lost';
     // If the store cannot be reached, the lease runs out by itself.
     const dueAt = takenOver
       ? clock.now() + RETRY_CLAIM_MS
       : await this.store.release(lease, wanted).catch(() => wanted);
     this.#active.delete(ref.id);
-    if (abandoned && !takenOver) this.report(ref.id, abandoned);
+    if (fault && !takenOver) this.report(ref.id, fault);
     else if (dueAt !== undefined)
       await this.#dispatch(ref, dueAt).catch((error) => this.report(ref.id, storeError(error)));
     return closing;
@@ -252,7 +270,7 @@ export class RunRegistry {
 }
 
 /** For whoever has claimed the run, and is about to go on from its journal. */
-export async function pastOf(store: Store, { id, cursor }: RunRecord): Promise<ReplayState> {
+export async function readReplayState(store: Store, { id, cursor }: RunRecord): Promise<ReplayState> {
   const entries = await store.read(id, 0);
   if (entries.length === (entries.at(-1)?.cursor ?? 0) && entries.length >= cursor) return new ReplayState(entries);
   throw new StoreError('store', `The journal of "${id}" is damaged: entries are missing. Restore a backup.`);

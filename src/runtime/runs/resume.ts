@@ -3,7 +3,7 @@ import type { Budget } from '../api/budget.ts';
 import { ModelError, UsageError } from '../api/errors.ts';
 import type { RunRecord } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
-import { enclosing, isIntent, isOutcome, type Outcome, withoutVoided } from '../journal/entries.ts';
+import { type EffectEnd, enclosing, isEffectEnd, isIntent, withoutVoided } from '../journal/entries.ts';
 import { LEASE_MS } from './lease.ts';
 import type { RunRegistry } from './registry.ts';
 
@@ -57,11 +57,11 @@ export function failureIn(entries: readonly Entry[]): Entry[] | undefined {
 
 const begins = (entry: Entry): boolean => isIntent(entry) || entry.type === 'note.unpaused';
 
-const isFault = (entry: Entry): entry is Outcome =>
+const isFault = (entry: Entry): entry is EffectEnd =>
   entry.type === 'model.ended' && entry.error?.name === ModelError.name && entry.private?.result !== undefined;
 
 /** The failed calls that the run did not get over: no later call worked, or their turn passed the error on. */
-function faultsBehind(entries: readonly Entry[], code: string | undefined): Outcome[] {
+function faultsBehind(entries: readonly Entry[], code: string | undefined): EffectEnd[] {
   const worked = new Set(entries.flatMap((entry) => (entry.type === 'model.ended' && !entry.error ? [entry.key] : [])));
   const lastWorked = entries.findLast((entry) => entry.type === 'model.started' && worked.has(entry.key))?.cursor ?? 0;
   const faults = entries.filter(isFault);
@@ -70,11 +70,11 @@ function faultsBehind(entries: readonly Entry[], code: string | undefined): Outc
 }
 
 /** All from the fault on, but for results that are paid for. Nothing if going back there could repeat an effect. */
-function undoneFrom(entries: readonly Entry[], fault: Outcome): Entry[] | undefined {
+function undoneFrom(entries: readonly Entry[], fault: EffectEnd): Entry[] | undefined {
   const at = entries.indexOf(fault);
   const [before, since] = [entries.slice(0, at), entries.slice(at)];
   const hasFault = enclosing(entries, since.filter(isFault));
-  const settled = new Set(before.flatMap((entry) => (isOutcome(entry) && entry.private?.result ? [entry.key] : [])));
+  const settled = new Set(before.flatMap((entry) => (isEffectEnd(entry) && entry.private?.result ? [entry.key] : [])));
   const open = before.filter(isIntent).filter(({ key }) => !settled.has(key));
   if (since.some((entry) => entry.private?.once || entry.type === 'note.unpaused')) return undefined;
   if (open.some((intent) => intent.private?.once && hasFault(intent.key))) return undefined;
@@ -85,7 +85,7 @@ function undoneFrom(entries: readonly Entry[], fault: Outcome): Entry[] | undefi
     // A call's key has the hash of its request, so its reply is right wherever that key comes up again.
     if (entry.type === 'model.ended') return !isFault(entry);
     if (entry.type === 'wait.closed') return entry.answered && waitIds.has(entry.waitId);
-    return entry.type === 'run.resumed' || (isOutcome(entry) && openKeys.has(entry.key) && !hasFault(entry.key));
+    return entry.type === 'run.resumed' || (isEffectEnd(entry) && openKeys.has(entry.key) && !hasFault(entry.key));
   };
   return since.filter((entry) => !stays(entry));
 }

@@ -39,7 +39,7 @@ async function claimAtRest(runs: RunRegistry, ref: RunRef): Promise<Lease> {
   // Another process lets go by itself, a moment after the last turn.
   for (let waited = 0; waited <= LEASE_MS; waited += RETRY_MS) {
     const active = runs.local(ref);
-    if (active?.parked) active.suspend();
+    if (active?.parked) active.send({ type: 'PARKED' });
     if (!runs.local(ref)) await runs.released(ref.id);
     const lease = await runs.store.claim(ref.id, LEASE_MS);
     if (lease) return lease;

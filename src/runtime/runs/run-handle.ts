@@ -19,6 +19,7 @@ import { checkBudget, requirePrice } from '../base/budget.ts';
 import { toJson } from '../base/json.ts';
 import { parse } from '../base/validate.ts';
 import { ReplayState } from '../journal/replay-state.ts';
+import { isMadeByXState } from '../xstate/events.ts';
 import type { Closing } from './active-run.ts';
 import { fork } from './fork.ts';
 import { StoredHandle } from './handle.ts';
@@ -71,7 +72,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
   }
 
   async send(event: EventObject): Promise<void> {
-    if (typeof event?.type !== 'string' || event.type === '*' || event.type.startsWith('xstate.')) {
+    if (typeof event?.type !== 'string' || event.type === '*' || isMadeByXState(event.type)) {
       throw new UsageError('invalid_argument', "An event is an object with a `type` that is not one of XState's own.");
     }
     const sent = this.runs.durable ? (toJson(event, 'In a stored run, an event') as unknown as EventObject) : event;
@@ -135,11 +136,9 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     const { runs, ref } = this;
     await this.#ready;
     const closing = await this.#released;
-    if (closing?.kind === 'abandoned' && closing.error.code !== 'lease_lost') throw closing.error;
-    if (closing?.kind === 'ended') {
-      if ('error' in closing.result) throw closing.result.error;
-      return closing.result.output;
-    }
+    if (closing?.fault && closing.fault.code !== 'lease_lost') throw closing.fault;
+    if (closing?.result && 'error' in closing.result) throw closing.result.error;
+    if (closing?.result && 'value' in closing.result) return closing.result.value;
     const { status, cursor } = await runs.withRunLock(ref.id, () => runs.record(ref));
     const ended = await (status === 'active'
       ? lastValueFrom(runs.feed.follow(ref.id, cursor))
@@ -153,6 +152,10 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     if (error instanceof RunError) throw error;
     // A run that could not be opened may be somebody else's, so it shows nothing.
     const past = await this.#ready.then(() => this.past()).catch(() => new ReplayState([]));
-    throw new RunError(typedError(error, 'The run'), past.ledger.usage(), past.transcript.messages());
+    throw new RunError(
+      typedError(error, 'The run'),
+      past.usage,
+      past.lines.map(({ message }) => message),
+    );
   }
 }

@@ -1,7 +1,7 @@
 import { RolechartError, storeError } from '../api/errors.ts';
 
 /** One piece of work at a time for each run, so that commands keep their order across the store's delays. */
-export class Lanes {
+export class RunLocks {
   readonly #last = new Map<string, Promise<unknown>>();
   readonly #afterEach: () => Promise<void> | undefined;
 
@@ -16,10 +16,10 @@ export class Lanes {
     const leave = async (): Promise<void> => {
       const tidying = this.#afterEach();
       if (tidying) await tidying;
-      if (this.#last.get(runId) === lane) this.#last.delete(runId);
+      if (this.#last.get(runId) === lock) this.#last.delete(runId);
     };
-    const lane = done.then(leave, leave);
-    this.#last.set(runId, lane);
+    const lock = done.then(leave, leave);
+    this.#last.set(runId, lock);
     return done;
   }
 

@@ -1,31 +1,31 @@
 import type { AnyActorRef, AnyMachineSnapshot } from 'xstate';
 import type { Budget } from '../api/budget.ts';
-import { CancelledError, type RolechartError, recordError, typedError } from '../api/errors.ts';
+import { CancelledError, type Result, recordError, typedError } from '../api/errors.ts';
 import type { RunOutcome } from '../api/events.ts';
 import type { AnyWorkflow, RunRecord } from '../api/runs.ts';
 import { DEFAULT_RUN_TURNS } from '../base/budget.ts';
-import { toJson } from '../base/json.ts';
 import { toFailure } from '../base/message.ts';
 import { ChartDriver, withDriver } from '../charts/driver.ts';
 import { RoleHub } from '../core/hub.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import type { Session } from '../core/session.ts';
+import { Host } from '../core/session.ts';
 import type { Env } from '../env/env.ts';
+import type { Recorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
 import type { Child } from '../supervisor/supervisor.ts';
 import { createChild, stopActor } from '../xstate/internals.ts';
-
-export type Result = { readonly output: unknown } | { readonly error: RolechartError };
 
 /** No role can have this id, since a name has no slash. */
 const PATH = '/';
 
 /** The chart of a run, as a child of the run's supervisor. It is never restarted: its end is the run's. */
-export class WorkflowDriver extends ChartDriver {
+export class WorkflowDriver extends ChartDriver<Host> {
+  readonly isWorkflow = true;
   readonly child: Child;
 
   constructor(session: Session, workflow: AnyWorkflow, input: unknown, onEnd: (result: Result) => void) {
-    super(session, PATH);
+    super(new Host(session), PATH);
     const id = `/${workflow.name}`;
     this.child = {
       id,
@@ -40,12 +40,10 @@ export class WorkflowDriver extends ChartDriver {
 function resultOf(snapshot: AnyMachineSnapshot, name: string): Result {
   const { status, output, error, value } = snapshot;
   if (status === 'error') return { error: typedError(error, `The workflow ${name}`) };
-  if (!snapshot.hasTag('failure')) return { output };
+  if (!snapshot.hasTag('failure')) return { value: output };
   const failure = toFailure(output, `The workflow ${name} ended in the state ${JSON.stringify(value)}.`);
   return { error: typedError(failure, `The workflow ${name}`) };
 }
-
-// What a run has and a conversation has not.
 
 export const budgetOf = (env: Env, workflow: AnyWorkflow, record: RunRecord, replay: ReplayState): Budget => ({
   turns: workflow.defaultTurns ?? DEFAULT_RUN_TURNS,
@@ -55,24 +53,24 @@ export const budgetOf = (env: Env, workflow: AnyWorkflow, record: RunRecord, rep
   ...replay.budget,
 });
 
-/** Returns their members, for the caller to spawn. Every hub is whole first, since a role that resumes may reply at once. */
+/** Returns their roles, for the caller to spawn. Every hub is whole first, since a role that resumes may reply at once. */
 export function createHubs(session: Session, { hubs }: AnyWorkflow): RoleInstance[] {
   const instances = new Map([...new Set(Object.values(hubs).flat())].map((role) => [role, session.createRole(role)]));
   for (const [name, roles] of Object.entries(hubs)) {
     const hub = new RoleHub(session.env, name, session);
     for (const [role, instance] of instances) if (roles.includes(role)) hub.admit(instance);
-    session.staging?.hubs.set(name, hub);
+    session.run?.hubs.set(name, hub);
   }
   return [...instances.values()];
 }
 
 /** Throws if the output has to be stored, and is not JSON. */
-export function outcomeOf(result: Result, durable: boolean): RunOutcome {
+export function outcomeOf(result: Result, recorder: Recorder): RunOutcome {
   if ('error' in result) {
     return {
       status: result.error instanceof CancelledError ? 'cancelled' : 'failed',
       error: recordError(result.error),
     };
   }
-  return { status: 'done', output: durable ? toJson(result.output, 'In a stored run, the output') : result.output };
+  return { status: 'done', output: recorder.storable(result.value, 'the output') };
 }

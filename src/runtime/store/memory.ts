@@ -1,13 +1,12 @@
 import type { RunFilter, RunRecord } from '../api/runs.ts';
 import { Queue } from '../base/queue.ts';
-import type { Entry } from '../journal/entries.ts';
+import type { Entry, InboxItem } from '../journal/entries.ts';
 import { JournalIndex } from './journal-index.ts';
 import { placeAfter, type WaitPlace, waitPage } from './open-waits.ts';
 import {
   type Checkpoint,
   DEFAULT_PAGE,
   firstRecord,
-  type InboxItem,
   type Lease,
   leaseLost,
   noSuchRun,

@@ -1,9 +1,7 @@
-import type { EventObject } from 'xstate';
-import type { Json, Message } from '../../../machines/message.ts';
 import { StoreError } from '../api/errors.ts';
-import type { JsonSchema } from '../api/model.ts';
-import type { NewRun, RunFilter, RunPage, RunRecord, RunStatus } from '../api/runs.ts';
-import type { Entry } from '../journal/entries.ts';
+import type { NewRun, RunFilter, RunPage, RunRecord } from '../api/runs.ts';
+import type { Entry, InboxItem } from '../journal/entries.ts';
+import type { Commit } from '../journal/writer.ts';
 import type { WaitFilter, WaitPage } from './open-waits.ts';
 
 export const DEFAULT_PAGE = 100;
@@ -12,17 +10,6 @@ export const DEFAULT_PAGE = 100;
 export interface Lease {
   readonly runId: string;
   readonly epoch: number;
-}
-
-/** Stored whole or not at all. */
-export interface Commit {
-  readonly entries: readonly Entry[];
-  /** The letters that these entries deal with, which leave the inbox. */
-  readonly handled: readonly string[];
-  /** Set when the entries end the run, or take its end back. */
-  readonly status?: RunStatus;
-  /** A JSON text that takes the place of the run's last checkpoint. With `null` the run has none. */
-  readonly checkpoint?: string | null;
 }
 
 export interface Checkpoint {
@@ -38,29 +25,6 @@ export interface Range {
   readonly limit?: number;
   /** The newest first, so that `limit` keeps the last of them. */
   readonly backwards?: boolean;
-}
-
-export type Command =
-  | {
-      readonly type: 'tell';
-      readonly replyId: string;
-      readonly message: Message;
-      readonly context?: Json;
-      readonly output?: JsonSchema;
-      /** The same `replyId` may come again, and is then ignored. */
-      readonly once: boolean;
-    }
-  | { readonly type: 'observe'; readonly message: Message }
-  | { readonly type: 'interrupt'; readonly replyId?: string; readonly reason?: string }
-  /** Of one turn, or else of the run. */
-  | { readonly type: 'cancel'; readonly replyId?: string }
-  | { readonly type: 'answer'; readonly waitId: string; readonly value: Json | undefined; readonly key?: string }
-  | { readonly type: 'send'; readonly event: EventObject };
-
-/** A command for a run that another process drives. */
-export interface InboxItem {
-  readonly id: string;
-  readonly command: Command;
 }
 
 /**

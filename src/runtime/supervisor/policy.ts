@@ -1,10 +1,9 @@
 import { z } from 'zod';
+import type { RestartPolicy, Strategy } from '../../../machines/runtime/supervisor.ts';
 import type { Supervision } from '../api/roles.ts';
 import { parse } from '../base/validate.ts';
 
-export type Policy = Required<Omit<Supervision, 'backoff'>> & {
-  readonly backoff: { initialMs: number; maxMs: number };
-};
+export type Policy = RestartPolicy & { readonly strategy: Strategy };
 
 export const DEFAULT_POLICY: Policy = {
   strategy: 'one-for-one',

@@ -1,23 +1,15 @@
-import {
-  type Actor,
-  type ActorOptions,
-  type AnyActorRef,
-  createActor,
-  type EventObject,
-  fromCallback,
-  fromPromise,
-} from 'xstate';
+import { type ActorOptions, type AnyActorRef, fromCallback, fromPromise } from 'xstate';
 import {
   type Order,
+  type RestartPolicy,
   type Strategy,
   type SupervisorEvent,
   supervisorMachine,
 } from '../../../machines/runtime/supervisor.ts';
 import type { Clock } from '../api/clock.ts';
 import { CrashError, type RolechartError } from '../api/errors.ts';
-import { attachment } from '../base/attach.ts';
-import { endedChildId, parentOf, relay } from '../xstate/internals.ts';
-import type { Policy } from './policy.ts';
+import { endedChildId } from '../xstate/events.ts';
+import { createChild, interceptActions, ownerOf, parentOf, relay, scopeOfActor } from '../xstate/internals.ts';
 
 /** Whatever a supervisor starts and stops: a role, a workflow's chart, a run or a subscription. */
 export interface Child {
@@ -38,7 +30,7 @@ export interface Child {
 
 interface ChildEntry {
   readonly child: Child;
-  crashTimes?: number[];
+  crashes?: readonly number[];
   lastCrash?: RolechartError;
   restartTimer?: unknown;
   stopReason?: RolechartError;
@@ -53,25 +45,25 @@ export interface SupervisorOptions extends Pick<ActorOptions<typeof machine>, 'i
 
 const nameOf = ({ name, id }: Child): string => name ?? id;
 
-const supervisors = attachment<AnyActorRef, Supervisor>();
-const supervisorOf = (invoked: AnyActorRef): Supervisor => supervisors.get(parentOf(invoked) ?? invoked) as Supervisor;
+const supervisorAbove = (invoked: AnyActorRef): Supervisor => ownerOf(parentOf(invoked) as AnyActorRef) as Supervisor;
 
 const machine = supervisorMachine.provide({
   actors: {
-    children: fromCallback<Order>(({ self, receive }) => {
-      const supervisor = supervisorOf(self);
-      receive((order) => supervisor.execute(order, self));
-      return () => supervisor.stopAll();
+    children: fromCallback(({ self, receive }) => {
+      receive((event) => supervisorAbove(self).exited(endedChildId(event)));
+      return () => supervisorAbove(self).stopAll();
     }),
-    drain: fromPromise(({ self }) => supervisorOf(self).drained()),
+    drain: fromPromise(({ self }) => supervisorAbove(self).drained()),
   },
 });
 
-/** The hands of the supervisor chart: the chart decides, and this keeps the children and does what it is told. */
+/** Keeps a supervisor's children, and carries out what its chart decides. */
 export class Supervisor {
   readonly #entries = new Map<string, ChildEntry>();
   readonly #options: SupervisorOptions;
-  readonly #actor: Actor<typeof machine>;
+  readonly #actor: AnyActorRef;
+  /** The parent of all the children's actors. */
+  readonly #parent: AnyActorRef;
   #stopReason: RolechartError | undefined;
   #namesakes = 1;
   #onStopped!: () => void;
@@ -82,18 +74,19 @@ export class Supervisor {
   constructor(options: SupervisorOptions) {
     const { id, parent, inspect, clock, strategy } = options;
     this.#options = options;
-    this.#actor = createActor(machine, { id, parent, inspect, clock, input: { strategy } });
-    supervisors.set(this.#actor, this);
+    this.#actor = createChild(machine, { id, parent, inspect, clock, input: { strategy }, owner: this });
+    // Not a provided action, inside which XState warns of each `assign` that a child's start makes.
+    interceptActions(scopeOfActor(this.#actor), ({ type, params }) => {
+      if (type === 'order') this.execute(params as Order);
+      return type === 'order';
+    });
     this.#actor.start();
+    this.#parent = this.#actor.getSnapshot().children.children;
   }
 
   /** A supervisor below this one. Whoever makes it stops it. */
   nested(options: Pick<SupervisorOptions, 'id' | 'strategy' | 'escalate'>): Supervisor {
-    return new Supervisor({
-      ...options,
-      clock: this.#options.clock,
-      parent: this.#actor.getSnapshot().children.children,
-    });
+    return new Supervisor({ ...options, clock: this.#options.clock, parent: this.#parent });
   }
 
   freeId(name: string): string {
@@ -112,14 +105,14 @@ export class Supervisor {
     this.#send({ type: 'CANCEL', child: child.id });
   }
 
-  /** The child has halted itself. */
-  crashed(child: Child, error: RolechartError, { restart, maxRestarts, periodMs, backoff }: Policy): void {
+  /** The child has taken itself down. */
+  crashed(child: Child, error: RolechartError, policy: RestartPolicy): void {
     const entry = this.#entries.get(child.id);
     if (entry?.child !== child) return;
-    const now = this.#options.clock.now();
-    entry.crashTimes = [...(entry.crashTimes ?? []).filter((time) => now - time < periodMs), now];
     entry.lastCrash = error;
-    this.#send({ type: 'CRASHED', child: child.id, crashes: entry.crashTimes.length, restart, maxRestarts, backoff });
+    const family = (): string[] => [...this.#entries].flatMap(([id, { child }]) => (child.takeDown ? id : []));
+    const [at, earlier] = [this.#options.clock.now(), entry.crashes ?? []];
+    this.#send({ ...policy, type: 'CRASHED', child: child.id, at, earlier, family });
   }
 
   stop(reason?: RolechartError, drainMs = 0): Promise<void> {
@@ -129,15 +122,18 @@ export class Supervisor {
   }
 
   /** @internal */
-  execute(order: Order, self: AnyActorRef): void {
-    const exitedId = endedChildId(order as EventObject);
-    const entry = this.#entries.get(exitedId ?? order.child);
+  execute(order: Order): void {
+    const entry = this.#entries.get(order.child);
     if (!entry) return;
-    if (exitedId !== undefined) entry.child.exited?.();
-    else if (order.type === 'START') entry.child.start(self);
-    else if (order.type === 'REMOVE') this.#remove(entry, entry.stopReason);
-    else if (order.type === 'RESTART') this.#restart(entry, order, self);
-    else this.#giveUp(entry, order.type === 'ESCALATE');
+    if (order.type === 'RESTART') this.#restart(entry, order);
+    else if (order.type === 'GIVE_UP') this.#giveUp(entry, order);
+    else if (order.type === 'START') entry.child.start(this.#parent);
+    else this.#remove(entry, entry.stopReason);
+  }
+
+  /** @internal */
+  exited(id: string | undefined): void {
+    this.#entries.get(id ?? '')?.child.exited?.();
   }
 
   /** @internal */
@@ -163,17 +159,16 @@ export class Supervisor {
     entry.child.stop(reason);
   }
 
-  #giveUp(entry: ChildEntry, escalate: boolean): void {
-    const why = escalate ? `after ${entry.crashTimes?.length} crashes` : 'since it is not restarted';
+  #giveUp(entry: ChildEntry, { why, escalate }: Order & { type: 'GIVE_UP' }): void {
     const text = `The supervisor gave up on ${nameOf(entry.child)} ${why}. ${entry.lastCrash?.message}`;
     const error = new CrashError('gave_up', text, { cause: entry.lastCrash });
     this.#remove(entry, error);
     if (escalate) this.#options.escalate?.(error);
   }
 
-  #restart(crashed: ChildEntry, order: Order & { type: 'RESTART' }, self: AnyActorRef): void {
-    const all = order.with === 'nobody' ? [crashed] : [...this.#entries.values()].filter(({ child }) => child.takeDown);
-    const group = order.with === 'younger' ? all.slice(all.indexOf(crashed)) : all;
+  #restart(crashed: ChildEntry, order: Order & { type: 'RESTART' }): void {
+    const group = order.group.flatMap((id) => this.#entries.get(id) ?? []);
+    crashed.crashes = order.crashes;
     for (const { child } of group.toReversed()) {
       if (child === crashed.child) continue;
       child.takeDown?.(
@@ -185,7 +180,7 @@ export class Supervisor {
       if (entry.restartTimer !== undefined) this.#options.clock.clearTimeout(entry.restartTimer);
       entry.restartTimer = this.#options.clock.setTimeout(() => {
         entry.restartTimer = undefined;
-        entry.child.start(self);
+        entry.child.start(this.#parent);
       }, order.delayMs);
     }
   }

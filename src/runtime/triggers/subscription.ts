@@ -7,7 +7,7 @@ import type { EventBody } from '../api/events.ts';
 import type { AskOptions } from '../api/roles.ts';
 import type { Trigger, TriggerBuffer } from '../api/triggers.ts';
 import { toMessage } from '../base/message.ts';
-import { replyOf, submit } from '../core/ask.ts';
+import { askRoleInstance } from '../core/ask.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import type { Child } from '../supervisor/supervisor.ts';
 import { createChild, ownerOf, parentOf, relay, stopActor } from '../xstate/internals.ts';
@@ -144,7 +144,7 @@ export class RoleSubscription implements Child {
     do await this.room();
     while (this.instance.mailbox.full);
     if (signal.aborted) return this.#dropped(this.#item, 'ended');
-    this.#reply = await replyOf(submit(this.instance, this.#item, { ...ask, signal }, { asked: true }), ask.output);
+    this.#reply = await askRoleInstance(this.instance, this.#item, { ...ask, signal });
   }
 
   async callBack(): Promise<void> {

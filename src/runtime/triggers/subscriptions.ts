@@ -59,7 +59,7 @@ export class Subscriptions {
       instance,
       trigger,
       callback,
-      ask: { ...checkOptions(ask), hubs: ask.hubs },
+      ask: checkOptions(ask),
       onFailure: (error) => this.#failed(error),
     });
     const unsubscribe = (): Promise<void> => subscription.unsubscribe();

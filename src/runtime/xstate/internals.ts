@@ -1,5 +1,6 @@
-// Everything that leans on the insides of XState 5 is in this file, since version 6 changes them.
+// Everything that leans on the insides of XState 5 is in this folder, since version 6 changes them.
 import {
+  type ActorOptions,
   type AnyActorLogic,
   type AnyActorRef,
   type AnyActorScope,
@@ -20,9 +21,6 @@ import { guardObserver } from '../base/observable.ts';
 interface SystemInsides {
   _relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void;
 }
-
-export const STOP_EVENT = 'xstate.stop';
-export const INIT_EVENT = 'xstate.init';
 
 export type ChartAction = Parameters<AnyActorScope['actionExecutor']>[0];
 
@@ -56,7 +54,7 @@ export const isMachine = (logic: unknown): logic is AnyStateMachine => logic ins
 /** `owner` can be read with `ownerOf` while the actor is still being made, and no inspector is shown it. */
 export function createChild(
   logic: AnyActorLogic,
-  options: { parent: AnyActorRef; id: string; input?: unknown; owner: object },
+  options: ActorOptions<AnyActorLogic> & { owner: object },
 ): AnyActorRef {
   return createActor(logic, options);
 }
@@ -80,14 +78,6 @@ export const stopped: Interpreter['transition'] = (machine, snapshot, event, sco
   childrenOf(snapshot).length > 0
     ? machine.transition(snapshot, event, scope)
     : ({ ...snapshot, status: 'stopped' } as AnyMachineSnapshot);
-
-/** The id of the child whose end this event reports. */
-export function endedChildId(event: EventObject): string | undefined {
-  return /^xstate\.(done|error)\.actor\./.test(event.type) ? (event as { actorId?: string }).actorId : undefined;
-}
-
-export const isErrorEvent = (event: EventObject): event is EventObject & { error: unknown } =>
-  event.type.startsWith('xstate.error.');
 
 /** A `raise` or a `sendTo` with a delay, which is also what an `after` becomes. */
 export interface DelayedEvent {
@@ -113,6 +103,9 @@ export function interceptActions(scope: AnyActorScope, takes: (action: ChartActi
     if (!takes(action)) execute(action);
   };
 }
+
+export const scopeOfActor = (actor: AnyActorRef): AnyActorScope =>
+  (actor as unknown as { _actorScope: AnyActorScope })._actorScope;
 
 /** A scope in which transitions start, send and run nothing. `observe` still sees every action. */
 export function mutedScope(scope: AnyActorScope, observe: (action: ChartAction) => void): AnyActorScope {
@@ -182,10 +175,10 @@ export function bounded(machine: AnyStateMachine, maxIterations: number): AnySta
   );
 }
 
-/** A scope that belongs to no live actor, for taking steps on paper. `inspect` sees the transitions that are taken. */
+/** A scope that belongs to no live actor, for taking steps that start nothing. `inspect` sees the transitions that are taken. */
 export function detachedScope(
   observe: (action: ChartAction) => void,
-  inspect: (event: InspectionEvent) => void,
+  inspect?: (event: InspectionEvent) => void,
 ): AnyActorScope {
   const self = createActor(
     fromPromise(async () => {}),
@@ -198,3 +191,15 @@ export function detachedScope(
 
 export const transitionsIn = (event: InspectionEvent, actor: AnyActorRef): readonly AnyTransitionDefinition[] =>
   event.type === '@xstate.microstep' && event.actorRef === actor ? event._transitions : [];
+
+/** Steps a chart that only decides. Unlike an actor's, a step is over when it returns, also inside another. */
+export function stepperOf(machine: AnyStateMachine): {
+  initial(input: unknown): AnyMachineSnapshot;
+  next(snapshot: AnyMachineSnapshot, event: EventObject): AnyMachineSnapshot;
+} {
+  const scope = detachedScope(() => {});
+  return {
+    initial: (input) => machine.getInitialSnapshot(scope, input),
+    next: (snapshot, event) => machine.transition(snapshot, event, scope),
+  };
+}

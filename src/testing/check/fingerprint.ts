@@ -22,7 +22,7 @@ function actorState(actor: AnyActorRef | undefined): unknown {
 export async function fingerprintOf(schedule: Schedule): Promise<string> {
   const { stage, history, settings, session } = schedule;
   const { clock } = stage;
-  const lines = session?.staging?.replay.transcript.lines() ?? [];
+  const lines = session?.run?.transcript.lines() ?? [];
   const published = new Set(lines.map(({ message }) => message));
   const roleState = ({ id, chart, memory, turn }: RoleInstance): unknown => [
     id,

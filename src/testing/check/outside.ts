@@ -1,7 +1,10 @@
 // What a chart can get from outside the runtime: the end of a plain promise, and events that nobody has listed.
+
 import { type AnyActorRef, type AnyEventObject, type EventObject, getNextTransitions } from 'xstate';
-import { type ChartDriver, driverOf } from '../../runtime/charts/driver.ts';
+import { driverOf } from '../../runtime/charts/driver.ts';
+import type { Chart } from '../../runtime/core/session.ts';
 import { actorName } from '../../runtime/xstate/describe.ts';
+import { endedChildId, eventType, isMadeByXState } from '../../runtime/xstate/events.ts';
 import * as xstate from '../../runtime/xstate/internals.ts';
 import { isActive } from '../stage.ts';
 
@@ -36,12 +39,12 @@ export class Promises {
     return [...this.#settled].filter(isAwaited).sort((a, b) => a.name.localeCompare(b.name));
   }
 
-  watch({ actor, instance }: ChartDriver): void {
+  watch({ actor, host: { instance } }: Chart): void {
     if (!actor || this.#watched.has(actor)) return;
     this.#watched.add(actor);
     let told: EventObject | undefined;
     xstate.interceptEvents(actor, (event) => {
-      const child: AnyActorRef | undefined = actor.getSnapshot().children?.[xstate.endedChildId(event) ?? ''];
+      const child: AnyActorRef | undefined = actor.getSnapshot().children?.[endedChildId(event) ?? ''];
       if (event === told || !child || driverOf.get(child) || !isPromise(child)) return false;
       const name = `${instance ? `${instance.name}: ` : ''}the promise ${nameOf(child)}`;
       const tell = (news: EventObject): void => {
@@ -58,9 +61,9 @@ export class Promises {
 }
 
 const typesTakenBy = (actor: AnyActorRef): string[] =>
-  getNextTransitions(actor.getSnapshot()).map(({ eventType }) => eventType);
+  getNextTransitions(actor.getSnapshot()).map((transition) => transition.eventType);
 
-const isUsers = (type: string): boolean => !/^$|^xstate\./.test(type);
+const isUsers = (type: string): boolean => type !== '' && !isMadeByXState(type);
 
 /** The events that a chart would take now, apart from those that XState itself sends. */
 export const eventsTakenBy = (actor: AnyActorRef | undefined): string[] =>
@@ -72,7 +75,7 @@ export function senders(leaves: readonly AnyActorRef[], listed: readonly EventOb
     typesTakenBy(xstate.parentOf(actor) as AnyActorRef).some((type) =>
       isUsers(type)
         ? type !== 'ABORT' && !listed.some((event) => event.type === type)
-        : [`xstate.snapshot.${actor.id}`, `xstate.done.actor.${actor.id}`].includes(type),
+        : [eventType('snapshot', actor.id), eventType('done', actor.id)].includes(type),
     );
   return leaves.filter((actor) => !driverOf.get(actor) && !isPromise(actor) && isHeard(actor)).map(nameOf);
 }

@@ -3,9 +3,8 @@ import { RunError } from '../../runtime/api/errors.ts';
 import type { SystemEvent } from '../../runtime/api/events.ts';
 import type { AnyWorkflow, Run } from '../../runtime/api/runs.ts';
 import { DEFAULT_RUN_TURNS } from '../../runtime/base/budget.ts';
-import type { ChartDriver } from '../../runtime/charts/driver.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
-import type { Session } from '../../runtime/core/session.ts';
+import type { Chart, Session } from '../../runtime/core/session.ts';
 import { MAX_STEPS_AT_ONCE, Stage, type StageOptions } from '../stage.ts';
 import type { Findings } from './findings.ts';
 import { History } from './history.ts';
@@ -40,7 +39,7 @@ export class Schedule {
   moves: readonly Move[] = [];
   ending: { readonly output: unknown } | { readonly error: RunError } | undefined;
   /** The workflow's. */
-  chart: ChartDriver | undefined;
+  chart: Chart | undefined;
   readonly #subject: Subject;
   /** A run that has ended has let go of its roles. */
   readonly #instances = new Set<RoleInstance>();
@@ -53,9 +52,9 @@ export class Schedule {
     this.inputIndex = inputIndex;
     this.stage = new Stage({ ...subject.settings, ...options });
     this.stage.system.events$.subscribe((event) => this.#see(event));
-    this.stage.system.env.chartWatchers.add((chart) => {
+    this.stage.system.controls.chartWatchers.add((chart) => {
       this.promises.watch(chart);
-      if (chart.instance) this.#instances.add(chart.instance);
+      if (chart.host.instance) this.#instances.add(chart.host.instance);
       else this.chart ??= chart;
     });
   }
@@ -65,7 +64,7 @@ export class Schedule {
   }
 
   get session(): Session | undefined {
-    return this.chart?.session;
+    return this.chart?.host.session;
   }
 
   /** Whether the last move only took its action on to the next effect. No other action can tell when that happened. */
@@ -87,7 +86,7 @@ export class Schedule {
       error: ending && 'error' in ending ? ending.error : undefined,
       state: value,
       context,
-      messages: this.session?.staging?.replay.transcript.messages() ?? [],
+      messages: this.session?.run?.transcript.messages() ?? [],
       roles: Object.fromEntries(roles),
       faults: [...this.faults],
     };

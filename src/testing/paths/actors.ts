@@ -1,6 +1,7 @@
 import { nodesOf } from '../../roles/machines.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import { isTask } from '../../runtime/charts/task-actor.ts';
+import { isMadeByXState } from '../../runtime/xstate/events.ts';
 import { isMachine } from '../../runtime/xstate/internals.ts';
 import { outputAskedBy, roleAskedBy } from '../../workflows/ask.ts';
 import { madeUpReplies, replyKeyOf } from '../replies.ts';
@@ -17,7 +18,7 @@ export function outcomesOf(
   { id, src, logic }: { id: string; src: unknown; logic: unknown },
 ): readonly NamedOutcome[] {
   const { role, settings } = subject;
-  const name = typeof src === 'string' && !src.startsWith('xstate.') ? src : id;
+  const name = typeof src === 'string' && !isMadeByXState(src) ? src : id;
   const key = [id, name].find((one) => Object.hasOwn(settings.outcomes, one));
   if (key !== undefined) {
     const given = Object.entries(settings.outcomes[key] ?? {}).map(([words, outcome]) => ({

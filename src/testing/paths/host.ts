@@ -4,7 +4,7 @@ import { turnActions } from '../../../machines/protocol.ts';
 import { defineRole } from '../../roles/definition.ts';
 import { nodesOf } from '../../roles/machines.ts';
 import type { Role, RoleHandle } from '../../runtime/api/roles.ts';
-import type { ChartDriver } from '../../runtime/charts/driver.ts';
+import type { Chart } from '../../runtime/core/session.ts';
 import { bounded } from '../../runtime/xstate/internals.ts';
 import { MAX_EVENTLESS, type Stage } from '../stage.ts';
 import { outcomesOf } from './actors.ts';
@@ -60,8 +60,8 @@ export class Host {
     this.#subject = subject;
   }
 
-  isSubject(chart: ChartDriver): boolean {
-    const { instance } = chart;
+  isSubject(chart: Chart): boolean {
+    const { instance } = chart.host;
     const { role, workflow } = this.#subject;
     return workflow ? !instance : role ? true : chart !== instance?.chart;
   }

@@ -63,7 +63,7 @@ export interface PathsOptions<Input = unknown> extends Pick<SystemOptions, 'hook
 
 export interface PathStep {
   readonly name: string;
-  /** What the chart is expected to get. The first is `xstate.init`, with the `input`. */
+  /** What the chart is expected to get. The first is the event that starts it, with the `input`. */
   readonly event: AnyEventObject;
   /** Where that is expected to leave it. */
   readonly state: StateValue;

@@ -4,11 +4,13 @@ import { RolechartError, recordError } from '../../runtime/api/errors.ts';
 import type { ModelRequest } from '../../runtime/api/model.ts';
 import { ChartDriver, driverOf } from '../../runtime/charts/driver.ts';
 import { Invocation } from '../../runtime/core/invocation.ts';
+import type { Chart } from '../../runtime/core/session.ts';
+import { endOf } from '../../runtime/xstate/events.ts';
 import * as xstate from '../../runtime/xstate/internals.ts';
 import { breachesOf } from '../invariants.ts';
 import { madeUpRepliesTo, type PossibleReply, replyKeyOf } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
-import { endOf, isActive, Stage, type StageOptions } from '../stage.ts';
+import { isActive, Stage, type StageOptions } from '../stage.ts';
 import { brief, stateName } from '../text.ts';
 import { Host } from './host.ts';
 import type { ChartView, Played, PlayedStep } from './options.ts';
@@ -29,7 +31,7 @@ export class Play {
   /** What was sent to the chart and kept from it. */
   readonly #withheld: AnyEventObject[] = [];
   readonly #taken = new Set<string>();
-  #chart: ChartDriver | undefined;
+  #chart: Chart | undefined;
   #event: AnyEventObject | undefined;
 
   constructor(subject: Subject, route: readonly GraphNode[], options: StageOptions = {}) {
@@ -37,7 +39,7 @@ export class Play {
     this.#route = route;
     this.#stage = new Stage({ ...subject.settings, ...options });
     this.#host = new Host(this.#stage, subject);
-    this.#stage.system.env.chartWatchers.add((chart) => {
+    this.#stage.system.controls.chartWatchers.add((chart) => {
       if (!this.#chart && this.#host.isSubject(chart)) this.#attach(chart);
     });
   }
@@ -61,7 +63,7 @@ export class Play {
     return { state: value, context };
   }
 
-  #attach(chart: ChartDriver): void {
+  #attach(chart: Chart): void {
     const actor = chart.actor as AnyActorRef;
     const names = transitionNames(actor.getSnapshot().machine);
     this.#chart = chart;
@@ -178,7 +180,7 @@ export class Play {
   /** Lets one thing happen, the child's own first, since it may also be waiting behind another's. */
   #nudge(child: AnyActorRef): boolean {
     const { held, clock } = this.#stage;
-    const waits = this.#chart?.session.waits;
+    const waits = this.#chart?.host.session.waits;
     const [wait] = waits?.list() ?? [];
     const effect = held.find(({ invocation }) => this.#ownerOf(invocation) === child) ?? (wait ? undefined : held[0]);
     if (effect?.request) this.#stage.answer(effect, this.#replyTo(effect.request, effect.invocation));

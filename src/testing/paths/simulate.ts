@@ -10,9 +10,10 @@ import {
 import type { MessageInput } from '../../../machines/message.ts';
 import { toMessage } from '../../runtime/base/message.ts';
 import { actorName } from '../../runtime/xstate/describe.ts';
+import { endOf, INIT_EVENT, isMadeByXState } from '../../runtime/xstate/events.ts';
 import * as xstate from '../../runtime/xstate/internals.ts';
 import { type Due, mayFire } from '../clock.ts';
-import { endOf, MAX_EVENTLESS } from '../stage.ts';
+import { MAX_EVENTLESS } from '../stage.ts';
 import { brief, duration, numbering } from '../text.ts';
 import { outcomesOf, UNKNOWN } from './actors.ts';
 import { type NamedOutcome, refuseIfNoneFits } from './outcomes.ts';
@@ -123,7 +124,7 @@ export class Simulator {
     return (role ? [{ given: undefined, parsed: undefined }] : inputs).map(({ given, parsed }, place, all) => ({
       kind: 'start',
       type: all.length > 1 ? `input ${place + 1}` : '',
-      event: { type: xstate.INIT_EVENT, input: parsed },
+      event: { type: INIT_EVENT, input: parsed },
       given,
     }));
   }
@@ -157,7 +158,7 @@ export class Simulator {
     const isListed = (type: string): boolean => settings.events.some((event) => event.type === type);
     const isOwn = (type: string): boolean =>
       /^$|^xstate\.|\*$/.test(type) || (role !== undefined && /^(TURN|ABORT)$/.test(type));
-    const hasWildcard = [...types].some((type) => type.endsWith('*') && !type.startsWith('xstate.'));
+    const hasWildcard = [...types].some((type) => type.endsWith('*') && !isMadeByXState(type));
     const events = [
       ...settings.events.filter(({ type }) => hasWildcard || types.has(type)),
       ...[...types].filter((type) => !isOwn(type) && !isListed(type)).map((type) => ({ type })),

@@ -1,20 +1,19 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nodesOf } from '../../roles/machines.ts';
 import { actorName, guardText } from '../../runtime/xstate/describe.ts';
+import { parseEventType } from '../../runtime/xstate/events.ts';
 import { numbering } from '../text.ts';
 
 const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';
 
 function triggerOf({ eventType, source }: AnyTransitionDefinition): string {
   if (eventType === '') return 'always';
-  const actor = (id: string): string => actorName(id, source.invoke.find((invoke) => invoke.id === id)?.src);
-  return eventType
-    .replace(
-      /^xstate\.(done|error)\.actor\.(.*)/,
-      (_: string, end: string, id: string) => `${actor(id)} ${end === 'done' ? 'is done' : 'fails'}`,
-    )
-    .replace(/^xstate\.after\.([^.]*)\..*/, 'after $1')
-    .replace(/^xstate\.done\.state\..*/, 'it is done');
+  const { kind, id } = parseEventType(eventType);
+  if (kind === 'after') return `after ${id.split('.')[0]}`;
+  if (kind === 'final') return 'it is done';
+  if (kind !== 'done' && kind !== 'error') return eventType;
+  const actor = actorName(id, source.invoke.find((invoke) => invoke.id === id)?.src);
+  return `${actor} ${kind === 'done' ? 'is done' : 'fails'}`;
 }
 
 /** Names each transition. The same config gives the same names, whatever is provided to it. */

@@ -10,7 +10,10 @@ const backoff = { initialMs: 100, maxMs: 100 };
 const crash = (policy) => ({
   type: 'CRASHED',
   child: 'b',
-  crashes: 1,
+  at: 0,
+  earlier: [],
+  periodMs: 1000,
+  family: () => ['a', 'b', 'c'],
   restart: true,
   maxRestarts: 5,
   backoff,
@@ -26,6 +29,7 @@ const events = [
   { type: 'STOP', drainMs: 1000 },
 ];
 const OTHERS = { 'one-for-one': 'nobody', 'one-for-all': 'all', 'rest-for-one': 'younger' };
+const GROUPS = { 'one-for-one': ['b'], 'one-for-all': ['a', 'b', 'c'], 'rest-for-one': ['b', 'c'] };
 const inputs = Object.keys(OTHERS).map((strategy) => ({ strategy }));
 
 const order = vi.fn();
@@ -54,10 +58,10 @@ export default {
     '^CRASHED': ({ event: { restart, maxRestarts }, now }) =>
       expect(lastOrder()).toMatchObject(
         !restart
-          ? { type: 'RETIRE' }
+          ? { type: 'GIVE_UP', escalate: false }
           : maxRestarts === 0
-            ? { type: 'ESCALATE' }
-            : { with: OTHERS[now.strategy], delayMs: 100 },
+            ? { type: 'GIVE_UP', escalate: true }
+            : { group: GROUPS[now.strategy], delayMs: 100 },
       ),
     '^STOP': ({ event, from }) => (event.drainMs > 0 && from.endsWith('running') ? 'draining' : 'stopped'),
     'drain is done|timer': () => 'stopped',
@@ -70,7 +74,7 @@ export default {
     const spawn = (id) => {
       const logged = (verb) => () => log.push(`${verb} ${id}`);
       const stop = () => logged('stop')(alive.delete(id));
-      alive.set(id, { id, start: logged('start'), halt: logged('halt'), stop, drained: () => working });
+      alive.set(id, { id, start: logged('start'), takeDown: logged('halt'), stop, drained: () => working });
       supervisor.spawn(alive.get(id));
     };
     for (const id of 'abc') spawn(id);
@@ -88,13 +92,13 @@ export default {
     }
   },
   breakages: {
-    'children obeys no order': overriding(Supervisor.prototype, 'obey', () => () => {}),
+    'children obeys no order': overriding(Supervisor.prototype, 'execute', () => () => {}),
     'children restarts no sibling': overriding(
       Supervisor.prototype,
-      'obey',
-      (obey) =>
-        function (given, self) {
-          obey.call(this, { ...given, with: 'nobody' }, self);
+      'execute',
+      (execute) =>
+        function (given) {
+          execute.call(this, { ...given, group: [given.child] });
         },
     ),
     'children outlive their supervisor': overriding(Supervisor.prototype, 'stopAll', () => () => {}),

@@ -11,10 +11,8 @@ import {
 import type { Message } from '../../../machines/message.ts';
 import { recordError } from '../api/errors.ts';
 import { guardObserver, type OnFault } from '../base/observable.ts';
-import type { RoleInstance } from '../core/role-instance.ts';
-import { WorkflowDriver } from '../runs/workflow.ts';
-import { chartConfig } from '../xstate/describe.ts';
-import { isMachine, ownerOf, parentOf } from '../xstate/internals.ts';
+import { chartConfig } from './describe.ts';
+import { isMachine, ownerOf, parentOf } from './internals.ts';
 
 export type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 
@@ -48,14 +46,8 @@ export class Inspection {
   }
 
   /** Shows a message that is no event to the chart which gets it. An absent role stands for the run's workflow. */
-  passed(
-    type: 'HEARD' | 'REPLY',
-    message: Message,
-    from: RoleInstance | undefined,
-    to: RoleInstance | undefined,
-  ): void {
-    const source = from?.chart.actor ?? this.#workflowBeside(to?.chart.actor);
-    const target = to?.chart.actor ?? this.#workflowBeside(from?.chart.actor);
+  passed(type: 'HEARD' | 'REPLY', message: Message, from?: AnyActorRef, to?: AnyActorRef): void {
+    const [source, target] = [from ?? this.#workflowBeside(to), to ?? this.#workflowBeside(from)];
     if (target) this.#showEvent(source, target, { type, message });
   }
 
@@ -95,7 +87,7 @@ export class Inspection {
       send: () => {},
     };
     this.#standIns.set(actor, standIn);
-    if (parent && ownerOf(actor) instanceof WorkflowDriver) this.#workflows.set(parent, actor);
+    if (parent && Object(ownerOf(actor)).isWorkflow) this.#workflows.set(parent, actor);
     this.#send({ type: '@xstate.actor', rootId: this.#rootId, actorRef: standIn });
     return standIn;
   }
