@@ -49,6 +49,7 @@ const callToJudge = ({ round, maxRounds }: DebateTurn): string =>
 export function debate(options: DebateOptions): Workflow<{ topic: string }, DebateOutput, never> {
   checkKeys(options, [...COMMON_OPTIONS, 'debaters', 'moderator', 'maxRounds'], 'debate()');
   const { name = 'debate', description, moderator, maxRounds = 3, budget, supervision } = options;
+  const { version, previous } = options;
   const debaters = checkRoles(options.debaters, 'debate', 'debaters');
   checkCount(maxRounds, 'debate', 'maxRounds');
   if (moderator?.kind !== 'role') throw new UsageError('invalid_argument', 'debate() needs a role as `moderator`.');
@@ -78,6 +79,8 @@ export function debate(options: DebateOptions): Workflow<{ topic: string }, Deba
     name,
     description,
     supervision,
+    version,
+    previous,
     input,
     machine: debateMachine.provide({ actors }),
     hubs: { [HUB]: everyone },

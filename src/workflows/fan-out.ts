@@ -41,6 +41,7 @@ export function fanOut<Schema extends z.ZodType | undefined = undefined, OnFailu
 ): Workflow<MessageInput, Results<Schema, OnFailure>, never> {
   checkKeys(options, [...COMMON_OPTIONS, 'roles', 'concurrency', 'onFailure', 'output'], 'fanOut()');
   const { name = 'fanOut', description, concurrency = 8, onFailure = 'fail', output, budget, supervision } = options;
+  const { version, previous } = options;
   const roles = checkRoles(options.roles, 'fanOut', 'roles');
   checkCount(concurrency, 'fanOut', 'concurrency');
   if (onFailure !== 'fail' && onFailure !== 'continue') {
@@ -54,6 +55,8 @@ export function fanOut<Schema extends z.ZodType | undefined = undefined, OnFailu
     name,
     description,
     supervision,
+    version,
+    previous,
     roles,
     input: messageInputSchema.transform((message) => ({ message, ...settings })),
     machine: fanOutMachine.provide({ actors: { ask } }),

@@ -6,7 +6,7 @@ import type { WorkflowOptions } from './workflow.ts';
 
 /** What `debate`, `sequence` and `fanOut` all take. `name` is by default the function's. */
 export type PatternOptions = Partial<
-  Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'budget' | 'supervision'>
+  Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'version' | 'previous' | 'budget' | 'supervision'>
 >;
 
 /** A copy, so that a later change to the list cannot reach a run. */

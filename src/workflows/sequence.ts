@@ -18,6 +18,7 @@ export interface SequenceOptions extends PatternOptions {
 export function sequence(options: SequenceOptions): Workflow<MessageInput, SequenceOutput, never> {
   checkKeys(options, [...COMMON_OPTIONS, 'roles'], 'sequence()');
   const { name = 'sequence', description, budget, supervision } = options;
+  const { version, previous } = options;
   const roles = checkRoles(options.roles, 'sequence', 'roles');
   const ask = task((invocation, { index, message }: AskInput) =>
     askRole(invocation, roles[index] as Role, message, {}),
@@ -26,6 +27,8 @@ export function sequence(options: SequenceOptions): Workflow<MessageInput, Seque
     name,
     description,
     supervision,
+    version,
+    previous,
     roles,
     input: messageInputSchema.transform((message) => ({ message, roles: roles.length })),
     machine: sequenceMachine.provide({ actors: { ask } }),

@@ -9,7 +9,10 @@ import { messageInputSchema } from './message-input.ts';
 import { COMMON_OPTIONS, type WorkflowOptions, workflow } from './workflow.ts';
 
 export interface TeamOptions
-  extends Pick<WorkflowOptions<never, never>, 'name' | 'description' | 'budget' | 'supervision'> {
+  extends Pick<
+    WorkflowOptions<never, never>,
+    'name' | 'description' | 'version' | 'previous' | 'budget' | 'supervision'
+  > {
   readonly roles: readonly Role[];
 }
 

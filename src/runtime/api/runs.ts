@@ -11,6 +11,9 @@ export interface Workflow<Input = unknown, Output = unknown, Event extends Event
   readonly kind: 'workflow';
   readonly name: string;
   readonly description?: string;
+  /** 1 if it has none. */
+  readonly version?: number;
+  readonly previous?: readonly Workflow<unknown, unknown, EventObject>[];
   readonly input: z.ZodType<unknown, Input>;
   readonly machine: AnyStateMachine;
   readonly hubs: Readonly<Record<string, readonly Role[]>>;
@@ -86,6 +89,8 @@ export interface NewRun {
   readonly kind: 'workflow' | 'role';
   /** Of the workflow or the role. */
   readonly name: string;
+  /** Of the workflow that it began on, unless that is 1. */
+  readonly version?: number;
   readonly createdAt: number;
   readonly input?: unknown;
   readonly context?: Json;

@@ -11,12 +11,21 @@ export async function fork(runs: RunRegistry, ref: RunRef, fromId: string, optio
   const from = { ...ref, id: fromId };
   checkRef(from);
   if (!runs.durable) throw new UsageError('invalid_argument', 'fork() needs a system that has a `store`.');
-  const { kind, name, input, context, budget, owner, meta, forkedFrom = [] } = await runs.record(from);
+  const { kind, name, version, input, context, budget, owner, meta, forkedFrom = [] } = await runs.record(from);
   const all = await store.read(fromId, 0);
   const entries = upToTurn(all, fromId, options).map((entry) => ({ ...entry, runId: ref.id }));
   if (await store.get(ref.id)) throw new UsageError('conflict', `The id "${ref.id}" is taken. A fork needs a new one.`);
   const raised = budget && Object.assign({}, budget, ...all.map((entry) => entry.private?.budget));
-  const same = { kind, name, input, context, budget: raised, owner, meta: checkMeta(options.meta) ?? meta };
+  const same = {
+    kind,
+    name,
+    ...(version && { version }),
+    input,
+    context,
+    budget: raised,
+    owner,
+    meta: checkMeta(options.meta) ?? meta,
+  };
   const run = { ...same, id: ref.id, createdAt: env.clock.now(), forkedFrom: [...forkedFrom, fromId] };
   return matching(ref, await store.create(run, entries));
 }

@@ -1,7 +1,8 @@
 import type { z } from 'zod';
 import { CancelledError, type RolechartError, StoreError, storeError } from '../api/errors.ts';
-import type { RunRecord } from '../api/runs.ts';
+import type { AnyWorkflow, Definition, RunRecord } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
+import { findVersion, missingVersion } from '../base/versions.ts';
 import type { Controls } from '../core/effects.ts';
 import type { Env, SystemOptions } from '../env/env.ts';
 import type { Command } from '../journal/entries.ts';
@@ -219,7 +220,14 @@ export class RunRegistry implements RunService {
     const { env, store, durable } = this;
     const supervisor = this.#supervisor;
     let replay: ReplayState;
+    let definition: Definition | undefined;
     try {
+      definition = ref.definition.kind === 'role' ? ref.definition : findVersion(ref.definition, record.version);
+      if (!definition)
+        throw new StoreError(
+          'chart_changed',
+          `The run "${ref.id}" cannot go on: ${missingVersion(ref.definition as AnyWorkflow, record.version)}.`,
+        );
       replay = await readReplayState(store, record);
       if (this.#closed) throw this.stoppedError();
     } catch (error) {
@@ -230,7 +238,7 @@ export class RunRegistry implements RunService {
     const onCommitted = this.feed.publish.bind(this.feed, ref.id);
     const append = (commit: Commit): Promise<void> => store.append(lease, commit);
     const stored = { durable, record, replay, append, onCommitted };
-    const active = new ActiveRun({ env, controls: this.#controls, supervisor, definition: ref.definition, ...stored });
+    const active = new ActiveRun({ env, controls: this.#controls, supervisor, definition, ...stored });
     this.dispatcher.forget?.(ref.id);
     const released = active.closed.then((closing) => this.#release(ref, lease, closing));
     this.#active.set(ref.id, { active, released });

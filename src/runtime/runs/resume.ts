@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Budget } from '../api/budget.ts';
-import { ModelError, UsageError } from '../api/errors.ts';
+import { type ErrorRecord, isOurs, ModelError, reviveError, UsageError } from '../api/errors.ts';
 import type { RunRecord } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
 import { type EffectEnd, enclosing, isEffectEnd, isIntent, withoutVoided } from '../journal/entries.ts';
@@ -36,7 +36,7 @@ export async function reopen(runs: RunRegistry, record: RunRecord, budget: Budge
   }
 }
 
-/** The entries without which an ended run stands as it did just before a budget or a model failed it, if one did. */
+/** The entries without which an ended run stands as it did just before a budget, a model or an idempotent step failed it, if one did. */
 export function failureIn(entries: readonly Entry[]): Entry[] | undefined {
   const ended = entries.at(-1);
   if (ended?.type !== 'run.ended' || ended.status !== 'failed') return undefined;
@@ -45,7 +45,7 @@ export function failureIn(entries: readonly Entry[]): Entry[] | undefined {
     const neverBegan = entries.filter((entry) => entry.cursor > committed && begins(entry));
     return [...neverBegan, ended];
   }
-  const faults = faultsBehind(entries, ended.error.code);
+  const faults = [...faultsBehind(entries, ended.error.code), ...failedStep(entries, ended.error)];
   for (const fault of faults) {
     const undone = undoneFrom(entries, fault);
     if (undone) return undone;
@@ -69,11 +69,23 @@ function faultsBehind(entries: readonly Entry[], code: string | undefined): Effe
   return faults.filter(({ cursor, replyId }) => cursor > lastWorked || (fatal && replyId === fatal.replyId));
 }
 
+/** The innermost idempotent step whose expected failure the run passed on, if it is safe to try that again. */
+function failedStep(entries: readonly Entry[], { code }: ErrorRecord): EffectEnd[] {
+  const once = new Set(entries.filter(isIntent).flatMap((intent) => (intent.private?.once ? intent.key : [])));
+  const failed = entries
+    .filter(isEffectEnd)
+    .filter((end) => end.type === 'step.ended' && end.private?.result && end.error?.code === code)
+    .filter(({ error }) => isOurs(reviveError(error as ErrorRecord)));
+  const last = failed.at(-1);
+  const innermost = failed.find(({ key }) => `${key}/`.startsWith(`${last?.key}/`));
+  return innermost && !once.has(innermost.key) && undoneFrom(entries, innermost) ? [innermost] : [];
+}
+
 /** All from the fault on, but for results that are paid for. Nothing if going back there could repeat an effect. */
 function undoneFrom(entries: readonly Entry[], fault: EffectEnd): Entry[] | undefined {
   const at = entries.indexOf(fault);
   const [before, since] = [entries.slice(0, at), entries.slice(at)];
-  const hasFault = enclosing(entries, since.filter(isFault));
+  const hasFault = enclosing(entries, [fault, ...since.filter(isFault)]);
   const settled = new Set(before.flatMap((entry) => (isEffectEnd(entry) && entry.private?.result ? [entry.key] : [])));
   const open = before.filter(isIntent).filter(({ key }) => !settled.has(key));
   if (since.some((entry) => entry.private?.once || entry.type === 'note.unpaused')) return undefined;
@@ -85,7 +97,10 @@ function undoneFrom(entries: readonly Entry[], fault: EffectEnd): Entry[] | unde
     // A call's key has the hash of its request, so its reply is right wherever that key comes up again.
     if (entry.type === 'model.ended') return !isFault(entry);
     if (entry.type === 'wait.closed') return entry.answered && waitIds.has(entry.waitId);
-    return entry.type === 'run.resumed' || (isEffectEnd(entry) && openKeys.has(entry.key) && !hasFault(entry.key));
+    return (
+      entry.type === 'run.resumed' ||
+      (entry !== fault && isEffectEnd(entry) && openKeys.has(entry.key) && !hasFault(entry.key))
+    );
   };
   return since.filter((entry) => !stays(entry));
 }

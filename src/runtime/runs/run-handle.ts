@@ -117,6 +117,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       id: this.id,
       kind: 'workflow',
       name: workflow.name,
+      ...((workflow.version ?? 1) > 1 && { version: workflow.version }),
       createdAt: env.clock.now(),
       input: durable ? toJson(input, 'In a stored run, the input') : input,
       context: toJson(options.context, 'The context'),
