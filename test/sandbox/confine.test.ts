@@ -1,10 +1,11 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { runConfined, sandboxProblem } from '../../src/software/sandbox/index.ts';
+import { libraryFor } from '../../src/software/sandbox/library.ts';
 import { commitAll, folder, git, read, repository, write } from '../software/folders.ts';
 
 const run = (project, command, options = {}) => runConfined(command, { project, timeoutMs: 100_000, ...options });
@@ -84,8 +85,8 @@ test('git can be read but not changed: in a repository, its submodule and a work
 
 test('a repository that a command makes is not left for git to open', async () => {
   const dir = join(repository({ 'app/a': '' }), 'app');
-  expect((await run(dir, 'git init -q . && git init -q inner && touch inner/file')).exitCode).toBe(0);
-  expect(readdirSync(dir, { recursive: true }).sort()).toEqual(['a', 'inner', 'inner/file']);
+  expect((await run(dir, 'git init -q . && git init -q node_modules && touch node_modules/file')).exitCode).toBe(0);
+  expect(readdirSync(dir, { recursive: true }).sort()).toEqual(['a', 'node_modules', 'node_modules/file']);
 });
 
 test('environment files and keys can be neither read nor replaced, and tools in the home folder run', async () => {
@@ -173,4 +174,42 @@ test.runIf(process.platform === 'linux')('without its programs, it runs nothing 
     message: expect.stringContaining('apt install bubblewrap socat ripgrep'),
   });
   expect(readdirSync(dir)).toEqual([]);
+});
+
+test('npm reaches an allowed registry', async () => {
+  const { port, requests } = await server(0, '127.0.0.1');
+  const command = `npm ping --registry http://127.0.0.1:${port} --no-update-notifier --fetch-retries 0`;
+  await run(folder(), command, { hosts: [`127.0.0.1:${port}`] });
+  expect(requests).toEqual([expect.stringContaining('/-/ping')]);
+});
+
+test('a host that is none is named, and nothing runs', async () => {
+  const dir = folder();
+  await expect(run(dir, ': > ran', { hosts: ['https://example.invalid/x'] })).rejects.toThrow('allowedDomains');
+  expect(readdirSync(dir)).toEqual([]);
+});
+
+test('a command ends with the process that ran it, even by SIGKILL', async () => {
+  const dir = folder();
+  const word = `sleep 986.${process.pid}`;
+  const program = `const { runConfined } = await import('./src/software/sandbox/index.ts');
+    await runConfined(process.env.COMMAND, { project: process.env.PROJECT, timeoutMs: 100_000 });`;
+  const env = { ...process.env, PROJECT: dir, COMMAND: `echo "$TMPDIR" > t; mv t up; ${word}` };
+  const child = spawn(process.execPath, ['--import', 'tsx', '--input-type', 'module', '--eval', program], { env });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  await expect.poll(() => existsSync(join(dir, 'up')), { timeout: 60_000 }).toBe(true);
+  const own = dirname(read(dir, 'up'));
+  onTestFinished(() => rmSync(own, { recursive: true }));
+  child.kill('SIGKILL');
+  await expect.poll(() => [word, own].filter(running), { timeout: 20_000 }).toEqual([]);
+  expect(readdirSync(dir)).toEqual(['up']);
+});
+
+test('a sandbox that is installed in the project is started from a copy, which commands cannot change', async () => {
+  const project = libraryFor(folder());
+  const copy = libraryFor(project);
+  onTestFinished(() => rmSync(copy, { recursive: true }));
+  expect(copy).not.toContain(project);
+  expect((await run(project, `touch '${copy}/dist/mark'; echo ran`)).output).toMatch(/ran$/);
+  expect(existsSync(join(copy, 'dist/mark'))).toBe(false);
 });

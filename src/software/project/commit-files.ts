@@ -94,7 +94,7 @@ export async function commitFiles(
   const changed = await namesIn('diff', '--cached');
   // Ours from before a crash, or the user's own commits of these files.
   const range = base ? `${base}..HEAD` : 'HEAD';
-  const earlier = head === base ? [] : await namesIn('log', '--format=', '--no-show-signature', range);
+  const earlier = head === base ? [] : await namesIn('log', '--root', '--format=', '--no-show-signature', range);
   const present = new Set([...changed, ...earlier]);
   const lost = ours.find((path) => !present.has(path) && currentVersion(dir, path) !== written[path]);
   if (lost) {

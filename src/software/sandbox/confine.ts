@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { homedir, tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import { type Environment, withoutSecrets } from './environment.ts';
+import { INSTALL_PROGRAMS, libraryFor, unavailable } from './library.ts';
 import { existing, fileRules, isWithin, leadsThrough, survey } from './rules.ts';
 import { type Outcome, runShell, type ShellOptions } from './shell.ts';
 
@@ -21,26 +21,11 @@ export interface ConfinedOptions extends Pick<ShellOptions, 'timeoutMs' | 'signa
   writable?: readonly string[];
 }
 
-const PACKAGE = '@anthropic-ai/sandbox-runtime';
-const INSTALL_PACKAGE = `Run, where Rolechart is installed: npm install ${PACKAGE}@0.0.84`;
-const INSTALL_PROGRAMS = 'On Linux it needs user namespaces and three programs: apt install bubblewrap socat ripgrep';
 const SOCKET_HINT =
   'The sandbox allows no Unix sockets. Listen on 127.0.0.1, and in place of "tsx" run "node --import tsx".';
 
-const unavailable = (message: string): RolechartError => new RolechartError('sandbox_unavailable', message);
-
 const quoted = (words: readonly string[]): string =>
   words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
-
-function packageFolder(): string {
-  if (process.platform === 'win32') throw unavailable('Commands cannot be confined on Windows. Use WSL 2.');
-  try {
-    return dirname(createRequire(import.meta.url).resolve(`${PACKAGE}/package.json`));
-  } catch {
-    const programs = process.platform === 'linux' ? `\n${INSTALL_PROGRAMS}` : '';
-    throw unavailable(`The sandbox for commands is not installed. ${INSTALL_PACKAGE}${programs}`);
-  }
-}
 
 async function withTemporaryFolder<Value>(use: (folder: string) => Promise<Value>): Promise<Value> {
   const folder = await realpath(await mkdtemp(join(tmpdir(), 'rolechart-')));
@@ -54,11 +39,12 @@ async function withTemporaryFolder<Value>(use: (folder: string) => Promise<Value
  */
 export async function runConfined(command: string, options: ConfinedOptions): Promise<Outcome> {
   const { cwd = options.project, hosts = [], writable = [], ...limits } = options;
-  const library = packageFolder();
   const project = await realpath(options.project);
   if (isWithin(project, await realpath(homedir()).catch(homedir))) {
     throw unavailable(`Commands cannot be confined to ${project}, since it holds your home folder and its keys.`);
   }
+
+  const library = libraryFor(project);
 
   return withTemporaryFolder(async (folder) => {
     const [own, temporary, signs] = [join(folder, 'own'), join(folder, 'tmp'), join(folder, 'signs')];
@@ -81,15 +67,7 @@ export async function runConfined(command: string, options: ConfinedOptions): Pr
     };
     await writeFile(join(own, 'rules.json'), JSON.stringify({ network, filesystem: Object.fromEntries(filesystem) }));
 
-    const caches = ['XDG_CACHE_HOME', 'npm_config_cache', 'GOCACHE'].map((name) => [name, join(temporary, name)]);
-    const variables = Object.entries({
-      PATH: searchPath(project, true),
-      TMPDIR: temporary,
-      // The project is a mount of its own, and its repository may lie above it.
-      GIT_DISCOVERY_ACROSS_FILESYSTEM: '1',
-      ...Object.fromEntries(caches),
-      ...options.env,
-    })
+    const variables = Object.entries({ ...variablesInside(project, temporary, hosts), ...options.env })
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name}=${value}`);
     const started = join(signs, 'started');
@@ -107,8 +85,8 @@ export async function runConfined(command: string, options: ConfinedOptions): Pr
         env: { ...inherited, ...proxyVariables(), PATH: searchPath(project, false), TMPDIR: own },
       });
       if (!outcome.timedOut && !existsSync(started)) {
-        const advice = process.platform === 'linux' && !outcome.output.includes('allowedDomains');
-        throw unavailable(`The sandbox cannot start: ${outcome.output}${advice ? `\n${INSTALL_PROGRAMS}` : ''}`);
+        const advice = outcome.output.includes('allowedDomains') ? '' : INSTALL_PROGRAMS;
+        throw unavailable(`The sandbox cannot start: ${outcome.output}${advice}`);
       }
       const lacksSocket = /listen EPERM/.test(outcome.output);
       return lacksSocket ? { ...outcome, output: `${outcome.output}\n\n${SOCKET_HINT}` } : outcome;
@@ -116,6 +94,22 @@ export async function runConfined(command: string, options: ConfinedOptions): Pr
       await removeNewRepositories(project, repositories);
     }
   });
+}
+
+function variablesInside(project: string, temporary: string, hosts: readonly string[]): Environment {
+  // Only the command's own loopback is reached directly. An allowed host is behind the proxy, wherever it is.
+  const direct = ['localhost', '127.0.0.1', '::1'].filter((name) => !hosts.some((host) => host.split(':')[0] === name));
+  return {
+    PATH: searchPath(project, true),
+    TMPDIR: temporary,
+    XDG_CACHE_HOME: join(temporary, 'cache'),
+    npm_config_cache: join(temporary, 'cache/npm'),
+    GOCACHE: join(temporary, 'cache/go'),
+    // The project is a mount of its own, and its repository may lie above it.
+    GIT_DISCOVERY_ACROSS_FILESYSTEM: '1',
+    NO_PROXY: direct.join(','),
+    no_proxy: direct.join(','),
+  };
 }
 
 const proxyVariables = (): Environment =>

@@ -36,24 +36,30 @@ export const leadsThrough = (folder: string, path: string): boolean =>
   existing([path]).some((real) => isWithin(folder, real)) ||
   (dirname(path) !== path && leadsThrough(folder, dirname(path)));
 
-/** Every `.git` and every file of secrets under a folder, ignored or not. Installed packages have neither. */
+function isSecret(path: string): boolean {
+  const name = basename(path);
+  // A Python environment is often called .env too.
+  if (isEnvFile(name)) return !existsSync(join(path, 'pyvenv.cfg'));
+  return KEY_FILES.test(name) || (SETTINGS.test(name) && holdsCredential(path));
+}
+
+/** Every `.git` and every file of secrets under a folder, ignored or not. */
 export async function survey(dir: string): Promise<{ repositories: string[]; secrets: string[] }> {
   const found = { repositories: [] as string[], secrets: [] as string[] };
-  const visit = async (folder: string): Promise<void> => {
-    const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
-    const below = entries.flatMap((entry) => {
+  const visit = async (folder: string, isInstalled: boolean): Promise<void> => {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined);
+    // Or one command could lock a folder, and the next unlock it and read what the survey has missed.
+    if (!entries) found.secrets.push(folder);
+    const below = (entries ?? []).flatMap((entry) => {
       const { name } = entry;
-      const path = join(folder, name);
-      // A Python environment is often called .env too.
-      const isSecret = isEnvFile(name) ? !existsSync(join(path, 'pyvenv.cfg')) : KEY_FILES.test(name);
-      if (name.toLowerCase() === '.git') found.repositories.push(path);
-      else if (isSecret || (SETTINGS.test(name) && holdsCredential(path))) found.secrets.push(path);
-      else if (entry.isDirectory() && name !== 'node_modules') return visit(path);
+      if (name.toLowerCase() === '.git') found.repositories.push(join(folder, name));
+      else if (!isInstalled && isSecret(join(folder, name))) found.secrets.push(join(folder, name));
+      else if (entry.isDirectory()) return visit(join(folder, name), isInstalled || name === 'node_modules');
       return [];
     });
     await Promise.all(below);
   };
-  await visit(dir);
+  await visit(dir, false);
   return found;
 }
 
