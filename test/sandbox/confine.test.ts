@@ -38,7 +38,8 @@ test('the sandbox works here', async () => {
 
 test('a command changes the project and its temporary folder, and leaves nothing else there', async () => {
   const dir = join(folder({ "[it's] $x/a/keep": '' }), "[it's] $x");
-  const command = 'echo "$NOTE" > "$TMPDIR/t" && cp "$TMPDIR/t" new && ls -A .. && echo "$TMPDIR" >&2; exit 3';
+  const command =
+    'echo "$NOTE" > "$TMPDIR/t" && cp "$TMPDIR/t" new && ls -A .. && echo "$TMPDIR" >&2; chmod 500 "$TMPDIR"; exit 3';
   const { exitCode, output } = await run(dir, command, { cwd: join(dir, 'a'), env: { NOTE: "it's $here!" } });
   const [listing, temporary] = output.split('\n');
   expect([exitCode, listing, read(dir, 'a/new')]).toEqual([3, 'a', "it's $here!\n"]);
@@ -85,7 +86,10 @@ test('git can be read but not changed: in a repository, its submodule and a work
 
 test('a repository that a command makes is not left for git to open', async () => {
   const dir = join(repository({ 'app/a': '' }), 'app');
-  expect((await run(dir, 'git init -q . && git init -q node_modules && touch node_modules/file')).exitCode).toBe(0);
+  expect(
+    (await run(dir, 'git init -q . && git init -q node_modules && touch node_modules/file && chmod 555 node_modules'))
+      .exitCode,
+  ).toBe(0);
   expect(readdirSync(dir, { recursive: true }).sort()).toEqual(['a', 'node_modules', 'node_modules/file']);
 });
 

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
+import { execa } from 'execa';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import { type Environment, withoutSecrets } from './environment.ts';
 import { INSTALL_PROGRAMS, libraryFor, unavailable } from './library.ts';
@@ -27,10 +28,19 @@ const SOCKET_HINT =
 const quoted = (words: readonly string[]): string =>
   words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
 
+/** A command may have taken the right to write from what it made. */
+async function remove(path: string): Promise<void> {
+  const attempt = (): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
+  await attempt().catch(async () => {
+    await execa('chmod', ['u+w', dirname(path)], { reject: false });
+    if (!(await lstat(path)).isSymbolicLink()) await execa('chmod', ['-R', 'u+rwx', path], { reject: false });
+    await attempt();
+  });
+}
+
 async function withTemporaryFolder<Value>(use: (folder: string) => Promise<Value>): Promise<Value> {
   const folder = await realpath(await mkdtemp(join(tmpdir(), 'rolechart-')));
-  // A folder that a command has made read-only stays behind, which is no reason to lose its result.
-  return use(folder).finally(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {}));
+  return use(folder).finally(() => remove(folder));
 }
 
 /**
@@ -125,7 +135,7 @@ const searchPath = (project: string, withProject: boolean): string =>
 /** A repository's settings can name programs, which the next `git status` would run outside the sandbox. */
 async function removeNewRepositories(project: string, known: readonly string[]): Promise<void> {
   const made = (await survey(project)).repositories.filter((path) => !known.includes(path));
-  await Promise.all(made.map((path) => rm(path, { recursive: true, force: true })));
+  await Promise.all(made.map(remove));
 }
 
 let works = false;
