@@ -6,26 +6,15 @@ interface GitOptions {
   answers?: readonly number[];
   input?: string;
   config?: string[];
-  /** The file to use in place of the repository's index. */
-  index?: string;
   /** Runs the repository's hooks. */
   hooks?: boolean;
 }
 
 const IDENTITY = ['AUTHOR', 'COMMITTER'].flatMap((who) => ['NAME', 'EMAIL', 'DATE'].map((key) => `GIT_${who}_${key}`));
 
-/** simple-git refuses an environment of the caller's that has such a thing as EDITOR in it. */
-const inherited = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) =>
-        IDENTITY.includes(name) || /^(?:PATH|HOME|XDG_CONFIG_HOME|GIT_CONFIG_(?:GLOBAL|NOSYSTEM))$/.test(name),
-    ),
-  );
-
 /** simple-git waits 50 ms after a command that prints nothing, so callers prefer forms that always print. */
 export async function git(dir: string, args: string[], options: GitOptions = {}): Promise<string> {
-  const { answers, input, config = [], index, hooks } = options;
+  const { answers, input, config = [], hooks } = options;
   try {
     const client = simpleGit({
       baseDir: dir,
@@ -37,14 +26,14 @@ export async function git(dir: string, args: string[], options: GitOptions = {})
         ...config,
       ],
       allowConfig: ['core.hooksPath', 'safe.bareRepository'],
-      allowEnvironment: [...IDENTITY, 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_NOSYSTEM', ...(index ? ['GIT_INDEX_FILE'] : [])],
+      allowEnvironment: [...IDENTITY, 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_NOSYSTEM'],
       completion: { onClose: true, onExit: false },
       input: () => input,
       // By itself, simple-git takes a failure that prints nothing for a success.
       errors: (error, { exitCode, stdErr, stdOut }) =>
         exitCode === 0 || answers?.includes(exitCode) ? undefined : (error ?? Buffer.concat([...stdErr, ...stdOut])),
     });
-    return await (index ? client.env({ ...inherited(), GIT_INDEX_FILE: index }) : client).raw(args);
+    return await client.raw(args);
   } catch (cause) {
     const { message } = cause as Error;
     const reason = message.includes('spawn git ENOENT') ? 'git is not installed' : message.trim();

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import * as repo from '../../../src/software/project/commit-files.ts';
 import { currentVersion } from '../../../src/software/project/files.ts';
-import { git as ourGit } from '../../../src/software/project/git.ts';
 import { listFiles, rankFiles } from '../../../src/software/project/search.ts';
 import { commitAll, git, open, repository, write } from '../folders.ts';
 
@@ -49,14 +48,6 @@ test("a commit has the user's identity, and runs hooks only when told to", async
   write(dir, { 'a.js': '2' });
   await commitFiles(dir, ['a.js'], 'Subject', head(dir), { hooks: true });
   expect(existsSync(join(dir, 'hooked'))).toBe(true);
-});
-
-test("work on another index leaves the repository's alone", async () => {
-  const dir = repository();
-  write(dir, { 'a.js': '1' });
-  const index = join(dir, '.git/other');
-  await ourGit(dir, ['add', '--verbose', 'a.js'], { index });
-  expect([await ourGit(dir, ['ls-files'], { index }), git(dir, 'ls-files')]).toEqual(['a.js\n', '']);
 });
 
 test('a commit on a new branch can be repeated after it failed there', async () => {
