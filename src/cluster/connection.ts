@@ -2,6 +2,7 @@ import { Socket } from 'node:net';
 import type { ClientConfig, Pool, PoolConfig } from 'pg';
 import { RolechartError, recordError, StoreError } from '../runtime/api/errors.ts';
 import { missingPackage } from '../runtime/base/optional-import.ts';
+import { settlesIn } from '../runtime/store/deadline.ts';
 
 export const RETRY_MS = 200;
 
@@ -15,17 +16,6 @@ export async function loadPg(): Promise<typeof import('pg').default> {
 
 /** How long a connection may take to open, and a server to say anything, before it is tried anew. */
 export const PATIENCE_MS = 10_000;
-
-const GOODBYE_MS = 3000;
-
-/** Whether `work` has settled within the time. */
-export async function settlesIn(ms: number, work: Promise<unknown>): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, ms, false);
-  });
-  return Promise.race([Promise.allSettled([work]).then(() => true), late]).finally(() => clearTimeout(timer));
-}
 
 /** The sockets to one server. A frozen server closes none of them, so `pg` alone would wait for ever. */
 export class Connections {
@@ -54,15 +44,24 @@ export class Connections {
   }
 
   /** Gives `goodbye` a moment, and then cuts what is left. */
-  async close(goodbye: Promise<unknown>): Promise<void> {
-    await settlesIn(GOODBYE_MS, goodbye);
+  async close(goodbye: Promise<unknown>, ms = 1000): Promise<void> {
+    await settlesIn(ms, goodbye);
     for (const socket of this.#sockets) socket.destroy();
   }
 }
 
+function adviceFor(code: string | undefined, schema: string): string {
+  if (code === '42501') {
+    return ` The role must own the schema ${schema}, or be allowed to make it: CREATE SCHEMA ${schema} AUTHORIZATION <role>.`;
+  }
+  return /CERT|UNABLE_TO_VERIFY/.test(code ?? '')
+    ? " Here sslmode checks the server's certificate. Name its authority's file in the URL, as sslrootcert."
+    : '';
+}
+
 /** Never with the URL, which may hold a password. */
-export function databaseError(cause: unknown): RolechartError {
+export function databaseError(cause: unknown, schema = 'rolechart'): RolechartError {
   if (cause instanceof RolechartError) return cause;
   const { message, code } = recordError(cause);
-  return new StoreError('store', `PostgreSQL failed: ${message || code}.`, { cause });
+  return new StoreError('store', `PostgreSQL failed: ${message || code}.${adviceFor(code, schema)}`, { cause });
 }

@@ -2,7 +2,8 @@ import type { Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import type { Pool } from 'pg';
 import { recordError, StoreError } from '../runtime/api/errors.ts';
-import { Connections, databaseError, PATIENCE_MS, RETRY_MS, settlesIn } from './connection.ts';
+import { settlesIn } from '../runtime/store/deadline.ts';
+import { Connections, databaseError, PATIENCE_MS, RETRY_MS } from './connection.ts';
 import { FORMAT, UPGRADE } from './format.ts';
 
 /** How long a server that was there may be away, as in a restart, a failover or a freeze, before calls fail. */

@@ -20,6 +20,9 @@ interface Backend {
   readonly connections: Connections;
 }
 
+/** For BullMQ to put its jobs in order. One that it leaves is taken up as stalled. */
+const CLOSE_MS = 3000;
+
 const WORKER_OPTIONS = {
   lockDuration: LEASE_MS,
   lockRenewTime: LEASE_MS / 3,
@@ -87,7 +90,7 @@ export class QueueDispatcher implements Dispatcher {
       lastWarning = Date.now();
     });
     this.#workers.push(worker);
-    await worker.waitUntilReady().catch((error) => Promise.reject(databaseError(error)));
+    await worker.waitUntilReady().catch((error) => Promise.reject(databaseError(error, 'bullmq')));
   }
 
   pause(): void {
@@ -100,7 +103,10 @@ export class QueueDispatcher implements Dispatcher {
     const closing = [...this.#workers.splice(0), ...this.#queues.values()].map((part) => part.close());
     this.#queues.clear();
     this.#backend = undefined;
-    await backend?.connections.close(Promise.allSettled(closing).then(() => backend.pool.end()));
+    await backend?.connections.close(
+      Promise.allSettled(closing).then(() => backend.pool.end()),
+      CLOSE_MS,
+    );
     // If the server did not answer, so that BullMQ does not connect again.
     if (backend && !backend.pool.ending) backend.pool.end().catch(() => {});
   }
@@ -108,7 +114,7 @@ export class QueueDispatcher implements Dispatcher {
   #connected(): Promise<Backend> {
     this.#backend ??= connect(this.#url).catch((error) => {
       this.#backend = undefined;
-      throw databaseError(error);
+      throw databaseError(error, 'bullmq');
     });
     return this.#backend;
   }

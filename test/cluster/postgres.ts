@@ -13,7 +13,7 @@ const DEBIAN = '/usr/lib/postgresql';
 const program = (name) =>
   existsSync(DEBIAN) ? join(DEBIAN, String(Math.max(...readdirSync(DEBIAN).map(Number))), 'bin', name) : name;
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
@@ -31,16 +31,20 @@ export async function query(url, sql, values) {
   }
 }
 
-/** A PostgreSQL server in a temporary folder, on loopback, with a password. */
-export async function startPostgres({ fsync = false } = {}) {
+/** PostgreSQL and PgBouncer refuse to run as root. Gives the files to whoever runs them, and returns how to spawn. */
+export function unprivileged(folder, files) {
+  const idOfNobody = (flag) => Number(execFileSync('id', [flag, 'nobody']));
+  const user = process.getuid() === 0 ? { uid: idOfNobody('-u'), gid: idOfNobody('-g') } : undefined;
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text, { mode: 0o600 });
+  if (user) for (const name of ['.', ...Object.keys(files)]) chownSync(join(folder, name), user.uid, user.gid);
+  return { ...user, cwd: folder, env: { PATH: `${process.env.PATH}:/usr/sbin` } };
+}
+
+/** A PostgreSQL server in a temporary folder, on loopback, with a password. `tls` has a `cert` and a `key`. */
+export async function startPostgres({ fsync = false, tls = undefined } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'rolechart-postgres-'));
   const [data, password, port] = [join(folder, 'data'), randomUUID(), await freePort()];
-  const idOfNobody = (flag) => Number(execFileSync('id', [flag, 'nobody']));
-  // PostgreSQL refuses to run as root.
-  const user = process.getuid() === 0 ? { uid: idOfNobody('-u'), gid: idOfNobody('-g') } : undefined;
-  const options = { ...user, cwd: folder, env: { PATH: process.env.PATH } };
-  writeFileSync(join(folder, 'password'), password);
-  if (user) for (const path of [folder, join(folder, 'password')]) chownSync(path, user.uid, user.gid);
+  const options = unprivileged(folder, { password, ...tls });
   const flags = ['--username=test', '--pwfile=password', '--auth=password', '--encoding=UTF8', '--no-sync'];
   execFileSync(program('initdb'), [...flags, data], options);
 
@@ -48,6 +52,7 @@ export async function startPostgres({ fsync = false } = {}) {
   const begin = () =>
     new Promise((resolve, reject) => {
       const settings = ['-D', data, '-p', String(port), '-h', '127.0.0.1', '-k', '', '-c', `fsync=${fsync}`];
+      if (tls) settings.push('-l', '-c', `ssl_cert_file=${folder}/cert`, '-c', `ssl_key_file=${folder}/key`);
       server = spawn(program('postgres'), settings, { ...options, stdio: ['ignore', 'ignore', 'pipe'] });
       let log = '';
       server.stderr.on('data', (text) => {
@@ -65,6 +70,19 @@ export async function startPostgres({ fsync = false } = {}) {
     password,
     begin,
     crash,
+    /** Stops the server and the process of each connection where they stand. Resolves with how to thaw them. */
+    async freeze() {
+      const asking = new pg.Client(urlOf('postgres'));
+      await asking.connect();
+      server.kill('SIGSTOP');
+      const { rows } = await asking.query('SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()');
+      await asking.end();
+      const signal = (name) => {
+        for (const { pid } of [...rows, server]) process.kill(pid, name);
+      };
+      signal('SIGSTOP');
+      return () => signal('SIGCONT');
+    },
     /** Resolves with the URL of a new, empty database. */
     async database() {
       const name = `test_${++databases}`;

@@ -87,3 +87,41 @@ test('a commit and a watcher outlast a crash of the server, and a commit that is
   await store.append(lease, commit);
   expect(await store.read('run', 0)).toEqual(commit.entries);
 });
+
+test('a long string is stored once for a run, and checkpoints leave none behind', async () => {
+  const url = await server.database();
+  const [store, result] = [connect(url), randomUUID().repeat(10)];
+  await store.create({ ...RUN, input: result });
+  const lease = await store.claim('run', 60_000);
+  for (let cursor = 1; cursor <= 5; cursor++) {
+    const entries = [{ type: 'tool.ended', result, private: { result: { value: result } }, at: 1, cursor }];
+    await store.append(lease, { entries, handled: [], checkpoint: JSON.stringify([result, `${cursor}`.repeat(300)]) });
+  }
+  const texts = [
+    'details FROM rolechart.runs',
+    'entries FROM rolechart.journal',
+    'text FROM rolechart.checkpoints',
+    'text FROM rolechart.strings',
+  ];
+  const all = JSON.stringify(await query(url, texts.map((from) => `SELECT ${from}`).join(' UNION ALL ')));
+  expect([all.split(result).length - 1, all.match(/(\d)\1{299}/g)]).toEqual([1, ['5'.repeat(300)]]);
+  await query(url, 'DELETE FROM rolechart.strings');
+  for (const read of [() => store.get('run'), () => store.read('run', 0), () => store.checkpoint('run')]) {
+    await expect(read()).rejects.toThrow(/is damaged/);
+  }
+});
+
+test('a commit that arrives again after later ones changes nothing', async () => {
+  const store = connect(await server.database());
+  await store.create(RUN);
+  const lease = await store.claim('run', 60_000);
+  const opens = {
+    entries: [{ type: 'wait.opened', wait: { id: 'a' }, at: 1, cursor: 1 }],
+    handled: [],
+    checkpoint: '1',
+  };
+  const closes = { entries: [{ type: 'wait.closed', waitId: 'a', at: 2, cursor: 2 }], handled: [], checkpoint: '2' };
+  for (const commit of [opens, closes, opens]) await store.append(lease, commit);
+  expect(await store.get('run')).toMatchObject({ cursor: 2, updatedAt: 2 });
+  expect([await store.checkpoint('run'), await store.waits()]).toEqual([{ cursor: 2, text: '2' }, { waits: [] }]);
+});

@@ -3,10 +3,11 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { agent, createSystem } from 'rolechart';
+import { agent, createSystem, tool } from 'rolechart';
 import { sqlite } from 'rolechart/sqlite';
 import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
+import { StoreFile } from '../../src/sqlite/file.ts';
 import { contents, echo, failureOf, testSystem } from '../support.ts';
 import { assertOnce, linesOf } from '../trials/kill.ts';
 import { start } from '../trials/processes.ts';
@@ -105,4 +106,46 @@ test('the file grows with the turns and not with the prompts, and shrinks when a
   execute(path, 'PRAGMA wal_checkpoint(TRUNCATE)');
   await store.close();
   expect(statSync(path).size).toBe(empty);
+});
+
+test.each([
+  ['full', 2],
+  ['normal', 1],
+])('with sync %s, SQLite has the fix for its WAL-reset race, and flushes the drive', (sync, synchronous) => {
+  const file = new StoreFile(tempPath(), sync);
+  const ask = (sql) => Object.values(file.writing(() => file.one(sql)))[0];
+  const settings = ['fullfsync', 'store.synchronous', 'store.journal_mode'].map((name) => ask(`PRAGMA ${name}`));
+  expect(settings).toEqual([1, synchronous, 'wal']);
+  expect(ask('SELECT sqlite_version()').localeCompare('3.51.3', 'en', { numeric: true })).toBeGreaterThanOrEqual(0);
+  file.close();
+});
+
+test.each([1000, 3000, 200_000])("a tool's result of %i characters is stored once", async (length) => {
+  const path = tempPath();
+  const look = tool({ name: 'look', run: () => randomBytes(length * 0.75).toString('base64') });
+  const model = scripted(({ messages }) =>
+    messages.at(-1).role === 'tool' ? 'Yes.' : { toolCalls: [{ name: 'look' }] },
+  );
+  await using system = createSystem({ store: sqlite(path), model });
+  const chat = system.open(agent({ name: 'Eve', tools: [look] }), 'talk');
+  for (let turn = 0; turn < 10; turn++) await chat.ask('Well?');
+  await system.stop();
+  const sql =
+    'SELECT (SELECT total(length(entries)) FROM journal) + (SELECT total(length(deflated)) FROM strings) AS bytes';
+  expect(new DatabaseSync(path).prepare(sql).get().bytes / 10).toBeLessThan(length + 800);
+});
+
+test('checkpoints leave nothing behind, and one that has changed is refused', async () => {
+  const path = tempPath();
+  const store = sqlite(path);
+  await store.create({ id: 'run', kind: 'role', name: 'Eve', createdAt: 0 });
+  const lease = await store.claim('run', 60_000);
+  for (let round = 0; round < 100; round++) {
+    const checkpoint = JSON.stringify([round, randomBytes(10_000).toString('base64')]);
+    await store.append(lease, { entries: [], handled: [], checkpoint });
+  }
+  await store.close();
+  expect(statSync(path).size).toBeLessThan(200_000);
+  execute(path, "UPDATE checkpoints SET text = replace(text, '[99', '[98')");
+  await expect(store.checkpoint('run')).rejects.toThrow(/is damaged/);
 });
