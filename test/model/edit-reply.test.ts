@@ -126,7 +126,8 @@ test.each([
   ['README.md', '# Tally\n\nIt counts.\n'],
   ['ci.yml', 'name: ci\non: push\n'],
   ['.gitignore', 'dist\n'],
-])('a bare report does not replace %s', (file, current) => {
+])('a report does not replace %s', (file, current) => {
+  expect(() => change(current, '```\nNo changes needed.\n```', file)).toThrow(/no code/);
   expect(() => change(current, '## Result\nStatus: done', file)).toThrow(/no code/);
 });
 

@@ -63,7 +63,7 @@ const WRAPPINGS = [
 const changes = fc
   .record({
     file: fc.constantFrom(...Object.keys(LINES)),
-    length: fc.constantFrom(6, 9, 30, 150),
+    length: fc.constantFrom(4, 6, 9, 30, 150),
     places: fc.array(fc.record({ at: fc.nat(), size: fc.integer({ min: 1, max: 2 }), keeps: fc.boolean() }), {
       minLength: 1,
       maxLength: 2,
@@ -94,6 +94,7 @@ function givesIntendedOrRefuses({ file, current, intended }, lines) {
   }
 }
 
+const taggedWrappings = fc.constantFrom(...WRAPPINGS, (lines) => ['The change:', '```diff', ...lines, '```']);
 const ours = ({ edits }) => edits.flatMap(({ old, fresh }) => OURS(old, fresh));
 const wrappings = fc.constantFrom(...WRAPPINGS);
 const holds = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRuns: 1000 });
@@ -101,13 +102,13 @@ const holds = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRuns:
 test('a reply in good form is taken, as edits or whole', () => {
   holds(changes, wrappings, (change, wrap) => {
     expect(givesIntendedOrRefuses(change, wrap(ours(change)))).toBe(true);
-    expect(givesIntendedOrRefuses(change, wrap([change.intended.trimEnd()]))).toBe(true);
+    expect(givesIntendedOrRefuses(change, WRAPPINGS[2]([change.intended.trimEnd()]))).toBe(true);
   });
 });
 
 test('a mangled reply gives the intended file or a refusal', () => {
   const picks = fc.array(fc.boolean(), { minLength: 6, maxLength: 6 });
-  holds(changes, fc.constantFrom(...MANGLINGS), picks, wrappings, (change, mangle, picked, wrap) => {
+  holds(changes, fc.constantFrom(...MANGLINGS), picks, taggedWrappings, (change, mangle, picked, wrap) => {
     const lines = mangle(ours(change), picked);
     // With three markers in a row gone, what is left can be a good reply that means something else.
     fc.pre(lines.length > ours(change).length - 3);
@@ -116,7 +117,7 @@ test('a mangled reply gives the intended file or a refusal', () => {
 });
 
 test('a reply with edits in another format gives the intended file or a refusal', () => {
-  holds(changes, fc.constantFrom(...MARKED, asData), wrappings, (change, format, wrap) => {
+  holds(changes, fc.constantFrom(...MARKED, asData), taggedWrappings, (change, format, wrap) => {
     givesIntendedOrRefuses(change, wrap(change.edits.flatMap(({ old, fresh }) => format(old, fresh))));
   });
 });

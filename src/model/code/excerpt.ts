@@ -1,4 +1,5 @@
 import { unusable } from '../reasoning.ts';
+import { fenceMark } from './fences.ts';
 import { isDocument, languageOf } from './languages.ts';
 import { EDIT_FORM } from './markers.ts';
 import { statementsOf, writtenLines } from './statements.ts';
@@ -8,6 +9,9 @@ const LONG_FILE = 1500;
 /** In lines. Fewer say too little about what a file was. */
 const SOME_LINES = 6;
 const MANY_LINES = 12;
+
+const VERDICT =
+  /^\W*(?:no (?:\w+ )?(?:change|edit|fix|modification)|nothing to|lgtm|unchanged|(?:the|this) (?:file|code) is)/i;
 
 const definitions = (text: string): string[] => text.match(/\b(?:def|class|function|func|fn) \w+/g) ?? [];
 
@@ -24,8 +28,12 @@ export function refuseExcerpt(file: string, current: string, next: string, isFen
 
   // In a file of words, only a fence or the old text tells the file from a remark about it.
   const isWordy = !language || isDocument(language) || language === 'yaml';
-  const isRemark = isWordy ? !isFenced && copied < old.length / 3 : hasCode(current) && !hasCode(next);
-  if (isRemark) throw unusable(`The reply has no code for ${file}. Write that file in one fenced block.`);
+  const introducesBlock = lines[0] !== old[0] && lines.some((line) => fenceMark(line) && !known.has(line));
+  const isRemark = isWordy
+    ? !isFenced && (copied < old.length / 3 || introducesBlock)
+    : hasCode(current) && !hasCode(next);
+  const isVerdict = copied === 0 && lines.length <= 2 && VERDICT.test(next);
+  if (isRemark || isVerdict) throw unusable(`The reply has no code for ${file}. Write that file in one fenced block.`);
   if (lines.length >= old.length / 2) return;
 
   const keepsStart = lines.includes(old[0] ?? '');

@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Assignment, EngineerTurn } from '../../../machines/software/engineer-context.ts';
 import type { Finding, Project, Task } from '../../../machines/software/types.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
 import { analyse, meantFor } from '../project/descriptions.ts';
+import { pathsOf } from '../project/documents.ts';
 import { brokenDocument } from '../project/format.ts';
 import { spelled } from '../project/paths.ts';
 import { recordFingerprints } from '../project/records.ts';
@@ -43,6 +46,21 @@ function strayRows({ documents, files }: TaskList, tasks: readonly Task[]): Find
   });
 }
 
+/** Paths that are given from the project's root would make a second copy of the code, one folder down. */
+function assertBelowSource({ dir, sourceDir }: Project, tasks: readonly Task[]): void {
+  if (sourceDir === '.' || existsSync(join(dir, sourceDir, sourceDir))) return;
+  const twin = tasks.find(({ name }) => {
+    const path = spelled(name);
+    return path.startsWith(`${sourceDir}/`) && !path.endsWith('__init__.py') && existsSync(join(dir, path));
+  });
+  if (!twin?.id) return;
+  const advice = `Paths start in the source folder, "${sourceDir}". Leave that out, or put "." in .src_workspace.`;
+  throw brokenDocument(
+    pathsOf(dir, 'task', twin.id).json,
+    `"Task list": "${twin.name}" would be ${twin.path}. ${advice}`,
+  );
+}
+
 export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assignment> {
   const { project } = scope.input.work;
   const assignment = await io(scope, 'read', async () => {
@@ -58,6 +76,7 @@ export async function readTasks(scope: ActionScope<EngineerTurn>): Promise<Assig
     const findings = [...(project.only ? [] : list.skipped)].map(
       ([file, todo]): Finding => ({ file, todo, check: 'tasks' }),
     );
+    assertBelowSource(project, tasks);
     findings.push(...strayRows(list, tasks));
     // The commit of this run would hide which of the other files are stale, so that is recorded first.
     const isWorthRecording = tasks.length > 0 && fingerprints.size > 0;

@@ -159,3 +159,8 @@ test.each(['words.py', 'a/word.py', 'a/words.js', 'The module words.py'])(
 test('a row that is like no listed file is reported', async () => {
   expect((await implement('Counter').result).todos).toEqual([{ file: TASK, todo: expect.stringContaining('Counter') }]);
 });
+
+test('a path that repeats the source folder does not make a second copy of its file', async () => {
+  const dir = folder({ ...documents({ 'app/a.py': [] }), 'app/a.py': 'a = 1' });
+  await expect(start({ dir, job: 'implement' }).result).rejects.toThrow('"app/a.py" would be app/app/a.py');
+});
