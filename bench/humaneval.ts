@@ -9,8 +9,8 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { z } from 'zod';
 import { modelFlags, wholeNumber } from '../src/cli/flags.ts';
+import { modelOf } from '../src/cli/model.ts';
 import { onInterrupt } from '../src/cli/signals.ts';
-import { modelOf } from '../src/cli/system.ts';
 import { createSystem, role, team } from '../src/index.ts';
 import { readCode } from '../src/model/code/code-reply.ts';
 import { softwareTeam } from '../src/software/index.ts';
@@ -138,7 +138,7 @@ async function scoreMissing(results) {
   const missing = problems.filter(({ task_id }) => !results.some(({ id }) => id === task_id));
   if (missing.length === 0) return;
 
-  const model = modelOf(flags);
+  const model = await modelOf(flags);
   const settings = { model: model.name, temperature: flags.temperature, maxTokens: flags.maxTokens, team: flags.team };
   if (results.some((result) => JSON.stringify(result.settings) !== JSON.stringify(settings))) {
     throw new Error(`${flags.results} holds results of other settings. Name another file.`);

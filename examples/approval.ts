@@ -21,7 +21,7 @@ const refund = tool({
   run: ({ id, usd }) => `Refunded $${usd} for ${id}.`,
 });
 
-await using system = createSystem({ model: openai('gpt-5') });
+await using system = createSystem({ model: openai('gpt-6.1-sol') });
 const clerk = system.spawn(
   agent({ name: 'Clerk', instructions: 'You refund broken goods in full.', tools: [findOrder, refund] }),
 );

@@ -10,7 +10,7 @@ const panel = debate({
   maxRounds: 3,
 });
 
-await using system = createSystem({ model: openai('gpt-5') });
+await using system = createSystem({ model: openai('gpt-6.1-sol') });
 const run = system.start(panel, { topic: 'How should a team of eight keep its five services?' });
 const { finished, answer, rounds, messages } = await run.result;
 

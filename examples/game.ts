@@ -2,7 +2,7 @@
 import { agent, createSystem, openai } from 'rolechart';
 import { z } from 'zod';
 
-await using system = createSystem({ model: openai('gpt-5') });
+await using system = createSystem({ model: openai('gpt-6.1-sol') });
 
 const player = (name: string, secret: string) =>
   system.spawn(agent({ name, instructions: `You play Werewolf. ${secret} Say one sentence at a time.` }));

@@ -22,7 +22,7 @@ const coordinator = role({
   },
 });
 
-await using system = createSystem({ model: openai('gpt-5'), budget: { tokens: 50_000 } });
+await using system = createSystem({ model: openai('gpt-6.1-sol'), budget: { tokens: 50_000 } });
 system.events$.subscribe((event) => event.type === 'role.started' && console.log(`${event.role} started.`));
 
 const lead = system.spawn(coordinator);

@@ -16,7 +16,7 @@ const incidents$ = alerts$.pipe(
   map((alerts) => ({ from: 'Monitor', content: alerts.join('\n') })),
 );
 
-await using system = createSystem({ model: openai('gpt-5') });
+await using system = createSystem({ model: openai('gpt-6.1-sol') });
 const onCall = system.spawn(
   agent({
     name: 'OnCall',

@@ -6,9 +6,19 @@ import { expect, test } from 'vitest';
 const LAYERS = [
   'examples/',
   'src/index.ts',
-  ...['cli', 'http', 'cluster', 'testing', 'inspect', 'software', 'workflows', 'roles', 'sqlite', 'model'].map(
-    (folder) => `src/${folder}/`,
-  ),
+  ...[
+    'cli',
+    'http',
+    'cluster',
+    'testing',
+    'inspect',
+    'software',
+    'workflows',
+    'roles',
+    'sqlite',
+    'ai-sdk',
+    'model',
+  ].map((folder) => `src/${folder}/`),
   'src/runtime/system.ts',
   ...'runs triggers core charts env supervisor store journal xstate base api'
     .split(' ')
@@ -81,9 +91,7 @@ test("import 'rolechart' loads no database, git, server, command-line, cron or O
   const loaded = execFileSync(process.execPath, flags, { cwd: root, encoding: 'utf8' }).split('\n');
   const packages = new Set(loaded.filter((specifier) => /^[@a-z]/.test(specifier) && !/^(node|file):/.test(specifier)));
   expect(packages).toContain('xstate');
-  expect(
-    [...packages].filter(
-      (name) => !['xstate', 'rxjs', 'zod', 'p-limit', 'yocto-queue', 'eventsource-parser'].includes(name),
-    ),
-  ).toEqual([]);
+  expect([...packages].filter((name) => !['xstate', 'rxjs', 'zod', 'p-limit', 'yocto-queue'].includes(name))).toEqual(
+    [],
+  );
 });

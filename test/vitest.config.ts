@@ -10,7 +10,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^rolechart$/, replacement: `${root}src/index.ts` },
-      { find: /^rolechart\/(\w+)$/, replacement: `${root}src/$1/index.ts` },
+      { find: /^rolechart\/([\w-]+)$/, replacement: `${root}src/$1/index.ts` },
     ],
   },
   test: {

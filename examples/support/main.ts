@@ -11,7 +11,7 @@ import { standIn } from './stand-in.ts';
 
 const { PORT = '3000', DATA_DIR = '.rolechart/support', STAFF_TOKEN = randomUUID(), OPENAI_API_KEY } = process.env;
 
-const model = OPENAI_API_KEY ? openai(process.env.OPENAI_MODEL ?? 'gpt-5') : standIn();
+const model = OPENAI_API_KEY ? openai(process.env.OPENAI_MODEL ?? 'gpt-6.1-sol') : standIn();
 const system = createSystem({ model, store: sqlite(join(DATA_DIR, 'support.db')) });
 const app = supportApp(system, supportAgent(join(DATA_DIR, 'refunds')), STAFF_TOKEN);
 

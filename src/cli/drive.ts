@@ -30,6 +30,12 @@ export async function drive<Output>(
     void system.stop();
   });
   try {
+    const warned = new Set<string>();
+    system.events$.subscribe((event) => {
+      if (event.type !== 'warning' || event.error.code !== 'model' || warned.has(event.text)) return;
+      warned.add(event.text);
+      display.show(event);
+    });
     const run = begin();
     // `result` rejects with the same error.
     run.events().subscribe({ next: display.show, error: () => {} });

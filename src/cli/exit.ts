@@ -15,24 +15,24 @@ const EXIT_BY_CODE = new Map<string, number>([
 ]);
 
 /** The library's messages name its options. Here the fix is a flag. */
-const REWORDINGS = new Map<string, readonly [RegExp, string]>([
-  ['missing_key', [/, or pass apiKey/, '']],
+const REWORDINGS: readonly (readonly [string, readonly [RegExp, string]])[] = [
+  ['missing_key', [/, or pass apiKey|(?<=Pass it using) the 'apiKey' parameter or/, '']],
   ['auth', [/, or apiKey/, '']],
   ['timeout', [/idleTimeoutMs/, '--idle-timeout']],
   ['no_price', [/Give the model `usdPerMillion`/, 'Give --input-price and --output-price']],
   ['unknown_model', [/Use a name/, 'Give --model a name']],
   ['connection', [/Check the base URL/, 'Check --base-url or OPENAI_BASE_URL']],
   ['bad_request', [/Check the base URL/, 'Check --base-url or OPENAI_BASE_URL']],
+  ['bad_request', [/api: 'responses'/, '--api responses']],
   ['rate_limit', [/lower concurrency/, 'lower --concurrency']],
   ['context_length', [/Shorten it/, 'Lower --prompt-chars']],
   ['budget', [/^The budget of \S+ (\w+) .*/, '$& Raise --budget-$1.']],
-]);
+];
 
 function inFlags(code: string, message: string): string {
   const inSeconds = (_: string, ms: string): string => `The budget of ${Number(ms) / 1000} seconds`;
-  const [pattern, flags] = REWORDINGS.get(code) ?? [];
   const text = message.replace(/^The budget of (\d+) ms/, inSeconds);
-  return pattern ? text.replace(pattern, flags ?? '') : text;
+  return REWORDINGS.reduce((said, [of, [pattern, flags]]) => (of === code ? said.replace(pattern, flags) : said), text);
 }
 
 function failureOf(error: unknown): { code: string; message: string } {

@@ -1,20 +1,31 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Json } from '../../machines/message.ts';
+import { jsonOrText } from '../runtime/base/json.ts';
 import { type StoreFlags, storeFlag } from './store.ts';
 
 export interface ModelFlags {
   model?: string;
   /** It may hold a password or a key. */
   baseUrl?: string;
+  api?: 'chat' | 'responses';
+  reasoningEffort?: string;
+  /** It may hold a key. */
+  body?: { [field: string]: Json };
+  stream?: boolean;
+  requestsPerMinute?: number;
+  tokensPerMinute?: number;
   maxTokens?: number;
   temperature?: number;
   retries?: number;
   idleTimeout?: number;
   inputPrice?: number;
+  cachedInputPrice?: number;
   outputPrice?: number;
 }
 
 export interface BudgetFlags {
   budgetTurns?: number;
+  budgetCalls?: number;
   budgetTokens?: number;
   budgetUsd?: number;
   budgetSeconds?: number;
@@ -40,7 +51,13 @@ export interface WatchFlags {
 /** What every command that runs roles takes. Like all flags, they are plain JSON. */
 export type RunFlags = ModelFlags & BudgetFlags & StoreFlags & WatchFlags & OutputFlags;
 
-export const DEFAULT_MODEL = 'gpt-5';
+export const DEFAULT_MODEL = 'gpt-6.1-sol';
+
+export const PROVIDER_MODEL = /^\s*(anthropic|google):(.*)$/s;
+
+/** OPENAI_BASE_URL fills the flag too, and that server must not get the key of another provider. */
+export const baseUrlOf = ({ model = '', baseUrl }: ModelFlags): string | undefined =>
+  PROVIDER_MODEL.test(model) && baseUrl === process.env.OPENAI_BASE_URL ? undefined : baseUrl;
 
 /** The longest that a timer can wait. */
 const MAX_SECONDS = 2_147_483;
@@ -68,20 +85,35 @@ export const portNumber = numberParser(
   (value) => Number.isInteger(value) && value >= 0 && value <= 65_535,
 );
 
+function jsonObject(text: string): unknown {
+  const value = jsonOrText(text);
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
+  throw new InvalidArgumentError('Expected a JSON object.');
+}
+
 export const toMs = (given: number | undefined): number | undefined => given && Math.ceil(given * 1000);
 
 export function modelFlags(command: Command): Command {
   return command
     .optionsGroup('Model:')
     .addOption(
-      new Option('-m, --model <name>', `the model; at OpenAI, ${DEFAULT_MODEL} by default`).env('OPENAI_MODEL'),
+      new Option('-m, --model <name>', `a model, anthropic:<name> or google:<name> (default: ${DEFAULT_MODEL})`).env(
+        'OPENAI_MODEL',
+      ),
     )
     .addOption(new Option('--base-url <url>', 'an OpenAI-compatible server').env('OPENAI_BASE_URL'))
+    .addOption(new Option('--api <api>', 'default: responses at OpenAI, else chat').choices(['chat', 'responses']))
+    .option('--reasoning-effort <effort>', "such as none, low or high (default: the server's)")
+    .option('--body <json>', "more fields for every request, or a provider's options", jsonObject)
+    .option('--no-stream', 'ask for each reply whole')
+    .option('--requests-per-minute <n>', 'send no more than this', wholeNumber(1))
+    .option('--tokens-per-minute <n>', 'use no more than this', wholeNumber(1))
     .option('--max-tokens <n>', 'the longest reply', wholeNumber(1))
     .option('--temperature <t>', "the sampling temperature (default: the server's)", amount)
     .option('--retries <n>', 'how often a passing fault is tried again (default: 3)', wholeNumber(0))
     .option('--idle-timeout <seconds>', 'how long the server may be silent (default: 300)', seconds)
     .option('--input-price <usd>', 'the price of a million prompt tokens', amount)
+    .option('--cached-input-price <usd>', 'the same, when they are read from the cache', amount)
     .option('--output-price <usd>', 'the price of a million reply tokens', amount);
 }
 
@@ -89,8 +121,9 @@ export function budgetFlags(command: Command): Command {
   return command
     .optionsGroup('Budget, for the whole run:')
     .option('--budget-turns <n>', 'turns of all roles (default: 200)', wholeNumber(1))
+    .option('--budget-calls <n>', 'calls of the model', wholeNumber(1))
     .option('--budget-tokens <n>', 'tokens, in and out', wholeNumber(1))
-    .option('--budget-usd <usd>', 'money; needs both prices', amount)
+    .option('--budget-usd <usd>', 'money; a model with no list price needs both prices', amount)
     .option('--budget-seconds <seconds>', 'time', seconds);
 }
 

@@ -119,6 +119,8 @@ export class Progress {
         const { done, total } = Object(event.data);
         return done > 0 && total > 0 ? `${event.text} (${done}/${total})` : event.text;
       }
+      case 'warning':
+        return event.text;
       case 'role.crashed':
         return event.error.message;
       case 'wait.opened':

@@ -6,9 +6,10 @@ import type { SystemOptions } from '../runtime/env/env.ts';
 import { wrongUsage } from './exit.ts';
 import type { BudgetFlags, LogFlags, ModelFlags, WatchFlags } from './flags.ts';
 import { loadModule } from './load-module.ts';
+import { modelOf } from './model.ts';
 import { onInterrupt } from './signals.ts';
 import { isDatabaseUrl, type StoreFlags, storeOf } from './store.ts';
-import { budgetOf, modelOf, systemOf } from './system.ts';
+import { budgetOf, systemOf } from './system.ts';
 import { print, safeLine } from './terminal.ts';
 
 export interface ServeFlags extends ModelFlags, BudgetFlags, LogFlags, WatchFlags, StoreFlags {
@@ -37,7 +38,7 @@ export async function serveModule(path: string, flags: ServeFlags): Promise<void
   delete process.env.ROLECHART_TOKEN;
   refuseOpenAddress(flags.host, token, 'ROLECHART_TOKEN');
 
-  const { roles, workflows, exports, default: main, model = modelOf(flags) } = await loadModule(path);
+  const { roles, workflows, exports, default: main, model = await modelOf(flags) } = await loadModule(path);
   const served = [...roles, ...workflows];
   if (served.length === 0) throw wrongUsage(`${path} exports no role and no workflow.`);
   const agent = served.find((definition) => definition === main);

@@ -1,34 +1,16 @@
-import { openai } from '../model/openai/openai.ts';
 import type { Budget } from '../runtime/api/budget.ts';
 import { recordError } from '../runtime/api/errors.ts';
-import type { Model } from '../runtime/api/model.ts';
 import type { SystemOptions } from '../runtime/env/env.ts';
 import type { Logger } from '../runtime/env/log.ts';
 import { createSystem, type System } from '../runtime/system.ts';
 import { wrongUsage } from './exit.ts';
-import { type BudgetFlags, DEFAULT_MODEL, type LogFlags, type ModelFlags, toMs, type WatchFlags } from './flags.ts';
+import { type BudgetFlags, type LogFlags, type ModelFlags, toMs, type WatchFlags } from './flags.ts';
+import { modelOf } from './model.ts';
 import { watched } from './watch.ts';
-
-export function modelOf({ model, baseUrl, inputPrice, outputPrice, idleTimeout, ...flags }: ModelFlags): Model {
-  if (baseUrl && !model?.trim()) {
-    throw wrongUsage("Name one of the server's models with --model, or set OPENAI_MODEL.");
-  }
-  const isPriced = inputPrice !== undefined && outputPrice !== undefined;
-  if (!isPriced && (inputPrice ?? outputPrice) !== undefined) {
-    throw wrongUsage('Give both --input-price and --output-price.');
-  }
-  return openai(model?.trim() || DEFAULT_MODEL, {
-    baseURL: baseUrl,
-    maxTokens: flags.maxTokens,
-    temperature: flags.temperature,
-    retries: flags.retries,
-    idleTimeoutMs: toMs(idleTimeout),
-    usdPerMillion: isPriced ? { input: inputPrice, output: outputPrice } : undefined,
-  });
-}
 
 export const budgetOf = (flags: BudgetFlags): Budget => ({
   turns: flags.budgetTurns,
+  calls: flags.budgetCalls,
   tokens: flags.budgetTokens,
   usd: flags.budgetUsd,
   ms: toMs(flags.budgetSeconds),
@@ -50,6 +32,6 @@ export async function systemOf(
   flags: ModelFlags & LogFlags & WatchFlags,
   options: SystemOptions = {},
 ): Promise<System> {
-  const [model, logger] = [options.model ?? modelOf(flags), await loggerOf(flags)];
+  const [model, logger] = [options.model ?? (await modelOf(flags)), await loggerOf(flags)];
   return watched(flags, (inspection) => createSystem({ ...inspection, ...options, model, logger }));
 }

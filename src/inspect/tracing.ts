@@ -94,6 +94,9 @@ class Tracing {
         this.#end(event, event.key, {
           'gen_ai.usage.input_tokens': event.usage.inputTokens,
           'gen_ai.usage.output_tokens': event.usage.outputTokens,
+          'gen_ai.usage.cache_read.input_tokens': event.usage.cachedInputTokens,
+          'gen_ai.usage.cache_creation.input_tokens': event.usage.cacheWriteTokens,
+          'gen_ai.response.model': event.model,
           'rolechart.usd': event.usage.usd || undefined,
         });
         return;

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Json } from '../../machines/message.ts';
+import { parseLeniently } from '../runtime/base/json-schema.ts';
 import { type Found, findJson, findScalar } from './json-scan.ts';
 import { type ReplyText, unusable, wholeAnswer } from './reasoning.ts';
 
 const SHOWN_ISSUES = 8;
 
-/** The one JSON value in a reply that passes the schema: `raw` as the model wrote it, `value` as the schema made it. */
+/** The one JSON value in a reply that passes the schema: `raw` as JSON, `value` as the schema made it. */
 export function readJson<Schema extends z.ZodType>(
   schema: Schema,
   reply: ReplyText,
@@ -16,8 +17,8 @@ export function readJson<Schema extends z.ZodType>(
   const found = scalar ? [scalar] : findJson(text);
   const passing = found.flatMap((candidate) => {
     if (!('value' in candidate)) return [];
-    const result = schema.safeParse(candidate.value);
-    return result.success ? [{ raw: candidate.value, value: result.data, size: candidate.size }] : [];
+    const { result, json } = parseLeniently(schema, candidate.value);
+    return result.success ? [{ raw: json, value: result.data, size: candidate.size }] : [];
   });
 
   const [first] = passing;
@@ -27,7 +28,7 @@ export function readJson<Schema extends z.ZodType>(
   if ('fault' in largest) {
     throw unusable(`The JSON is not valid: ${largest.fault}. Inside strings, escape every quote and backslash.`);
   }
-  if (!first || (first.size <= '[10]'.length && !schema.safeParse(largest.value).success)) {
+  if (!first || (first.size <= '[10]'.length && !parseLeniently(schema, largest.value).result.success)) {
     throw unusable(`The JSON does not fit the schema. ${issuesOf(schema, largest.value)}`);
   }
   if (passing.some(({ raw }) => !isDeepStrictEqual(raw, first.raw))) {
@@ -43,7 +44,7 @@ function unwrapped(text: string): string {
 }
 
 function issuesOf(schema: z.ZodType, value: Json): string {
-  const issues = schema.safeParse(value).error?.issues ?? [];
+  const issues = parseLeniently(schema, value).result.error?.issues ?? [];
   const shown = issues
     .slice(0, SHOWN_ISSUES)
     .map(({ path, message }) => `${z.core.toDotPath(path) || 'The value'}: ${message}`);

@@ -1,4 +1,5 @@
 import type { Json } from '../../machines/message.ts';
+import { roundedIn } from '../runtime/base/json.ts';
 import { unusable } from './reasoning.ts';
 
 /** Something in a reply that starts like JSON: its value, or why it has none. */
@@ -67,7 +68,10 @@ function parse(tokens: readonly string[]): { value: Json } | { fault: string } {
     return PYTHON_CONSTANTS.get(token) ?? token;
   });
   try {
-    return { value: JSON.parse(respelled.join(' ')) };
+    const text = respelled.join(' ');
+    const value = JSON.parse(text);
+    const fault = roundedIn(text);
+    return fault ? { fault } : { value };
   } catch (error) {
     return { fault: (error as SyntaxError).message.replace(/ in JSON at position.*|\s+/gs, ' ').trim() };
   }

@@ -1,6 +1,7 @@
 import type { AnyActorLogic } from 'xstate';
 import { recordError } from '../runtime/api/errors.ts';
 import type { ActionScope } from '../runtime/api/scope.ts';
+import { withStorableFiles } from '../runtime/base/files.ts';
 import { task } from '../runtime/core/invocation.ts';
 import { actionScopeOf } from './scope.ts';
 
@@ -25,7 +26,7 @@ export function actionLogic(
     try {
       const output = await run(actionScopeOf(invocation, action, input));
       if (!invocation.ended) ended();
-      return output;
+      return invocation.session.recorder.kind === 'durable' ? withStorableFiles(output) : output;
     } catch (error) {
       if (!invocation.ended) ended(error ?? 'It threw nothing.');
       throw error;

@@ -3,6 +3,7 @@ import type { Reply } from '../../machines/protocol.ts';
 import { readJson } from '../model/json-reply.ts';
 import { OutputError, UsageError } from '../runtime/api/errors.ts';
 import type { Role, RoleOptions } from '../runtime/api/roles.ts';
+import { parseLeniently } from '../runtime/base/json-schema.ts';
 import { describeIssues } from '../runtime/base/validate.ts';
 import { checkModel } from '../runtime/env/env.ts';
 import { checkHooks } from '../runtime/env/hooks.ts';
@@ -45,7 +46,7 @@ export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machi
 function conform(reply: Reply, output: z.ZodType): Reply {
   if (reply.data === undefined)
     return { ...reply, data: readJson(output, { text: reply.content, finish: 'stop' }).raw };
-  const { error } = output.safeParse(reply.data);
+  const { error } = parseLeniently(output, reply.data).result;
   if (!error) return reply;
   throw new OutputError('invalid_output', `The reply's data is not what was asked for. ${describeIssues(error)}`);
 }

@@ -1,7 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
+import type { AttachmentInput } from '../../machines/message.ts';
 import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
 import { RolechartError, recordError, UsageError } from '../runtime/api/errors.ts';
+import type { JsonSchema } from '../runtime/api/model.ts';
+import { jsonOrText } from '../runtime/base/json.ts';
+import { parseLeniently, schemaFrom } from '../runtime/base/json-schema.ts';
 import { missingPackage } from '../runtime/base/optional-import.ts';
 import { parse } from '../runtime/base/validate.ts';
 import { defineTool, type Tool, toolName } from './tool.ts';
@@ -61,8 +66,20 @@ const Http = z.strictObject({ ...common, url: z.url({ protocol: /^https?$/ }), h
 
 type Settings = z.output<typeof Stdio> | z.output<typeof Http>;
 
-/** The server checks the arguments: its schema may say more than zod can. */
-const Arguments = z.looseObject({});
+/** The server checks the arguments, since its schema may say more than zod can. Ours only mends a model's slips. */
+function argumentsFor(parameters: JsonSchema): z.ZodType<Record<string, unknown>> {
+  let known: z.ZodType | undefined;
+  const mended = (given: unknown): unknown => {
+    try {
+      known ??= schemaFrom(parameters);
+      const { result, json } = parseLeniently(known, given);
+      return result.success ? json : given;
+    } catch {
+      return given;
+    }
+  };
+  return z.preprocess(mended, z.looseObject({}));
+}
 
 /** Connects to a Model Context Protocol server, and gives its tools. Whoever opens the connection closes it. */
 export async function mcp(options: McpOptions): Promise<McpConnection> {
@@ -124,13 +141,17 @@ async function clientFor(
 }
 
 async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs }: Settings): Promise<Tool[]> {
-  const { tools } = await client.listTools(undefined, { timeout: timeoutMs });
-  const offered = tools.map(({ name }) => name);
+  const listed = (await client.listTools(undefined, { timeout: timeoutMs })).tools;
+  const tools = listed.filter(({ execution }) => execution?.taskSupport !== 'required');
+  const offered = listed.map(({ name }) => name);
   // A misspelt name must not let a tool run with no approval.
   const unknown = [only, needsApproval].flat().find((name) => typeof name === 'string' && !offered.includes(name));
   if (unknown !== undefined) {
     throw new UsageError('not_found', `The MCP server has no tool named "${unknown}". It has: ${offered.join(', ')}.`);
   }
+  const task = only?.find((wanted) => !tools.some(({ name }) => name === wanted));
+  if (task)
+    throw new UsageError('invalid_argument', `The MCP tool "${task}" runs only as a task, which is not supported.`);
   return tools
     .filter(({ name }) => only?.includes(name) ?? true)
     .map(({ name, description, inputSchema: { $schema: _, ...parameters } }) =>
@@ -138,7 +159,7 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
         {
           name: toolName(prefix + name),
           description,
-          input: Arguments,
+          input: argumentsFor(parameters),
           timeoutMs,
           needsApproval: Array.isArray(needsApproval) ? needsApproval.includes(name) : needsApproval,
           async run(input, { signal, progress }) {
@@ -150,8 +171,10 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
                 onprogress: ({ message = name, progress: done, total }) => progress(message, { done, total }),
               },
             );
-            if (result.isError) throw new RolechartError('mcp', textOf(result));
-            return textOf(result);
+            const [content, files] = [textOf(result), filesOf(result)];
+            if (!result.isError) return files.length > 0 ? { content, files } : content;
+            const notes = files.map(({ mediaType }) => `(${mediaType} is not shown)`);
+            throw new RolechartError('mcp', [content, ...notes].join('\n').trim());
           },
         },
         { properties: {}, ...parameters },
@@ -160,12 +183,22 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
 }
 
 function textOf({ content, structuredContent }: CallToolResult): string {
-  if (content.length === 0 && structuredContent !== undefined) return JSON.stringify(structuredContent);
-  const parts = content.map((part) => {
+  const parts = content.flatMap((part) => {
     if (part.type === 'text') return part.text;
     if (part.type === 'resource_link') return `${part.name}: ${part.uri}`;
-    if (part.type !== 'resource') return `(${part.mimeType} is not shown)`;
-    return 'text' in part.resource ? part.resource.text : `(${part.resource.uri} is not shown)`;
+    return part.type === 'resource' && 'text' in part.resource ? part.resource.text : [];
   });
+  // Most servers repeat the structured result as text, as the protocol asks, and some only sum it up.
+  const isRepeated = parts.some((text) => isDeepStrictEqual(jsonOrText(text), structuredContent));
+  if (structuredContent !== undefined && !isRepeated) parts.push(JSON.stringify(structuredContent));
   return parts.join('\n');
+}
+
+function filesOf({ content }: CallToolResult): AttachmentInput[] {
+  return content.flatMap((part) => {
+    if (part.type === 'image' || part.type === 'audio') return { mediaType: part.mimeType, data: part.data };
+    if (part.type !== 'resource' || !('blob' in part.resource)) return [];
+    const { mimeType = 'application/octet-stream', blob, uri } = part.resource;
+    return { mediaType: mimeType, data: blob, name: uri.split('/').at(-1)?.slice(-100) };
+  });
 }

@@ -15,7 +15,10 @@ export interface ToolOptions<Input> {
   readonly description?: string;
   /** The schema of an object. Without it the tool takes no arguments. */
   readonly input?: z.ZodType<Input>;
-  /** The model gets a string as it is, any other value as JSON, and the message of a throw. */
+  /**
+   * The model gets a string as it is, any other value as JSON, and the message of a throw. To show it images, PDFs
+   * or audio, return `{ content, files }`.
+   */
   run(input: Input, scope: Scope): unknown;
   /** Pauses each call, or those for which the function is true, until a person has answered `true`. */
   readonly needsApproval?: boolean | Predicate<Input>;
@@ -36,7 +39,6 @@ export interface Tool<Input = unknown> extends ToolOptions<Input> {
 }
 
 const MAX_TOOL_NAME = 64;
-/** The longest that a timer can wait. */
 const NO_INPUT = z.object({});
 
 /** Defines something that an agent's model may call. */
@@ -89,8 +91,8 @@ export function roleTool(role: Role): Tool {
     async run({ request }, { spawn }) {
       const child = spawn(role);
       try {
-        const { content, data } = await child.ask(request);
-        return content || data;
+        const { content, data, files } = await child.ask(request);
+        return files ? { content: content || JSON.stringify(data), files } : content || data;
       } finally {
         await child.stop();
       }

@@ -66,6 +66,7 @@ export function scripted(
   return {
     name,
     usdPerMillion,
+    mediaTypes: ['*'],
     requests,
     async call(request, options) {
       let streamed = '';

@@ -55,6 +55,7 @@ export class Stage {
     const standIn = (invocation: Invocation): Model => ({
       name: 'scripted',
       usdPerMillion: { input: 0, output: 0 },
+      mediaTypes: ['*'],
       call: (request) => this.#hold({ kind: 'model', invocation, name: request.label.action, request }),
     });
     // It is never called, since every call is stood in for.

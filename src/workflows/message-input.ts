@@ -3,6 +3,12 @@ import type { MessageInput } from '../../machines/message.ts';
 
 const name = z.string().min(1);
 
+const file = z.object({
+  mediaType: z.string(),
+  data: z.union([z.string(), z.instanceof(Uint8Array), z.instanceof(ArrayBuffer)]),
+  name: z.string().optional(),
+});
+
 export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union(
   [
     z.string(),
@@ -12,6 +18,7 @@ export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union
       to: z.union([name, z.array(name).readonly()]).optional(),
       cause: name.optional(),
       data: z.unknown().optional(),
+      files: z.array(file).readonly().optional(),
     }),
   ],
   'expected a string, or an object whose `content` is a string',

@@ -9,6 +9,8 @@ afterEach(() => void vi.unstubAllEnvs());
 export function call(model, request = {}, { signal = new AbortController().signal, onText = () => {} } = {}) {
   const texts = [];
   const retries = [];
+  const warnings = [];
+  const counts = [];
   const timers = new Set();
   let backsOff = false;
   const clock = {
@@ -27,6 +29,8 @@ export function call(model, request = {}, { signal = new AbortController().signa
       signal,
       clock,
       onText: (text) => texts.push(text) && onText(text),
+      onWarning: (text) => warnings.push(text),
+      onUsage: (usage) => counts.push(usage),
       onRetry(retry) {
         retries.push(retry);
         texts.length = 0;
@@ -38,5 +42,5 @@ export function call(model, request = {}, { signal = new AbortController().signa
     () => undefined,
     (thrown) => thrown,
   );
-  return { reply, error, texts, retries, timers };
+  return { reply, error, texts, retries, timers, warnings, counts };
 }

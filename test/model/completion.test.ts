@@ -11,7 +11,7 @@ async function receive(answer, request = {}, options = {}) {
   const server = await mockServer([answer]);
   const result = call(openai('mock', { baseURL: server.url, retries: 0, ...options }), request);
   await result.error;
-  await vi.waitFor(() => expect(server.sockets.size).toBe(0), { timeout: 3000 });
+  await vi.waitFor(() => expect(server.open.size).toBe(0), { timeout: 3000 });
   expect(result.timers.size).toBe(0);
   return result;
 }

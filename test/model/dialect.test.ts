@@ -9,6 +9,7 @@ const schema = jsonSchemaOf(z.object({ items: z.array(z.object({ ok: z.boolean()
 const messages = [
   { role: 'user', content: 'Hi' },
   { role: 'assistant', content: 'A', echo: { reasoning_content: 'Hm' } },
+  { role: 'user', content: 'And?' },
   { role: 'assistant', content: 'B' },
   { role: 'user', content: 'Go on' },
 ];
@@ -26,7 +27,7 @@ test.each([
   ['This response_format type is unavailable now', (body) => body.response_format.type !== 'json_object', 2],
   ['response_format is not supported', (body) => body.response_format, 3],
   ["property 'reasoning_content' is unsupported", (body) => body.messages[1].reasoning_content, 1],
-  ['The reasoning_content must be passed back', (body) => !('reasoning_content' in body.messages[2]), 1],
+  ['The reasoning_content must be passed back', (body) => !('reasoning_content' in body.messages[3]), 1],
 ])('a server that says %j is adapted to, once', async (message, objects, refusals) => {
   const { model, requests } = await served(({ body }) => (objects(body) ? refuses(400, message) : 'ok'));
   for (const count of [refusals + 1, refusals + 2]) {
@@ -81,11 +82,12 @@ test('reasoning and signatures go back as they came, with their fragments joined
   const { text, toolCalls, echo, reasoning } = await call(model).reply;
   expect(reasoning).toBe('Let me');
   const turn = [
+    { role: 'user', content: 'When?' },
     { role: 'assistant', content: text, toolCalls, echo },
     { role: 'tool', content: '12:00', toolCallId: 'a' },
   ];
   await call(model, { messages: turn }).reply;
-  expect(requests[1].body.messages).toEqual([
+  expect(requests[1].body.messages.slice(1)).toEqual([
     {
       role: 'assistant',
       content: null,

@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import { AzureOpenAI } from 'openai';
 import { expect, test, vi } from 'vitest';
-import { endpointOf } from '../../src/model/openai/endpoint.ts';
 import { openai } from '../../src/model/openai/openai.ts';
 import { call } from './calling.ts';
 import { event, mockServer, refuses } from './server.ts';
@@ -52,7 +51,7 @@ test('a server that is not running is named', async () => {
 });
 
 test("OpenAI's own address needs a key before anything is sent", async () => {
-  const sent = endpointOf('gpt-5', {}).post({}, AbortSignal.abort());
+  const sent = call(openai('mock')).reply;
   await expect(sent).rejects.toMatchObject({ code: 'missing_key', message: expect.stringContaining('OPENAI_API_KEY') });
 });
 

@@ -12,7 +12,7 @@ const until = (check) => vi.waitFor(check, { timeout: 3000 });
 test('a request holds the options and the environment, and never its label', async () => {
   const server = await mockServer(['Hello']);
   vi.stubEnv('OPENAI_BASE_URL', `${server.url}/`).stubEnv('OPENAI_API_KEY', 'from-env');
-  const options = { maxTokens: 5, temperature: 1, body: { seed: 7, stream: false }, headers: { 'X-Title': 'Mine' } };
+  const options = { maxTokens: 5, temperature: 1, body: { seed: 7, model: 'other' }, headers: { 'X-Title': 'Mine' } };
   const { signal } = new AbortController();
   expect(await call(openai('mock', options), { temperature: 0 }, { signal }).reply).toEqual({
     text: 'Hello',

@@ -32,9 +32,11 @@ export function refuses(status, error, headers = {}) {
 export async function mockServer(answers) {
   const requests = [];
   const sockets = new Set();
+  const open = new Set();
   const server = createServer(async (incoming, response) => {
+    open.add(response.on('close', () => open.delete(response)));
     const body = JSON.parse(Buffer.concat(await incoming.toArray()).toString() || 'null');
-    const request = { url: incoming.url, headers: incoming.headers, body };
+    const request = { url: incoming.url, headers: incoming.headers, body, port: incoming.socket.remotePort };
     const count = requests.push(request);
     const answer = Array.isArray(answers) ? answers[Math.min(count, answers.length) - 1] : await answers(request);
     const { status = 200, headers, chunks, end = 'close' } = typeof answer === 'string' ? says(answer) : answer;
@@ -55,5 +57,5 @@ export async function mockServer(answers) {
     await new Promise((resolve) => server.close(resolve));
   };
   onTestFinished(close);
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, requests, sockets, close };
+  return { url: `http://127.0.0.1:${server.address().port}/v1`, requests, sockets, open, server, close };
 }

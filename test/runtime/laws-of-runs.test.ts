@@ -33,14 +33,14 @@ describe('9. Every run ends for a stated reason, and a failure never looks like 
     await expect(result).rejects.toMatchObject({ code: 'budget', usage: { calls } });
   });
 
-  test('prompts in flight are counted', async () => {
-    const calls = vi.fn(never);
+  test('calls in flight are reserved for', async () => {
+    const calls = vi.fn(() => ({ text: 'ok', usage: { inputTokens: 100, outputTokens: 20 } }));
     const greedy = actor('Greedy', ({ model }) => Promise.all([1, 2, 3].map(() => model.text('x'.repeat(400)))), {
       on: ['Request'],
     });
     const system = testSystem({ model: scripted(calls), budget: { tokens: 250 } });
     await expect(system.start(team({ name: 'one', roles: [greedy] }), 'go').result).rejects.toThrow('250 tokens');
-    expect(system.eventsOf('model.started')).toHaveLength(2);
+    expect(calls).toHaveBeenCalledTimes(2);
   });
 
   test('time is up even while nothing happens', async () => {

@@ -35,7 +35,9 @@ async function work(file: string, flags: WorkerFlags): Promise<void> {
   const stopped = system.events$.forEach((event) => {
     if (event.type !== 'warning') return;
     const about = event.runId === undefined ? '' : `${event.runId}: `;
-    process.stderr.write(`rolechart: ${safeLine(`${about}${event.text} ${event.error.message}`)}\n`);
+    process.stderr.write(
+      `rolechart: ${safeLine(`${about}${[...new Set([event.text, event.error.message])].join(' ')}`)}\n`,
+    );
   });
   try {
     await system.recover(definitions);

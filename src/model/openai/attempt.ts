@@ -1,83 +1,77 @@
-import type { ModelCallOptions, ModelReply, ModelRequest } from '../../runtime/api/model.ts';
-import { Chunk } from './chunk.ts';
-import { Completion } from './completion.ts';
-import type { Endpoint } from './endpoint.ts';
+import type { ModelCallOptions, ModelReply } from '../../runtime/api/model.ts';
+import { untilAborted } from '../client/attempts.ts';
+import { connectionFault, Fault, type Refusal, refusalFault, type Target } from '../client/faults.ts';
 import { DONE, eventsOf } from './events.ts';
-import { connectionFault, Fault, type Refusal, refusalFault } from './faults.ts';
+import type { Post } from './sdk.ts';
 
-/** After the finish reason only the usage is still to come, which is not worth a long wait. */
+/** Once a reply is finished, only the usage and the end of the body are to come, which are not worth a long wait. */
 const USAGE_WAIT_MS = 5000;
+const END_WAIT_MS = 100;
 
-export interface Attempt extends Omit<ModelCallOptions, 'onRetry'> {
-  readonly endpoint: Endpoint;
-  readonly request: ModelRequest;
+/** Builds a reply from the events of one API. */
+export interface Reader {
+  readonly isFinished: boolean;
+  /** Returns the server's error, if the event is one. */
+  add(event: unknown): unknown;
+  end(): ModelReply;
+}
+
+export interface Attempt extends Pick<ModelCallOptions, 'signal' | 'clock'> {
+  readonly target: Target;
+  readonly post: Post;
   readonly body: object;
+  readonly reader: Reader;
   readonly idleTimeoutMs: number;
 }
 
 /** Sends one request and reads its reply. Throws a `Fault`, or the signal's reason. */
-export async function attempt({ endpoint, request, body, idleTimeoutMs, ...options }: Attempt): Promise<ModelReply> {
-  const { signal, clock } = options;
-  signal.throwIfAborted();
-  const connection = new AbortController();
-  const completion = new Completion(request, options.onText);
-  const refused = (refusal: Refusal): Fault => refusalFault(endpoint, refusal, clock.now());
-
-  let timer: unknown;
-  const expire = (): void => {
-    const message = `${endpoint.url} sent nothing new for ${idleTimeoutMs / 1000} s. If it is just slow, raise idleTimeoutMs.`;
-    connection.abort(new Fault('timeout', message));
-  };
-  const expectMore = (): void => {
-    if (timer !== undefined) clock.clearTimeout(timer);
-    timer = clock.setTimeout(expire, completion.isFinished ? Math.min(idleTimeoutMs, USAGE_WAIT_MS) : idleTimeoutMs);
+export async function attempt({
+  target,
+  post,
+  body,
+  reader,
+  signal,
+  clock,
+  idleTimeoutMs,
+}: Attempt): Promise<ModelReply> {
+  const refused = (refusal: Refusal): Fault => refusalFault(target, refusal, clock.now());
+  const patience = new AbortController();
+  let isDone = false;
+  let timer: NodeJS.Timeout | undefined;
+  // The real clock: a test's may stand still, and this is no wait that a program can see.
+  const waitAtMost = (ms: number): void => {
+    clearTimeout(timer);
+    const giveUp = (): void => patience.abort(new Fault('incomplete', 'The stream did not end.'));
+    timer = setTimeout(giveUp, Math.min(ms, idleTimeoutMs / 2));
   };
 
   const read = async (): Promise<void> => {
-    const response = await endpoint.post(body, connection.signal).catch((error) => {
+    const response = await post(body, signal).catch((error) => {
       if (error instanceof Fault) throw error;
       const { status, headers } = Object(error);
-      throw status
-        ? refused({ status, headers, body: error.error ?? error.message })
-        : connectionFault(endpoint, error);
+      throw status ? refused({ status, headers, body: error.error ?? error.message }) : connectionFault(target, error);
     });
-    for await (const event of eventsOf(response, endpoint)) {
+    // To the end of the body, or the connection could not be used again.
+    for await (const event of eventsOf(response, target)) {
       signal.throwIfAborted();
-      connection.signal.throwIfAborted();
-      if (event === DONE) return;
-      const { error, choices, object } = Object(event);
-      const failure = error || choices?.[0]?.error || (object === 'error' && event);
+      if (isDone) continue;
+      const failure = event !== DONE && reader.add(event);
       if (failure) throw refused({ body: failure });
-      const chunk = Chunk.safeParse(event);
-      if (!chunk.success) throw new Fault('incomplete', 'A part of the reply is cut off or unreadable.');
-      if (completion.add(chunk.data) && !connection.signal.aborted) expectMore();
+      isDone = event === DONE;
+      if (isDone) waitAtMost(END_WAIT_MS);
+      else if (reader.isFinished && timer === undefined) waitAtMost(USAGE_WAIT_MS);
     }
-    throw new Fault('incomplete', 'The stream ended before the reply was complete.');
+    if (!isDone && !reader.isFinished) throw new Fault('incomplete', 'The stream ended before the reply was complete.');
   };
 
-  const abort = (): void => connection.abort(signal.reason);
-  signal.addEventListener('abort', abort);
-  expectMore();
   try {
-    await untilAborted(read(), connection.signal);
+    await untilAborted(read(), patience.signal);
   } catch (error) {
     signal.throwIfAborted();
-    const onlyTheEndIsMissing = error instanceof Fault && ['incomplete', 'timeout'].includes(error.code);
-    if (!(completion.isFinished && onlyTheEndIsMissing)) throw error;
+    const onlyTheEndIsMissing = error instanceof Fault && error.code === 'incomplete';
+    if (!isDone && !(reader.isFinished && onlyTheEndIsMissing)) throw error;
   } finally {
-    clock.clearTimeout(timer);
-    signal.removeEventListener('abort', abort);
-    connection.abort();
+    clearTimeout(timer);
   }
-  return completion.end();
-}
-
-/** Does not wait for work that is slow to heed the signal, or that has not begun. */
-export function untilAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', abort);
-    work.finally(() => signal.removeEventListener('abort', abort)).then(resolve, reject);
-    if (signal.aborted) abort();
-  });
+  return reader.end();
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 
 /** Servers leave a field out, or send null, or an empty string. All mean the same here. */
-const text = z
+export const text = z
   .string()
   .nullish()
   .transform((value) => value ?? '');
-const list = <Item extends z.ZodType>(item: Item) =>
+export const count = z.number().nullish().catch(undefined);
+export const list = <Item extends z.ZodType>(item: Item) =>
   z
     .array(item)
     .nullish()
@@ -41,7 +42,14 @@ export const Chunk = z.object({
     z.object({ index: z.number().nullish(), delta: Delta.nullish(), message: Delta.nullish(), finish_reason: text }),
   ),
   usage: z
-    .object({ prompt_tokens: z.number(), completion_tokens: z.number(), total_tokens: z.number().nullish() })
+    .object({
+      prompt_tokens: z.number(),
+      completion_tokens: z.number(),
+      total_tokens: count,
+      prompt_tokens_details: z.object({ cached_tokens: count, cache_write_tokens: count }).nullish(),
+      prompt_cache_hit_tokens: count,
+      completion_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+    })
     .nullish()
     .catch(undefined),
 });

@@ -1,31 +1,23 @@
 import type { Json } from '../../../machines/message.ts';
-import type { ModelReply, ModelRequest, TokenCounts } from '../../runtime/api/model.ts';
-import { ReasoningFilter } from '../reasoning.ts';
-import type { Chunk, Delta } from './chunk.ts';
-import { Fault, FILTERED } from './faults.ts';
+import type { ModelReply, ModelRequest } from '../../runtime/api/model.ts';
+import { Fault } from '../client/faults.ts';
+import { type ReplyDraft, tokenCounts } from '../client/reply.ts';
+import type { Reader } from './attempt.ts';
+import { Chunk, type Delta } from './chunk.ts';
 import { ToolCalls } from './tool-calls.ts';
 
-/** About a million tokens: more than any model writes, unless it is stuck. */
-export const MAX_REPLY_CHARACTERS = 4_000_000;
-
-export function tooLarge(): Fault {
-  return new Fault('bad_request', `The reply is longer than ${MAX_REPLY_CHARACTERS} characters. Set maxTokens.`);
-}
-
-/** Builds one reply from its chunks. */
-export class Completion {
+/** Builds one reply from the chunks of chat completions. */
+export class Completion implements Reader {
   #finishReason = '';
-  #size = 0;
   #refusal = '';
-  #usage: TokenCounts | undefined;
   #extra: Json | undefined;
   readonly #reasoning = { reasoning_content: '', reasoning: '' };
   readonly #details: Record<string, Json>[] = [];
-  readonly #text: ReasoningFilter;
+  readonly #draft: ReplyDraft;
   readonly #calls: ToolCalls;
 
-  constructor(request: ModelRequest, onText: (text: string) => void) {
-    this.#text = new ReasoningFilter(onText);
+  constructor(request: ModelRequest, draft: ReplyDraft) {
+    this.#draft = draft;
     this.#calls = new ToolCalls(request);
   }
 
@@ -33,51 +25,48 @@ export class Completion {
     return this.#finishReason !== '';
   }
 
-  /** Whether the chunk moved the reply on. An empty one is only a keep-alive. */
-  add({ choices, usage }: Chunk): boolean {
-    if (usage) {
-      // Gemini counts its reasoning, which is paid for, in the total only.
-      const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
-      this.#usage = { inputTokens: usage.prompt_tokens, outputTokens };
-    }
-    const choice = choices.find(({ index }) => !index);
+  add(event: unknown): unknown {
+    const { error, choices, object } = Object(event);
+    const chunk = Chunk.safeParse(event).data;
+    if (chunk?.usage) this.#count(chunk.usage);
+    const failure = error || choices?.[0]?.error || (object === 'error' && event);
+    if (failure) return failure;
+    if (!chunk) throw new Fault('incomplete', 'A part of the reply is cut off or unreadable.');
+
+    const choice = chunk.choices.find(({ index }) => !index);
     const delta = choice?.delta ?? choice?.message;
-    const size = delta ? sizeOf(delta) : 0;
-    this.#size += size;
-    if (this.#size > MAX_REPLY_CHARACTERS) throw tooLarge();
+    if (delta) this.#draft.grow(sizeOf(delta));
     if (delta) this.#addDelta(delta);
-    const wasFinished = this.isFinished;
+    if (choice?.finish_reason && !this.isFinished) this.#draft.grow(1);
     this.#finishReason = choice?.finish_reason || this.#finishReason;
-    return size > 0 || this.isFinished !== wasFinished;
+    return undefined;
   }
 
   end(): ModelReply {
-    const reason = this.#finishReason.toLowerCase();
-    if (this.#refusal) throw new Fault('content_filter', 'The model refused the request.', this.#refusal);
-    if (/^(?:content_filter|safety|recitation)/.test(reason)) throw new Fault('content_filter', FILTERED);
-    if (/error|abort|insufficient|malformed/.test(reason)) throw new Fault('server', 'The reply broke off.', reason);
-
-    const wasCut = /length|max_tokens/.test(reason);
-    const { text, reasoning: tagged, unfinished } = this.#text.end();
-    const toolCalls = this.#calls.end(wasCut);
-    if (!wasCut && !text.trim() && toolCalls.length === 0) {
-      if (unfinished) throw new Fault('incomplete', 'The reply ended inside its reasoning.');
-      throw new Fault('empty', 'The model sent an empty reply.');
-    }
-    const reasoning = this.#reasoning.reasoning_content || this.#reasoning.reasoning || tagged;
     const echo = Object.entries({
       ...this.#reasoning,
       reasoning_details: this.#details.length > 0 && this.#details,
       extra_content: this.#extra ?? null,
     }).filter(([, value]) => value);
-    return {
-      text,
-      toolCalls,
-      finish: wasCut ? 'length' : 'stop',
-      ...(reasoning && { reasoning }),
-      ...(echo.length > 0 && { echo: Object.fromEntries(echo) }),
-      ...(this.#usage && { usage: this.#usage }),
-    };
+    return this.#draft.end({
+      reason: this.#finishReason,
+      refusal: this.#refusal,
+      calls: this.#calls.end(),
+      reasoning: this.#reasoning.reasoning_content || this.#reasoning.reasoning,
+      echo: echo.length > 0 ? Object.fromEntries(echo) : undefined,
+    });
+  }
+
+  #count(usage: NonNullable<Chunk['usage']>): void {
+    // Gemini counts its reasoning, which is paid for, in the total only.
+    const unlisted = Math.max(0, (usage.total_tokens ?? 0) - usage.prompt_tokens - usage.completion_tokens);
+    this.#draft.count(
+      tokenCounts(usage.prompt_tokens, usage.completion_tokens + unlisted, {
+        cachedInputTokens: usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+        cacheWriteTokens: usage.prompt_tokens_details?.cache_write_tokens,
+        reasoningTokens: usage.completion_tokens_details?.reasoning_tokens || unlisted,
+      }),
+    );
   }
 
   #addDelta(delta: Delta): void {
@@ -87,7 +76,7 @@ export class Completion {
     this.#extra = delta.extra_content ?? this.#extra;
     for (const detail of delta.reasoning_details) this.#addDetail(detail);
     for (const call of delta.tool_calls) this.#calls.add(call);
-    this.#text.push(delta.content);
+    this.#draft.say(delta.content);
   }
 
   /** OpenRouter streams a signed block in fragments, and the signature only holds for the block as a whole. */

@@ -1,4 +1,5 @@
-import type { Fault } from './faults.ts';
+import type { Fault } from '../client/faults.ts';
+import { ABOUT_JSON } from '../client/prompt.ts';
 
 /** The ways to ask for JSON, from the one that binds a model most. With `prompt`, only the prompt asks. */
 export type JsonMode = 'strict' | 'json_schema' | 'json_object' | 'prompt';
@@ -7,6 +8,7 @@ export type JsonMode = 'strict' | 'json_schema' | 'json_object' | 'prompt';
 export interface Dialect {
   readonly tokenLimit: 'max_tokens' | 'max_completion_tokens';
   readonly json: JsonMode;
+  readonly stream: boolean;
   readonly streamOptions: boolean;
   readonly temperature: boolean;
   /** Whether earlier reasoning is sent back. `required` gives an empty one to the messages that have none. */
@@ -21,15 +23,14 @@ export interface Lesson {
 }
 
 /** Ollama silently ignores the newer name of the token limit, so only OpenAI starts with it. */
-export function firstDialect(isOpenAI: boolean): Dialect {
+export function firstDialect(isOpenAI: boolean, stream: boolean): Dialect {
   const tokenLimit = isOpenAI ? 'max_completion_tokens' : 'max_tokens';
-  return { tokenLimit, json: 'strict', streamOptions: true, temperature: true, echo: 'kept' };
+  return { tokenLimit, json: 'strict', stream, streamOptions: true, temperature: true, echo: 'kept' };
 }
 
 const WEAKER = { strict: 'json_schema', json_schema: 'json_object', json_object: 'prompt' } as const;
 const UNSUPPORTED = /support|unknown|unrecogni[sz]ed|unexpected|not (?:permitted|allowed)|extra|deprecated/i;
-const ABOUT_JSON =
-  /response.?(?:format|schema|mime)|json.?(?:schema|object|mode)|structured.output|grammar|\bstrict\b/i;
+const NO_STREAMING = /verified to stream|\bstream(?:ing)?\b.{0,40}(?:not |un)support|not support stream/i;
 const ABOUT_THIS_SCHEMA = /invalid (?:json.)?schema|conversion|grammar|response_schema|features not supported/i;
 
 /**
@@ -48,11 +49,20 @@ export function lessonOf(fault: Fault, dialect: Dialect, sent: Sent, tried: Part
     if (said.includes(other) || UNSUPPORTED.test(said)) return lasting({ tokenLimit: other });
   }
   if (objects('stream_options') && dialect.streamOptions) return lasting({ streamOptions: false });
+  if (dialect.stream && NO_STREAMING.test(said)) return lasting({ stream: false });
   if (objects('temperature') && dialect.temperature && UNSUPPORTED.test(said)) return lasting({ temperature: false });
   if (sent.json !== 'prompt' && ABOUT_JSON.test(said)) {
     return { change: { json: WEAKER[sent.json] }, lasting: fault.code !== 'server' && !ABOUT_THIS_SCHEMA.test(said) };
   }
-  if (dialect.echo === 'kept' && /reasoning(?:_content|_details)?\b|extra_content/.test(said)) {
+  if (dialect.echo === 'kept' && /encrypted.content|type 'reasoning'|item with id 'rs_/i.test(said)) {
+    // Unless the model has no reasoning at all, it is that of one conversation which cannot be read.
+    return { change: { echo: 'dropped' }, lasting: UNSUPPORTED.test(said) };
+  }
+  if (
+    'messages' in sent.body &&
+    dialect.echo === 'kept' &&
+    /reasoning(?:_content|_details)?\b|extra_content/.test(said)
+  ) {
     return lasting({ echo: /passed back|missing|required/i.test(said) ? 'required' : 'dropped' });
   }
   return undefined;

@@ -1,7 +1,10 @@
 import { unescape as decode } from 'node:querystring';
-import { LONGEST_TIMEOUT_MS } from '../../runtime/api/clock.ts';
-import { ModelError, UsageError } from '../../runtime/api/errors.ts';
-import { Fault, SET_KEY, type Target } from './faults.ts';
+import { UsageError } from '../../runtime/api/errors.ts';
+import type { Target } from '../client/faults.ts';
+
+interface Resource {
+  create(body: never, options: never): { asResponse(): Promise<Response> };
+}
 
 /** The part of the `openai` package's client that is used, so that its types stay out of ours. */
 export interface ChatClient {
@@ -10,6 +13,7 @@ export interface ChatClient {
   readonly chat: {
     readonly completions: { create(body: never, options: never): { asResponse(): Promise<Response> } };
   };
+  readonly responses?: Resource;
 }
 
 export interface EndpointOptions {
@@ -25,15 +29,14 @@ export interface EndpointOptions {
 
 export interface Endpoint extends Target {
   readonly isOpenAI: boolean;
-  post(body: object, signal: AbortSignal): Promise<Response>;
-  /** One line, without any secret. It has no cause, since the SDK's errors hold what the server sent. */
-  publish(fault: Fault): ModelError;
+  readonly client: ChatClient | undefined;
+  readonly authorization: string | null;
+  readonly query: Readonly<Record<string, string>>;
+  readonly headers: Headers;
+  secrets(): string[];
 }
 
 const OPENAI_URL = 'https://api.openai.com/v1';
-const QUOTED_CHARACTERS = 300;
-// The SDK's timeout ends at the headers and cannot be turned off. The idle timeout does its job.
-const NEVER_MS = LONGEST_TIMEOUT_MS;
 
 export function endpointOf(model: string, options: EndpointOptions): Endpoint {
   if (options.client && (options.baseURL ?? options.apiKey) !== undefined) {
@@ -48,37 +51,27 @@ export function endpointOf(model: string, options: EndpointOptions): Endpoint {
   const headers = checked(options.headers ?? {});
   const hasKey = Boolean(options.client || key || basic || headers.has('authorization') || headers.has('api-key'));
 
-  let client = options.client;
-  const connect = async (): Promise<ChatClient> => {
-    if (isOpenAI && !hasKey) {
-      throw new Fault('missing_key', `OpenAI needs an API key. ${SET_KEY} For a local server, set OPENAI_BASE_URL.`);
-    }
-    if (/[^\x20-\x7e]/.test(key)) throw new Fault('auth', 'The API key has a stray character in it. Copy it again.');
-    const { sdkClient } = await import('./sdk.ts');
-    const authorization = basic ? `Basic ${basic}` : key ? `Bearer ${key}` : null;
-    return sdkClient(url, authorization, Object.fromEntries(base.searchParams));
-  };
-
   return {
     model,
     url,
     isOpenAI,
     hasKey,
-    async post(body, signal) {
-      client ??= await connect();
-      const request = { signal, headers, maxRetries: 0, timeout: NEVER_MS };
-      return client.chat.completions.create(body as never, request as never).asResponse();
-    },
-    publish({ code, message, said }) {
+    keyName: 'OPENAI_API_KEY',
+    client: options.client,
+    authorization: basic ? `Basic ${basic}` : key ? `Bearer ${key}` : null,
+    query: Object.fromEntries(base.searchParams),
+    headers,
+    secrets() {
       // A client's token is only known once it has been fetched.
       const token = options.client?.apiKey;
-      const secrets = [key, basic, ...login, ...base.searchParams.values(), typeof token === 'string' ? token : ''];
-      for (const value of headers.values()) secrets.push(value, value.replace(/^\w+ /, ''));
-      const quote = redact(said, secrets);
-      const shown = quote.length > QUOTED_CHARACTERS ? `${quote.slice(0, QUOTED_CHARACTERS)}…` : quote;
-      // A placeholder key such as "ollama" may well be a word of our own message, or a part of the URL.
-      const ours = redact(message, secrets.filter(isLong));
-      return new ModelError(code, shown ? `${ours} The server said: ${shown}` : ours);
+      return [
+        key,
+        basic,
+        ...login,
+        ...base.searchParams.values(),
+        ...headers.values(),
+        typeof token === 'string' ? token : '',
+      ];
     },
   };
 }
@@ -99,29 +92,4 @@ function checked(headers: Readonly<Record<string, string>>): Headers {
   } catch {
     throw new UsageError('invalid_argument', 'One of the headers given to openai() has a character that HTTP forbids.');
   }
-}
-
-function isLong(secret: string): boolean {
-  return secret.length >= 12;
-}
-
-function redact(text: string, secrets: readonly string[]): string {
-  const patterns = secrets
-    .filter(Boolean)
-    .flatMap((secret) => [
-      secret,
-      new URLSearchParams({ s: secret }).toString().slice(2),
-      JSON.stringify(secret).slice(1, -1),
-    ])
-    .sort((a, b) => b.length - a.length)
-    .map((secret) => {
-      const literal = secret.replace(/[^\w]/g, (character) => `\\${character}`);
-      return isLong(secret) ? literal : `(?<![a-z\\d])${literal}(?![a-z\\d])`;
-    });
-  // Servers also quote a key in part, with stars for its middle.
-  const partial = String.raw`[\w-]{0,20}\*{3,}[\w-]{0,20}|\bsk-[\w-]{8,}`;
-  return text
-    .replace(new RegExp([...patterns, partial].join('|'), 'gi'), '[redacted]')
-    .replace(/[\s\p{Cc}]+/gu, ' ')
-    .trim();
 }

@@ -1,6 +1,7 @@
 import { createParser } from 'eventsource-parser';
-import { MAX_REPLY_CHARACTERS, tooLarge } from './completion.ts';
-import { Fault, jsonOrText, type Target, wrongUrl } from './faults.ts';
+import { jsonOrText } from '../../runtime/base/json.ts';
+import { Fault, type Target, wrongUrl } from '../client/faults.ts';
+import { MAX_REPLY_CHARACTERS, tooLarge } from '../client/reply.ts';
 
 export const DONE = '[DONE]';
 
@@ -44,7 +45,7 @@ export async function* eventsOf(response: Response, target: Target): AsyncGenera
   const body = jsonOrText(whole);
   const isStream = hadEvents || !first || response.headers.get('content-type')?.includes('event-stream');
   if (whole && typeof body === 'string') return;
-  if (whole && ('choices' in Object(body) || 'error' in Object(body))) yield* [body, DONE];
+  if (whole && ['choices', 'output', 'error'].some((field) => field in Object(body))) yield* [body, DONE];
   else if (whole || !isStream) throw wrongUrl(target, 'it sent something else');
 }
 

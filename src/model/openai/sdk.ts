@@ -1,41 +1,51 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
-import { OpenAI } from 'openai';
-import type { ChatClient } from './endpoint.ts';
+import { LONGEST_TIMEOUT_MS } from '../../runtime/api/clock.ts';
+import { Fault, setKey } from '../client/faults.ts';
+import type { ChatClient, Endpoint } from './endpoint.ts';
 
 const MAX_ERROR_CHARACTERS = 64 * 1024;
 
-export function sdkClient(baseURL: string, authorization: string | null, query: Record<string, string>): ChatClient {
+export type Api = 'chat' | 'responses';
+export type Post = (body: object, signal: AbortSignal) => Promise<Response>;
+
+/** Sends through the openai package: the user's client, or else one of ours. */
+export async function poster(endpoint: Endpoint, api: Api): Promise<Post> {
+  const client = endpoint.client ?? (await ownClient(endpoint));
+  const resource = (api === 'responses' && client.responses) || client.chat.completions;
+  return async (body, signal) => {
+    if (endpoint.isOpenAI && !endpoint.hasKey) {
+      const fix = `${setKey(endpoint)} For a local server, set OPENAI_BASE_URL.`;
+      throw new Fault('missing_key', `OpenAI needs an API key. ${fix}`);
+    }
+    if (/[^\x20-\x7e]/.test(endpoint.authorization ?? '')) {
+      throw new Fault('auth', 'The API key has a stray character in it. Copy it again.');
+    }
+    // The SDK's timeout ends at the headers and cannot be turned off. The idle timeout does its job.
+    const options = { signal, headers: endpoint.headers, maxRetries: 0, timeout: LONGEST_TIMEOUT_MS };
+    return resource.create(body as never, options as never).asResponse();
+  };
+}
+
+async function ownClient({ url, authorization, query }: Endpoint): Promise<ChatClient> {
+  const [{ OpenAI }, { pooledFetch }] = await Promise.all([import('openai'), import('../client/fetch.ts')]);
   return new OpenAI({
-    baseURL,
+    baseURL: url,
     // The SDK insists on a key. The header replaces it, and null sends none.
     apiKey: 'unused',
     defaultHeaders: { authorization },
     defaultQuery: query,
     logLevel: 'off',
-    fetch: post,
+    fetch: (target, init) => pooledFetch(target, init).then(withWholeError),
   });
 }
 
-// Node's own fetch gives up after 300 s of silence, which a local model needs for a long prompt, and keeps sockets
-// open after a call.
-async function post(url: string | URL | Request, init: RequestInit = {}): Promise<Response> {
-  const { request } = String(url).startsWith('https:') ? https : http;
-  const headers = { ...Object.fromEntries(new Headers(init.headers)), connection: 'close' };
-  const incoming = await new Promise<IncomingMessage>((resolve, reject) => {
-    const outgoing = request(String(url), { method: 'POST', headers }, resolve).on('error', reject);
-    init.signal?.addEventListener('abort', () => outgoing.destroy(), { once: true });
-    outgoing.end(init.body);
-  });
-  const status = incoming.statusCode ?? 500;
-  const received = Object.entries(incoming.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  if (status < 300) return new Response(incoming, { headers: received });
-
-  // The SDK would read an error of any size, and then keep only its `error` field, which many servers do not have.
+/** The SDK would read an error of any size, and then keep only its `error` field, which many servers do not have. */
+async function withWholeError(response: Response): Promise<Response> {
+  const { ok, status, headers, body } = response;
+  if (ok || !body) return response;
   let error = '';
-  for await (const piece of incoming.setEncoding('utf8')) {
+  for await (const piece of body.pipeThrough(new TextDecoderStream())) {
     error += piece;
     if (error.length > MAX_ERROR_CHARACTERS) break;
   }
-  return Response.json({ error }, { status, headers: received });
+  return Response.json({ error }, { status, headers });
 }

@@ -1,10 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import type { Json } from '../../../machines/message.ts';
-import type { ModelRequest, ToolCall } from '../../runtime/api/model.ts';
+import type { ModelRequest } from '../../runtime/api/model.ts';
+import { checkCallCount, type RawCall } from '../client/reply.ts';
 import type { CallDelta } from './chunk.ts';
-import { Fault } from './faults.ts';
-
-const MAX_CALLS = 1000;
 
 class Draft {
   id = '';
@@ -58,7 +55,7 @@ export class ToolCalls {
     if (!draft) {
       if (!(delta.id || name || piece)) return;
       draft = new Draft(delta.index);
-      if (this.#drafts.push(draft) > MAX_CALLS) throw unreadable(`The reply has more than ${MAX_CALLS} tool calls.`);
+      checkCallCount(this.#drafts.push(draft));
     }
     draft.id ||= delta.id;
     if (draft.name !== name) draft.name += name;
@@ -66,16 +63,13 @@ export class ToolCalls {
     draft.append(piece);
   }
 
-  /** Arguments are never repaired: half a call must not run. */
-  end(wasCut: boolean): ToolCall[] {
-    const earlier = this.#request.messages.flatMap((message) => (message.role === 'tool' ? message.toolCallId : []));
-    const taken = new Set(['', ...earlier]);
-    return this.#drafts.map((draft) => {
-      const id = taken.has(draft.id) ? `call_${randomUUID().replaceAll('-', '')}` : draft.id;
-      taken.add(id);
-      const echo = draft.extra !== undefined && { echo: { extra_content: draft.extra } };
-      return { id, name: draft.name, arguments: argumentsOf(draft, wasCut), ...echo };
-    });
+  end(): RawCall[] {
+    return this.#drafts.map(({ id, name, arguments: text, extra }) => ({
+      id,
+      name,
+      arguments: text,
+      echo: extra === undefined ? undefined : { extra_content: extra },
+    }));
   }
 
   #continued({ id, index }: CallDelta, name: string): Draft | undefined {
@@ -88,19 +82,4 @@ export class ToolCalls {
     const spellsTool = this.#request.tools?.some((tool) => tool.name.startsWith(draft.name + name));
     return spellsTool && !draft.arguments ? draft : undefined;
   }
-}
-
-function argumentsOf(draft: Draft, wasCut: boolean): Json {
-  if (!draft.name) throw unreadable('The model called a tool without naming it.');
-  if (!draft.arguments && !wasCut) return {};
-  try {
-    return JSON.parse(draft.arguments) ?? {};
-  } catch {
-    const why = wasCut ? 'were cut off by the token limit' : 'are cut off or not valid JSON';
-    throw unreadable(`The arguments for the tool "${draft.name.slice(0, 200)}" ${why}.`);
-  }
-}
-
-function unreadable(message: string): Fault {
-  return new Fault('bad_tool_arguments', message);
 }

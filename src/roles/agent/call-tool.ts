@@ -1,9 +1,9 @@
-import { inspect } from 'node:util';
 import { z } from 'zod';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import type { ToolCall } from '../../runtime/api/model.ts';
 import type { Scope } from '../../runtime/api/scope.ts';
 import { markHandled } from '../../runtime/base/async.ts';
+import { parseLenientlyAsync } from '../../runtime/base/json-schema.ts';
 import { describeIssues } from '../../runtime/base/validate.ts';
 import { Invocation } from '../../runtime/core/invocation.ts';
 import type { Turn } from '../../runtime/core/turn.ts';
@@ -12,7 +12,7 @@ import { scopeOf } from '../scope.ts';
 import type { Tool } from '../tool.ts';
 import type { Outcome } from './notes.ts';
 import type { Persona } from './persona.ts';
-import * as wording from './wording.ts';
+import { afterHooks, shownOf } from './result.ts';
 
 const Approval = z.union([z.boolean(), z.object({ approved: z.boolean(), reason: z.string().optional() })], {
   error: 'expected true, false or { approved, reason }',
@@ -24,28 +24,31 @@ export async function callTool(invocation: Invocation, speaker: Persona, call: T
   const { tools, handoffs } = speaker.kit;
   const hooks = speaker.hooksFor(instance).flatMap((set) => set.tool ?? []);
   let handoff = false;
+  let shown: Outcome | undefined;
 
   const core = async ({ name, arguments: given }: ToolCall): Promise<string> => {
     const tool = tools.get(name);
     if (!tool) throw unknownTool(name, [...tools.keys()]);
-    const { data: input, error } = await tool.input.safeParseAsync(given);
+    const { result: parsed, json } = await parseLenientlyAsync(tool.input, given);
+    const { data: input, error } = parsed;
     if (error) throw new RolechartError('bad_arguments', `The arguments are not valid. ${describeIssues(error)}`);
     const scope = scopeOf(invocation, name);
     const { needsApproval } = tool;
     if (typeof needsApproval === 'function' ? await needsApproval(input, scope) : needsApproval) {
-      await approval(scope, name, given);
+      await approval(scope, name, json);
     }
     invocation.throwIfEnded();
     const result = await (tool.timeoutMs ? runInTime(invocation, tool, input, tool.timeoutMs) : tool.run(input, scope));
     handoff = name === call.name && handoffs.has(name);
-    return textOf(result);
+    shown = shownOf(result);
+    return shown.result;
   };
 
-  const result =
-    hooks.length === 0
-      ? await core(call)
-      : textOf(await through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), core));
-  return handoff ? { result, handoff } : { result };
+  const returned = await (hooks.length === 0
+    ? core(call)
+    : through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), core));
+  const outcome = afterHooks(returned, shown);
+  return handoff ? { ...outcome, handoff } : outcome;
 }
 
 async function approval(scope: Scope, tool: string, given: unknown): Promise<void> {
@@ -100,19 +103,3 @@ const unknownTool = (name: string, known: readonly string[]): RolechartError =>
     'unknown_tool',
     `There is no tool named "${name}". ${known.length > 0 ? `The tools are: ${known.join(', ')}.` : 'There are no tools.'}`,
   );
-
-function textOf(result: unknown): string {
-  if (typeof result === 'string') return result || wording.NO_TEXT;
-  try {
-    return JSON.stringify(result, asData) ?? wording.NO_RESULT;
-  } catch {
-    // The tool has done its work, so a cycle in its result must not read as a failure.
-    return inspect(result, { depth: 4, breakLength: Number.POSITIVE_INFINITY });
-  }
-}
-
-/** JSON would show these as `{}`, or not at all. */
-function asData(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) return [...value];
-  return typeof value === 'bigint' || value instanceof Error ? String(value) : value;
-}

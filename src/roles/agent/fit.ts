@@ -2,10 +2,11 @@ import type { FitInput, Recap } from '../../../machines/roles/agent.ts';
 import type { PromptMessage } from '../../runtime/api/model.ts';
 import { estimateTokens } from '../../runtime/base/budget.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
+import { filesOf } from '../../runtime/base/prompt-files.ts';
 import type { Invocation } from '../../runtime/core/invocation.ts';
 import { callModel } from '../../runtime/core/model-call.ts';
 import type { Line } from './history.ts';
-import { clipped, defused, describeCall, spoken } from './lines.ts';
+import { clipped, defused, describeCall, namesOf, spoken } from './lines.ts';
 import { Persona } from './persona.ts';
 import { beginView, View } from './view.ts';
 import * as wording from './wording.ts';
@@ -62,10 +63,10 @@ async function summaryOf(invocation: Invocation, view: View, earlier: string, li
 
 function transcriptOf({ message, own, prompt }: Line): string {
   const parts = prompt.map((part) => {
-    if (part.role === 'tool') return `Result: ${part.content}`;
+    const said = part.role === 'tool' ? `Result: ${part.content}` : part.content;
     const calls = (part.role === 'assistant' && part.toolCalls) || [];
     const called = calls.map((call) => `Calls ${describeCall(call)}`);
-    return [part.content, ...called].filter(Boolean).join('\n');
+    return [said, namesOf(filesOf(part)), ...called].filter(Boolean).join('\n');
   });
   return own || isFromCaller(message) ? spoken(message.from, parts.join('\n')) : parts.join('\n');
 }

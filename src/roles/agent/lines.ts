@@ -1,8 +1,11 @@
-import type { Message } from '../../../machines/message.ts';
+import { isUtf8 } from 'node:buffer';
+import type { Attachment, Message } from '../../../machines/message.ts';
 import { fairShare, withoutMiddle } from '../../model/shorten.ts';
 import type { PromptMessage, ToolCall } from '../../runtime/api/model.ts';
 import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/base/budget.ts';
+import { describeFile, estimateFile } from '../../runtime/base/files.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
+import { filesOf } from '../../runtime/base/prompt-files.ts';
 import type { ToolUse } from './notes.ts';
 import * as wording from './wording.ts';
 
@@ -30,14 +33,36 @@ export function clipped(text: string, tokens: number): string {
   return text.length <= half * 2 + wording.CLIPPED.length ? text : withoutMiddle(text, half, wording.CLIPPED);
 }
 
+const TEXT_FILE = /^text\/|^application\/(?:.+\+)?(?:json|xml|yaml)$/;
+
+/** Any model can read a file of text, so that becomes a part of the message, to be clipped and defused with it. */
+function withTextFiles(content: string, given: readonly Attachment[] | undefined): [string, { files?: Attachment[] }] {
+  if (!given) return [content, {}];
+  const files: Attachment[] = [];
+  const texts = given.flatMap((file) => {
+    const bytes = TEXT_FILE.test(file.mediaType) && Buffer.from(file.data, 'base64');
+    if (bytes && isUtf8(bytes)) return wording.textFile(describeFile(file), new TextDecoder().decode(bytes));
+    files.push(file);
+    return [];
+  });
+  return [[content, ...texts].filter(Boolean).join('\n\n'), files.length > 0 ? { files } : {}];
+}
+
 /** Its text is clipped to `limit` tokens. */
 export function speech(message: Message, own: boolean, limit: number): PromptMessage[] {
   const { content, data, interrupted } = message;
-  const said = defused(clipped(content || (data === undefined ? '' : JSON.stringify(data)), limit));
+  const [whole, shown] = withTextFiles(content || (data === undefined ? '' : JSON.stringify(data)), message.files);
+  const said = defused(clipped(whole, limit)) || namesOf(shown.files);
   const text = interrupted ? `${said} ${wording.INTERRUPTED}`.trimStart() : said || wording.NO_TEXT;
-  if (own) return [{ role: 'assistant', content: text }];
-  return [{ role: 'user', content: isFromCaller(message) ? text : spoken(message.from, text, message.to) }];
+  if (!own)
+    return [{ role: 'user', content: isFromCaller(message) ? text : spoken(message.from, text, message.to), ...shown }];
+  // No server takes a file as the assistant's.
+  const reply = { role: 'assistant', content: text } as const;
+  return shown.files ? [reply, { role: 'user', content: wording.OWN_FILES, ...shown }] : [reply];
 }
+
+export const namesOf = (files: readonly Attachment[] = []): string =>
+  defused(files.map((file) => wording.attached(describeFile(file))).join('\n'));
 
 /** Its results are clipped to `limit` tokens in all. */
 export function toolTraffic(text: string, { calls, echo }: ToolUse, limit: number): PromptMessage[] {
@@ -47,14 +72,16 @@ export function toolTraffic(text: string, { calls, echo }: ToolUse, limit: numbe
     arguments: given,
     ...(echo !== undefined && { echo }),
   }));
+  const results = calls.map(({ id, result, files }) => [id, ...withTextFiles(result, files)] as const);
   const share = fairShare(
-    calls.map(({ result }) => estimateTokens(result.length)),
+    results.map(([, result]) => estimateTokens(result.length)),
     limit,
   );
   return [
     { role: 'assistant', content: defused(text), toolCalls, ...(echo !== undefined && { echo }) },
-    ...calls.map(
-      ({ id, result }) => ({ role: 'tool', toolCallId: id, content: defused(clipped(result, share)) }) as const,
+    ...results.map(
+      ([id, result, shown]) =>
+        ({ role: 'tool', toolCallId: id, content: defused(clipped(result, share)), ...shown }) as const,
     ),
   ];
 }
@@ -64,8 +91,10 @@ export function withoutTools(prompt: readonly PromptMessage[]): PromptMessage[] 
   const calls = new Map<string, string>();
   return prompt.flatMap((message): PromptMessage[] => {
     const { content } = message;
-    if (message.role === 'tool')
-      return [{ role: 'user', content: wording.resultOf(calls.get(message.toolCallId) ?? '', content) }];
+    if (message.role === 'tool') {
+      const { toolCallId, ...result } = message;
+      return [{ ...result, role: 'user', content: wording.resultOf(calls.get(toolCallId) ?? '', content) }];
+    }
     if (message.role !== 'assistant' || !message.toolCalls) return [message];
     for (const call of message.toolCalls) calls.set(call.id, describeCall(call));
     return content ? [{ role: 'assistant', content }] : [];
@@ -79,6 +108,7 @@ export function tokensOf(prompt: readonly PromptMessage[]): number {
   for (const message of prompt) {
     const calls = message.role === 'assistant' && message.toolCalls ? JSON.stringify(message.toolCalls).length : 0;
     tokens += TOKENS_AROUND_A_MESSAGE + estimateTokens(message.content.length + calls);
+    for (const file of filesOf(message)) tokens += estimateFile(file);
   }
   return tokens;
 }

@@ -37,7 +37,11 @@ const isAnswered = (call: Partial<ToolCall & Outcome> | null): boolean =>
   typeof call?.id === 'string' &&
   typeof call.name === 'string' &&
   typeof call.result === 'string' &&
-  'arguments' in call;
+  'arguments' in call &&
+  (call.files === undefined || (Array.isArray(call.files) && call.files.every(isFile)));
+
+const isFile = (file: Partial<Attachment> | null): boolean =>
+  typeof file?.mediaType === 'string' && typeof file.data === 'string';
 
 export function asRecap({ cause, content, data }: Message): Recap | undefined {
   const cut = cause === RECAP ? RecapShape.safeParse(data).data : undefined;

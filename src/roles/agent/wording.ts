@@ -20,6 +20,10 @@ export const resultOf = (call: string, result: string): string => `(The result o
 export const correction = (problem: string): string =>
   `Your last reply could not be used. ${problem}\nTry again, with no apology.`;
 
+export const attached = (file: string): string => `(A file ${file} is attached.)`;
+export const textFile = (file: string, text: string): string => `(The text of the file ${file})\n${text}`;
+export const OWN_FILES = '(These are the files of your last reply.)';
+
 export const NO_TEXT = '(no text)';
 export const INTERRUPTED = '(interrupted)';
 export const NO_RESULT = 'Done.';
@@ -34,3 +38,6 @@ export const summarize = (name: string, words: number): string =>
 export const NOT_STARTED = 'Not run: the turn ended before this call began.';
 export const ABANDONED = 'The turn ended while this call ran, so its outcome is unknown.';
 export const UNANSWERED = 'Not finished: the turn ended while this call waited for a person.';
+
+export const filesRefused = (why: string): string => `(The tool ran, but its files cannot be shown. ${why})`;
+export const FILES_WITHHELD = '(The files of this result are withheld.)';

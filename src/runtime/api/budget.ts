@@ -2,9 +2,11 @@
 export interface Budget {
   /** For a run, 200 by default, so that roles that wake each other cannot go on for ever. */
   readonly turns?: number;
-  /** In and out. A call starts only if its prompt and those in flight fit, so only replies can overshoot. */
+  /** Of models. A retry is a part of its call. No limit by default. */
+  readonly calls?: number;
+  /** In and out. A call reserves its prompt and its `maxTokens`, and waits for those in flight if that does not fit. */
   readonly tokens?: number;
-  /** Needs `usdPerMillion` on every model. */
+  /** Needs a price for every model: its list price, or `usdPerMillion`. */
   readonly usd?: number;
   /** From the start of a run, waits included. */
   readonly ms?: number;

@@ -24,6 +24,7 @@ export type ModelErrorCode =
   | 'content_filter'
   | 'bad_request'
   | 'bad_tool_arguments'
+  | 'unsupported_file'
   | 'connection'
   | 'timeout'
   | 'incomplete'

@@ -2,7 +2,7 @@ import type { StateValue } from 'xstate';
 import type { Json, Message } from '../../../machines/message.ts';
 import type { Stage } from '../../../machines/runtime/subscription.ts';
 import type { ErrorRecord } from './errors.ts';
-import type { JsonSchema, Label, ModelRetry, TokenCounts, ToolCall, Usage } from './model.ts';
+import type { Charge, JsonSchema, Label, ModelRetry, ToolCall, Usage } from './model.ts';
 
 /** A question to a person that has no answer yet. */
 export interface Wait {
@@ -60,15 +60,15 @@ export type EventBody =
   | (OfEffect & { readonly type: 'action.started'; readonly action: string; readonly next: readonly string[] })
   | (OfEffect & { readonly type: 'action.ended'; readonly action: string; readonly error?: ErrorRecord })
   | (OfEffect & { readonly type: 'model.started'; readonly model: string; readonly label: Label })
-  /** `offset` is the length of the call's text before this piece. */
-  | (OfEffect & { readonly type: 'model.text'; readonly text: string; readonly offset: number })
+  /** `offset` is the length of the call's text before this piece. With a schema, `object` is its JSON so far. */
+  | (OfEffect & { readonly type: 'model.text'; readonly text: string; readonly offset: number; readonly object?: Json })
   /** The text of this call so far is void. */
   | (OfEffect & { readonly type: 'model.retry' } & ModelRetry)
   | (OfEffect & {
       readonly type: 'model.ended';
       readonly model: string;
       readonly label: Label;
-      readonly usage: TokenCounts & { readonly usd: number };
+      readonly usage: Charge;
       readonly error?: ErrorRecord;
     })
   | (OfEffect & { readonly type: 'tool.started'; readonly call: Omit<ToolCall, 'echo'> })

@@ -56,7 +56,25 @@ export interface ModelRequest {
 export interface TokenCounts {
   readonly inputTokens: number;
   readonly outputTokens: number;
+  /** Of the input, read from the server's cache. Like the next two, it is absent if there were none. */
+  readonly cachedInputTokens?: number;
+  /** Of the input, written to the server's cache. */
+  readonly cacheWriteTokens?: number;
+  /** Of the output. */
+  readonly reasoningTokens?: number;
 }
+
+/** Of a million tokens. A part with no price of its own has that of `input` or of `output`. */
+export interface Price {
+  readonly input: number;
+  readonly output: number;
+  readonly cachedInput?: number;
+  readonly cacheWrite?: number;
+  readonly reasoning?: number;
+}
+
+/** The dollars that one request costs. */
+export type Cost = (tokens: TokenCounts) => number;
 
 export interface ModelReply {
   /** Without any reasoning. */
@@ -84,15 +102,34 @@ export interface ModelCallOptions {
   readonly clock: Clock;
   /** Gets the reply's text as it arrives, without any reasoning. */
   onText(text: string): void;
-  /** The text so far is void, and the request will be sent again. */
+  /** The text so far is void, and the request will be sent again. It throws if the budget does not allow that. */
   onRetry(retry: ModelRetry): void;
+  /** The server's latest count for the request under way. It is charged even if no reply comes of it. */
+  onUsage?(usage: TokenCounts): void;
+  /** Emits a `warning` event. */
+  onWarning?(text: string): void;
+  /** The call is passed to this model, which events name and whose price holds from now on. */
+  onModel?(model: Model): void;
 }
 
-/** Implement this to use a model that `openai()` cannot reach. An expected fault is thrown as a `ModelError`. */
+/** Implement this to use a model that `openai()` and `aiSdk()` cannot reach. An expected fault is thrown as a `ModelError`. */
 export interface Model {
   readonly name: string;
-  readonly usdPerMillion?: { readonly input: number; readonly output: number };
+  readonly usdPerMillion?: Price;
+  /** Asked once, before the first call, if there is no `usdPerMillion`. */
+  findPrice?(): Promise<Cost | undefined>;
+  /** The limit that it gives to requests with none, for a budget to reserve. */
+  readonly maxTokens?: number;
+  /** The files that it takes, such as `application/pdf`, `image/*`, or `*` for all. By default, none. */
+  readonly mediaTypes?: readonly string[];
   call(request: ModelRequest, options: ModelCallOptions): Promise<ModelReply>;
+}
+
+/** What one call has used, all its attempts included. */
+export interface Charge extends TokenCounts {
+  readonly usd: number;
+  /** It ended while it waited for room in the budget, so it counts as no call. */
+  readonly unsent?: true;
 }
 
 export interface Spending extends TokenCounts {

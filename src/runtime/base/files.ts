@@ -55,6 +55,16 @@ export function toFiles(given: unknown, what: string): readonly Attachment[] | u
   return files.length > 0 ? Object.freeze(files) : undefined;
 }
 
+/** A run's input or an action's reply, with the bytes of its `files` as base64. All else is left as it is. */
+export function withStorableFiles(input: unknown): unknown {
+  const { files } = Object(input);
+  const hasBytes = (file?: AttachmentInput): boolean =>
+    typeof file?.mediaType === 'string' && (isUint8Array(file.data) || isAnyArrayBuffer(file.data));
+  return Array.isArray(files) && files.some(hasBytes)
+    ? { ...Object(input), files: toFiles(files, 'A message') }
+    : input;
+}
+
 function plainType(type: string): string {
   const bare = (type.split(';', 1)[0] as string).trim().toLowerCase();
   return bare === 'image/jpg' ? 'image/jpeg' : bare;
@@ -65,4 +75,14 @@ function bytesOf(data: unknown): Buffer | undefined {
   if (isAnyArrayBuffer(data)) return Buffer.from(data);
   const text = typeof data === 'string' ? data.replace(DATA_URL, '') : undefined;
   return text !== undefined && BASE64.test(text) ? Buffer.from(text, 'base64') : undefined;
+}
+
+/** For an error, or for a model that is not shown the file. */
+export const describeFile = ({ name, mediaType }: Attachment): string =>
+  name ? `${JSON.stringify(name)} (${mediaType})` : `of type ${mediaType}`;
+
+/** Very roughly. A server scales an image down, and most of a large PDF is pictures. */
+export function estimateFile(file: Attachment): number {
+  if (file.mediaType.startsWith('image/')) return 1000;
+  return Math.ceil(Math.min(20_000, 200 + sizeOf(file) / (file.mediaType === 'application/pdf' ? 50 : 500)));
 }

@@ -42,3 +42,33 @@ export function toJson(value: unknown, what: string): Json | undefined {
 
 /** An id that is the same whenever `text` is, and safe in a header or a URL. */
 export const digest = (text: string): string => hash('sha256', text).slice(0, 32);
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(\d+)(?:\.(\d+))?([eE][+-]?\d+)?/g;
+
+/**
+ * What to tell a model whose valid JSON has a number that `JSON.parse` would change. With `reprinted`, the
+ * text may have been through a parser, so a large integer that merely prints the same is not trusted.
+ */
+export function roundedIn(json: string, { reprinted = false } = {}): string | undefined {
+  for (const [token, whole, fraction = '', exponent] of json.matchAll(STRING_OR_NUMBER)) {
+    const value = Math.abs(Number(token));
+    if (whole === undefined || (!fraction && !exponent && Number.isSafeInteger(value))) continue;
+    const digits = significant(whole + fraction);
+    const exact = value.toExponential(Math.min(100, Math.max(0, digits.length - 1)));
+    const forms = reprinted && !fraction && !exponent ? [value.toExponential(100)] : [exact, value.toExponential()];
+    const isExact = forms.some((form) => significant(form.replace(/\.|e.*/g, '')) === digits);
+    if (!isExact)
+      return `the number ${token.slice(0, 40)} would be rounded, so give it as a string or with fewer digits`;
+  }
+  return undefined;
+}
+
+const significant = (digits: string): string => /[1-9](?:\d*[1-9])?/.exec(digits)?.[0] ?? '';
+
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,27 +1,8 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { UsageError, type UsageErrorCode } from '../api/errors.ts';
-import type { JsonSchema } from '../api/model.ts';
 import type { Role } from '../api/roles.ts';
 
-const jsonSchemas = new WeakMap<z.ZodType, JsonSchema>();
-
-/** What a value must look like before it is parsed. */
-export function jsonSchemaOf(schema: z.ZodType): JsonSchema {
-  let known = jsonSchemas.get(schema);
-  if (!known) {
-    const { $schema: _, ...rest } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
-    known = JSON.parse(JSON.stringify(rest)) as JsonSchema;
-    jsonSchemas.set(schema, known);
-  }
-  return known;
-}
-
-/** Stands in for a schema that another process has. It makes the same prompts, but lacks the refinements. */
-export function schemaFrom(jsonSchema: JsonSchema): z.ZodType {
-  const schema = z.fromJSONSchema(jsonSchema);
-  jsonSchemas.set(schema, jsonSchema);
-  return schema;
-}
+export { jsonSchemaOf, schemaFrom } from './json-schema.ts';
 
 /** One line that names each field at fault. */
 export function describeIssues(error: z.ZodError): string {

@@ -5,6 +5,7 @@ import type { SystemEvent, TurnOutcome } from '../api/events.ts';
 import type { AskOptions } from '../api/roles.ts';
 import { calledOff, onAbort } from '../base/async.ts';
 import { digest, toJson } from '../base/json.ts';
+import { parseLeniently } from '../base/json-schema.ts';
 import { hasOwnId, toMessage } from '../base/message.ts';
 import { checkKeys, describeIssues, jsonSchemaOf } from '../base/validate.ts';
 import { type Entry, eventOf } from '../journal/entries.ts';
@@ -125,7 +126,7 @@ export function stableId(invocation: Invocation, name: string, input: MessageInp
 export function typedReply(reply: Message, output: z.ZodType | undefined): Message {
   if (!output) return reply;
   const { from, interrupted } = reply;
-  const { data, error } = output.safeParse(reply.data);
+  const { data, error } = parseLeniently(output, reply.data).result;
   if (!error) return Object.freeze({ ...reply, data: data as Message['data'] });
   throw interrupted
     ? new CancelledError('interrupted', `${from} was interrupted before it had the data that was asked for.`)

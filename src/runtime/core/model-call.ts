@@ -1,9 +1,14 @@
-import { BudgetError, UsageError } from '../api/errors.ts';
+import { BudgetError, reviveError, UsageError } from '../api/errors.ts';
 import type { HookInfo, Hooks } from '../api/hooks.ts';
-import type { Model, ModelCallOptions, ModelReply, ModelRequest, TokenCounts } from '../api/model.ts';
+import type { Model, ModelCallOptions, ModelReply, ModelRequest } from '../api/model.ts';
 import { withSignal } from '../base/attach.ts';
-import { estimatePrompt, estimateTokens, priceOf } from '../base/budget.ts';
+import { Bill } from '../base/bill.ts';
+import { limitsCalls, type Reservation } from '../base/budget.ts';
 import { digest } from '../base/json.ts';
+import { takeSchemaWarnings } from '../base/json-schema.ts';
+import { partialJson } from '../base/partial-json.ts';
+import { loadPrice } from '../base/price.ts';
+import { fitFiles } from '../base/prompt-files.ts';
 import { through } from '../env/hooks.ts';
 import { perform } from './effects.ts';
 import type { Invocation } from './invocation.ts';
@@ -40,56 +45,34 @@ export async function callModel(
   const model = options.model ?? turn?.instance.role.model ?? session.env.model;
   if (!model)
     throw new UsageError('no_model', `${label.role} has no model. Give \`model\` to it or to createSystem().`);
-  const used = { inputTokens: 0, outputTokens: 0 };
-  let release: (() => void) | undefined;
-  /** What has streamed, while a request is with the server. */
-  let streamed: string | undefined;
+  const { ledger, budget } = session;
+  const bill = new Bill(model);
+  let reservation: Reservation | undefined;
+  let isWaiting = false;
 
-  const count = (tokens: TokenCounts): void => {
-    used.inputTokens += tokens.inputTokens;
-    used.outputTokens += tokens.outputTokens;
-  };
-  const send = async (invocation: Invocation, sent: ModelRequest): Promise<ModelReply> => {
-    const { key } = invocation;
-    let shown = '';
-    let filter: TextFilter | undefined;
-    const begin = (): void => {
-      streamed = shown = '';
-      filter = options.filter?.();
-      if (turn && !options.quiet) turn.partial = '';
-    };
-    const show = (text: string | undefined): void => {
-      if (!text || options.quiet || invocation.ended) return;
-      const offset = shown.length;
-      shown += text;
-      if (turn) turn.partial = shown;
-      invocation.emit({ type: 'model.text', key, text, offset });
-    };
-    invocation.throwIfEnded();
-    begin();
+  const admit = (): void => {
     try {
-      const listening = withSignal<Omit<ModelCallOptions, 'signal'>>(invocation, {
-        clock: session.env.clock,
-        onText(text) {
-          if (invocation.ended) return;
-          streamed += text;
-          show(filter ? filter(text) : text);
-        },
-        onRetry(retry) {
-          if (invocation.ended) return;
-          begin();
-          invocation.emit({ type: 'model.retry', key, ...retry });
-        },
-      });
-      const reply = await (session.controls.standIn?.(invocation) ?? model).call(sent, listening);
-      show(filter?.());
-      count(
-        reply.usage ?? estimate(sent, reply.text + (reply.toolCalls.length ? JSON.stringify(reply.toolCalls) : '')),
-      );
-      return reply;
-    } finally {
-      streamed = undefined;
+      ledger.admitCall(budget, model, request);
+    } catch (error) {
+      // It ends the whole run: a chart that retried would only spin.
+      if (error instanceof BudgetError) session.run?.overspend(error);
+      throw error;
     }
+  };
+  const makeRoom = async (invocation: Invocation): Promise<void> => {
+    await loadPrice(model);
+    invocation.throwIfEnded();
+    if (!limitsCalls(budget)) return;
+    reservation = ledger.reserve(budget, model, request);
+    await reservation.room;
+    invocation.throwIfEnded();
+    admit();
+    isWaiting = false;
+  };
+  const call = (invocation: Invocation): Promise<ModelReply> => {
+    const hooks = (options.hooks ?? turn?.instance.hooks ?? session.env.hooks).flatMap((set) => set.model ?? []);
+    const next = (sent: ModelRequest): Promise<ModelReply> => send(invocation, model, sent, bill, options);
+    return hooks.length === 0 ? next(request) : through(hooks, request, hookInfo(invocation), next).then(hookedReply);
   };
 
   return perform(caller, {
@@ -97,37 +80,99 @@ export async function callModel(
     name: session.recorder.kind === 'durable' ? digest(JSON.stringify(request)) : label.action,
     idempotent: true,
     started(key) {
-      try {
-        release = session.ledger.admitCall(session.budget, model, request);
-      } catch (error) {
-        // It ends the whole run: a chart that retried would only spin.
-        if (error instanceof BudgetError) session.run?.overspend(error);
-        throw error;
-      }
+      admit();
+      isWaiting = limitsCalls(budget);
       return { type: 'model.started', key, model: model.name, label };
     },
-    run(invocation) {
-      const hooks = (options.hooks ?? turn?.instance.hooks ?? session.env.hooks).flatMap((set) => set.model ?? []);
-      if (hooks.length === 0) return send(invocation, request);
-      return through(hooks, request, hookInfo(invocation), (changed) => send(invocation, changed)).then(hookedReply);
-    },
+    run: (invocation) =>
+      isWaiting || loadPrice(model) ? makeRoom(invocation).then(() => call(invocation)) : call(invocation),
     ended(key, { error }) {
-      // A server charges for a call that was broken off, but does not say how much.
-      if (streamed !== undefined) count(estimate(request, streamed));
-      const usage = { ...used, usd: priceOf(model, used) };
-      release?.();
-      session.ledger.charge(label, usage);
-      return { type: 'model.ended', key, model: model.name, label, usage, error };
+      const usage = isWaiting ? { ...bill.close(), unsent: true as const } : bill.close();
+      ledger.charge(label, usage);
+      reservation?.release();
+      return { type: 'model.ended', key, model: bill.model.name, label, usage, error };
     },
   });
+}
+
+/** Calls the model, and passes on what it tells meanwhile. */
+async function send(
+  invocation: Invocation,
+  model: Model,
+  request: ModelRequest,
+  bill: Bill,
+  options: CallOptions,
+): Promise<ModelReply> {
+  invocation.throwIfEnded();
+  const { env, ledger, budget } = invocation.session;
+  const onWarning = (text: string): void =>
+    env.warn(text, { name: 'Warning', message: text, code: 'model' }, invocation.origin);
+  takeSchemaWarnings(request).forEach(onWarning);
+  const sent = fitFiles(request, model, onWarning);
+  let attempt = bill.open(model, sent);
+  let show = textStream(invocation, request, options);
+  const listening = withSignal<Omit<ModelCallOptions, 'signal'>>(invocation, {
+    clock: env.clock,
+    onWarning,
+    onText(text) {
+      attempt.characters += text.length;
+      show(text);
+    },
+    onUsage(usage) {
+      attempt.usage = usage;
+    },
+    onModel(next) {
+      attempt.model = bill.model = next;
+    },
+    onRetry(retry) {
+      if (invocation.ended) return;
+      bill.settle(attempt);
+      attempt = bill.open(attempt.model, sent, false);
+      show = textStream(invocation, request, options);
+      try {
+        ledger.admitCall(budget, model, sent, bill.total);
+      } catch (error) {
+        // The call fails for its own reason, which a resume can go back to.
+        throw error instanceof BudgetError ? reviveError(retry.error) : error;
+      }
+      invocation.emit({ type: 'model.retry', key: invocation.key, ...retry });
+    },
+  });
+  try {
+    const reply = await (invocation.session.controls.standIn?.(invocation) ?? model).call(sent, listening);
+    show();
+    bill.settle(attempt, reply);
+    return reply;
+  } finally {
+    bill.settle(attempt);
+  }
+}
+
+/** A text is parsed again when it has grown by this much, which keeps the work in step with its length. */
+const REPARSE_GROWTH = 1.02;
+
+/** Emits the pieces of one attempt. With no piece, it emits what the filter has held back. */
+function textStream(invocation: Invocation, { schema }: ModelRequest, options: CallOptions): (piece?: string) => void {
+  const { key, turn } = invocation;
+  const filter = options.filter?.();
+  let shown = '';
+  let parsed = 0;
+  if (turn && !options.quiet) turn.partial = '';
+  return (piece) => {
+    if (options.quiet || invocation.ended) return;
+    const text = filter ? filter(piece) : piece;
+    if (!text) return;
+    const offset = shown.length;
+    shown += text;
+    if (turn) turn.partial = shown;
+    const isDue = schema && shown.length > parsed * REPARSE_GROWTH;
+    if (isDue) parsed = shown.length;
+    const object = isDue ? partialJson(shown) : undefined;
+    invocation.emit({ type: 'model.text', key, text, offset, ...(object !== undefined && { object }) });
+  };
 }
 
 function hookedReply(reply: ModelReply): ModelReply {
   if (typeof reply?.text === 'string' && Array.isArray(reply.toolCalls)) return reply;
   throw new TypeError('a model hook must return a reply as `next` gives it: { text, toolCalls, finish }.');
 }
-
-const estimate = (request: ModelRequest, output: string): TokenCounts => ({
-  inputTokens: estimatePrompt(request),
-  outputTokens: estimateTokens(output.length),
-});

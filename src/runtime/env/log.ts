@@ -14,7 +14,7 @@ function levelOf(event: SystemEvent): keyof Logger {
 /** What people and models said is left out, since logs travel further than a store does. */
 function fieldsOf(event: SystemEvent): object {
   const { type, at: _, ...fields }: Record<string, unknown> = { ...event };
-  for (const said of ['output', 'result', 'data']) delete fields[said];
+  for (const said of ['output', 'result', 'data', 'object']) delete fields[said];
   if (event.type === 'model.text') fields.text = undefined;
   if ('message' in event)
     fields.message = { id: event.message.id, from: event.message.from, cause: event.message.cause };

@@ -16,6 +16,7 @@ import type {
 } from '../api/runs.ts';
 import { calledOff, markHandled, onAbort } from '../base/async.ts';
 import { checkBudget, requirePrice } from '../base/budget.ts';
+import { withStorableFiles } from '../base/files.ts';
 import { toJson } from '../base/json.ts';
 import { parse } from '../base/validate.ts';
 import { ReplayState } from '../journal/replay-state.ts';
@@ -119,7 +120,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       name: workflow.name,
       ...((workflow.version ?? 1) > 1 && { version: workflow.version }),
       createdAt: env.clock.now(),
-      input: durable ? toJson(input, 'In a stored run, the input') : input,
+      input: durable ? toJson(withStorableFiles(input), 'In a stored run, the input') : input,
       context: toJson(options.context, 'The context'),
       budget: this.#checkBudget(workflow, options.budget),
       owner: options.owner,

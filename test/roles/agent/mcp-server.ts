@@ -25,6 +25,10 @@ export function calculator() {
     text(JSON.stringify({ cancelled, pid: process.pid, given: process.env.GIVEN, withheld: process.env.WITHHELD })),
   );
   server.registerTool('exit', {}, () => process.exit(1));
+  const rows = z.object({ ids: z.array(z.number()), limit: z.number().optional() });
+  server.registerTool('rows', { inputSchema: rows }, (given) => ({ ...text('Found.'), structuredContent: given }));
+  server.registerTool('repeated', {}, () => ({ ...text('{ "a": 1 }'), structuredContent: { a: 1 } }));
+  server.registerTool('task', {}, () => text('')).execution = { taskSupport: 'required' };
   return server;
 }
 

@@ -47,7 +47,7 @@ test.each([
     '3',
     expect.stringMatching(/^Error: .*expected number/),
     'Error: Out of paper.',
-    '(image/png is not shown)\nA line.',
+    'A line.',
   ]);
 
   const { alice, system } = spawn([calling('hang')], { tools: server.tools });
@@ -110,4 +110,19 @@ test('a server that cannot be used is named, without its secrets', async () => {
   await expect(mcp({ command: 'no-such-mcp-server' })).rejects.toThrow(/no-such-mcp-server cannot be used.*ENOENT/);
   await expect(mcp({ url: 'not a url' })).rejects.toThrow(/url: /);
   await expect(mcp({})).rejects.toThrow(/command: /);
+});
+
+test('images and structured results reach the model, slips are mended, and a task is not offered', async () => {
+  await using server = await mcp(stdio);
+  const { alice, model } = spawn([calling('plot', ['rows', { ids: '[1]', limit: null }], 'repeated'), 'Done.'], {
+    tools: server.tools,
+  });
+  await alice.ask('Go.');
+  expect(model.requests[1].messages.slice(-3)).toMatchObject([
+    { content: 'A line.', files: [{ mediaType: 'image/png', data: 'AAAA' }] },
+    { content: 'Found.\n{"ids":[1]}' },
+    { content: '{ "a": 1 }' },
+  ]);
+  expect(server.tools.map(({ name }) => name)).not.toContain('task');
+  await expect(mcp({ ...stdio, only: ['task'] })).rejects.toThrow(/only as a task/);
 });

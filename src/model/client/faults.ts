@@ -1,6 +1,7 @@
 import type { ModelErrorCode } from '../../runtime/api/errors.ts';
+import { jsonOrText } from '../../runtime/base/json.ts';
 
-/** A failed attempt. It may hold a key that the server echoed, so it never leaves this folder as it is. */
+/** A failed attempt. It may hold a key that the server echoed, so only `published` lets it out. */
 export class Fault extends Error {
   readonly code: ModelErrorCode;
   /** The server's own words. */
@@ -21,6 +22,8 @@ export interface Target {
   /** Without credentials or a query. */
   readonly url: string;
   readonly hasKey: boolean;
+  /** Where the key is set, such as `OPENAI_API_KEY`. */
+  readonly keyName: string;
 }
 
 export interface Refusal {
@@ -39,10 +42,16 @@ const TOO_LONG =
 const NO_SUCH_MODEL =
   /model_not_found|DeploymentNotFound|(?:invalid|unknown|valid) model(?! output)|no endpoints found for|\bmodels?\b.{0,120}(?:not found|not exist)/i;
 
-export const SET_KEY = 'Set OPENAI_API_KEY, or pass apiKey.';
+/** Groq, Ollama and llama.cpp read the model's call themselves, and refuse one that other servers pass on. */
+const BAD_CALL =
+  /tool_use_failed|tool call validation failed|(?:error parsing|failed to parse) tool call|malformed.function.call/i;
+
+export const BAD_CALL_MESSAGE = 'The server could not read the call of a tool.';
+
+export const setKey = ({ keyName }: Target): string => `Set ${keyName}, or pass apiKey.`;
 
 export function wrongUrl({ url }: Target, symptom: string, said?: string): Fault {
-  const base = url.replace(/\/chat\/completions$/, '');
+  const base = url.replace(/\/(?:chat\/completions|responses)$/, '');
   const guess = base !== url || /\/v\d/.test(base) ? base : `${base}/v1`;
   const fix = guess === url ? 'Check the base URL.' : `Check the base URL: it may be ${guess}.`;
   return new Fault('bad_request', `There is no chat API at ${url} (${symptom}). ${fix}`, said);
@@ -55,6 +64,9 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
   const fault = (kind: ModelErrorCode, message: string): Fault =>
     new Fault(kind, message, said, retryAfterMs(refusal.headers, details, now));
 
+  // First, since these quote what the model wrote, which may hold any of the words below.
+  if (BAD_CALL.test(details)) return fault('bad_tool_arguments', BAD_CALL_MESSAGE);
+  if (/json_validate_failed/.test(details)) return fault('empty', 'The server threw away a reply that was not JSON.');
   if (status === 403 && /moderation|flagged/i.test(details)) return fault('content_filter', FILTERED);
   const dailyLimit = status === 429 && /per.?day/i.test(details) && !/PerMinute/.test(details);
   if (status === 402 || SPENT.test(details) || dailyLimit) {
@@ -64,8 +76,8 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
     return fault('unknown_model', `${url} has no model "${model}". Use a name that ${url}/models lists.`);
   }
   if (status === 401 || status === 403 || BAD_KEY.test(details)) {
-    if (!target.hasKey) return fault('missing_key', `${url} needs an API key. ${SET_KEY}`);
-    return fault('auth', `${url} refused the API key. Check OPENAI_API_KEY, or apiKey.`);
+    if (!target.hasKey) return fault('missing_key', `${url} needs an API key. ${setKey(target)}`);
+    return fault('auth', `${url} refused the API key. Check ${target.keyName}, or apiKey.`);
   }
   if (status === 413 || (TOO_LONG.test(details) && (status !== 429 || /too large/i.test(details)))) {
     return fault('context_length', `The prompt is too long for "${model}". Shorten it, or use a larger context.`);
@@ -82,13 +94,16 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
   if (/content_filter|content_policy/.test(details)) return fault('content_filter', FILTERED);
   if (status === 408) return fault('timeout', `${url} timed out.`);
   const refused = status ? status < 500 || status === 501 : /invalid_request/.test(details);
+  if (refused && /\/v1\/responses/.test(said)) {
+    return fault('bad_request', `${url} refused the request. Try api: 'responses'.`);
+  }
   if (refused) return fault('bad_request', `${url} refused the request.`);
   return fault('server', `${url} failed${status ? ` with HTTP ${status}` : ''}.`);
 }
 
 export const FILTERED = "The provider's content filter stopped the request. Reword it.";
 
-export function connectionFault({ url }: Target, error: unknown): Fault {
+export function connectionFault({ url }: Pick<Target, 'url'>, error: unknown): Fault {
   let cause = error;
   while (cause instanceof Error && cause.cause) cause = cause.cause;
   const { code, message } = Object(cause) as { code?: unknown; message?: unknown };
@@ -111,20 +126,12 @@ function describe(body: unknown): { said: string; details: string; code: number 
   const extras = [error?.param, error?.metadata?.raw].filter(
     (extra) => typeof extra === 'string' && !text.includes(extra),
   );
-  const code = Number(error?.code);
+  const code = Number(error?.code ?? error?.status_code);
   return {
     said: isPage ? '' : [text, ...extras.map((extra) => `(${extra})`)].join(' '),
     details: isPage ? '' : (JSON.stringify(error) ?? ''),
     code: code >= 400 && code < 600 ? code : undefined,
   };
-}
-
-export function jsonOrText(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }
 
 function retryAfterMs(headers: Headers | undefined, details: string, now: number): number | undefined {

@@ -1,0 +1,1 @@
+export { type AiSdkOptions, aiSdk, modelFetch } from './ai-sdk.ts';

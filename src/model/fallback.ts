@@ -1,0 +1,42 @@
+import { ModelError, recordError, UsageError } from '../runtime/api/errors.ts';
+import type { Model } from '../runtime/api/model.ts';
+import { costOf, loadPrice, mayHavePrice } from '../runtime/base/price.ts';
+import { fitFiles } from '../runtime/base/prompt-files.ts';
+
+/** A wrong key or request is not passed on: the next model would hide a fault that somebody must mend. */
+const isPassedOn = (error: unknown): boolean =>
+  error instanceof ModelError && (error.retryable || error.code === 'quota' || error.code === 'unsupported_file');
+
+/** Each call goes to the first model, and on to the next after an outage, a spent quota or a file that it cannot take. */
+export function fallback(given: readonly Model[]): Model {
+  if (!Array.isArray(given) || given.length === 0 || given.some((model) => typeof model?.call !== 'function')) {
+    throw new UsageError('invalid_argument', 'fallback() needs a list of models.');
+  }
+  const models: readonly Model[] = [...given];
+  const limits = models.flatMap(({ maxTokens }) => maxTokens ?? []);
+  return {
+    name: (models[0] as Model).name,
+    maxTokens: limits.length === models.length ? Math.max(...limits) : undefined,
+    mediaTypes: [...new Set(models.flatMap(({ mediaTypes = [] }) => mediaTypes))],
+    // A budget must reserve for whichever model answers.
+    async findPrice() {
+      await Promise.all(models.map(loadPrice));
+      if (!models.every(mayHavePrice)) return undefined;
+      return (tokens) => Math.max(...models.map((model) => costOf(model, tokens)));
+    },
+    async call(request, options) {
+      let attempt = 0;
+      const onRetry: typeof options.onRetry = (retry) => options.onRetry({ ...retry, attempt: ++attempt });
+      for (let at = 0; ; at++) {
+        const model = models[at] as Model;
+        options.onModel?.(model);
+        try {
+          return await model.call(fitFiles(request, model, options.onWarning), { ...options, onRetry });
+        } catch (error) {
+          if (at === models.length - 1 || options.signal.aborted || !isPassedOn(error)) throw error;
+          onRetry({ attempt, delayMs: 0, error: recordError(error) });
+        }
+      }
+    },
+  };
+}

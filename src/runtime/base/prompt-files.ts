@@ -1,0 +1,50 @@
+import type { Attachment } from '../../../machines/message.ts';
+import { ModelError } from '../api/errors.ts';
+import type { Model, ModelCallOptions, ModelRequest, PromptMessage } from '../api/model.ts';
+import { describeFile } from './files.ts';
+
+const NONE: readonly Attachment[] = [];
+
+export const filesOf = (message: PromptMessage | undefined): readonly Attachment[] =>
+  (message && message.role !== 'assistant' && message.files) || NONE;
+
+export const hasFiles = ({ messages }: ModelRequest): boolean => messages.some((one) => filesOf(one).length > 0);
+
+/** Those that the model is being asked about. Without them an answer would be worthless, so they are never left out. */
+export function askedFiles({ messages }: ModelRequest): readonly Attachment[] {
+  const last = messages.at(-1);
+  return last?.role === 'user' ? filesOf(last) : NONE;
+}
+
+/** The request with a note in place of each of these files, and a warning that says so. */
+export function withoutFiles(
+  request: ModelRequest,
+  isLeftOut: (file: Attachment) => boolean,
+  model: string,
+  onWarning: ModelCallOptions['onWarning'],
+): ModelRequest {
+  const asked = askedFiles(request);
+  const messages = request.messages.map((message, at): PromptMessage => {
+    const isAsked = asked.length > 0 && at === request.messages.length - 1;
+    const left = isAsked ? NONE : filesOf(message).filter(isLeftOut);
+    if (message.role === 'assistant' || left.length === 0) return message;
+    for (const file of left) onWarning?.(`"${model}" is not shown the file ${describeFile(file)}: it cannot take it.`);
+    const notes = left.map((file) => `(A file ${describeFile(file)} is not shown, since you cannot read it.)`);
+    const { files = [], content, ...rest } = message;
+    const kept = files.filter((file) => !left.includes(file));
+    return { ...rest, content: [content, ...notes].join('\n').trimStart(), ...(kept.length > 0 && { files: kept }) };
+  });
+  return { ...request, messages };
+}
+
+/** The request as this model can take it. A model that knows nothing of files would drop them without a word. */
+export function fitFiles(request: ModelRequest, model: Model, onWarning: ModelCallOptions['onWarning']): ModelRequest {
+  if (!hasFiles(request)) return request;
+  const { name, mediaTypes = [] } = model;
+  const isForeign = ({ mediaType }: Attachment): boolean =>
+    !mediaTypes.some((type) => (type.endsWith('*') ? mediaType.startsWith(type.slice(0, -1)) : type === mediaType));
+  const refused = askedFiles(request).find(isForeign);
+  if (!refused) return withoutFiles(request, isForeign, name, onWarning);
+  const takes = mediaTypes.length > 0 ? `It takes ${mediaTypes.join(', ')}.` : 'It lists no `mediaTypes`.';
+  throw new ModelError('unsupported_file', `"${name}" cannot take the file ${describeFile(refused)}. ${takes}`);
+}

@@ -1,0 +1,139 @@
+import { once } from 'node:events';
+import { agent, fallback, ModelError, openai, resilient } from 'rolechart';
+import { scripted } from 'rolechart/testing';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { failureOf, manualClock, never, testSystem } from '../support.ts';
+import { call } from './calling.ts';
+import { delta, mockServer, refuses } from './server.ts';
+
+const OK = { text: 'ok', toolCalls: [], finish: 'stop' };
+const own = (answer, options) => resilient({ name: 'own', call: async (...given) => answer(...given) }, options);
+
+/** Calls on a clock that stands still until it is moved. */
+async function onClock(model) {
+  const clock = manualClock();
+  const options = { clock, signal: new AbortController().signal, onText() {}, onRetry() {} };
+  // The first call loads the client, which takes real time.
+  await failureOf(model.call({ messages: [] }, { ...options, signal: AbortSignal.abort() }));
+  return { clock, send: (request, more) => model.call({ messages: [], ...request }, { ...options, ...more }) };
+}
+
+test('a model of your own is retried, and its secrets are kept out of errors', async () => {
+  const faults = [
+    new TypeError('fetch failed'),
+    Object.assign(new ModelError('rate_limit', 'Slow.'), { retryAfterMs: 9000 }),
+    new ModelError('auth', 'Not hunter2.'),
+  ];
+  const { error, retries } = call(own(() => Promise.reject(faults.shift()), { secrets: ['hunter2'] }));
+  expect((await error).message).toBe('Not [redacted].');
+  expect(retries.map((retry) => [retry.error.code, retry.delayMs >= 9000])).toEqual([
+    ['connection', false],
+    ['rate_limit', true],
+  ]);
+});
+
+test('any piece, even an empty one, puts the idle timeout off', async () => {
+  let heard: { onText(text: string): void; signal: AbortSignal };
+  const { clock, send } = await onClock(
+    own(
+      (_, options) => {
+        heard = options;
+        return never();
+      },
+      { idleTimeoutMs: 1000, retries: 0 },
+    ),
+  );
+  const error = failureOf(send());
+  await clock.advance(900);
+  heard.onText('');
+  await clock.advance(900);
+  expect(heard.signal.aborted).toBe(false);
+  await clock.advance(100);
+  expect([(await error).code, heard.signal.aborted]).toEqual(['timeout', true]);
+});
+
+test('no minute has more requests than the limit, and one that waits can be called off', async () => {
+  const times = [];
+  const { clock, send } = await onClock(own(() => times.push(clock.now()) && OK, { requestsPerMinute: 2 }));
+  await send();
+  await clock.advance(30_000);
+  const quitter = new AbortController();
+  const calls = [send(), failureOf(send({}, { signal: quitter.signal })), send(), send()];
+  await clock.advance(1);
+  quitter.abort('enough');
+  await clock.advance(120_000);
+  expect([(await Promise.all(calls))[1], times]).toEqual(['enough', [0, 30_000, 60_000, 90_000]]);
+});
+
+test("tokens a minute go by the server's count, and a request over the limit goes alone", async () => {
+  const times = [];
+  const reply = { ...OK, usage: { inputTokens: 100, outputTokens: 200 } };
+  const { clock, send } = await onClock(own(() => times.push(clock.now()) && reply, { tokensPerMinute: 1000 }));
+  const calls = [600, 600, 600, 5000].map((maxTokens) => send({ maxTokens }));
+  await clock.advance(200_000);
+  await Promise.all(calls);
+  expect(times.map((time) => Math.round(time / 60_000))).toEqual([0, 0, 1, 2]);
+});
+
+test.each([
+  ['an outage', { chunks: [delta({ content: 'Half' })] }],
+  ['a spent quota', refuses(402, 'No credit')],
+])('after %s the next model answers, and events and cost name it', async (_, answer) => {
+  const first = openai('first', { baseURL: (await mockServer([answer])).url, retries: 0 });
+  const usage = { inputTokens: 1e6, outputTokens: 0 };
+  const second = scripted([{ text: 'Whole', usage }], { name: 'second', usdPerMillion: { input: 3, output: 0 } });
+  const system = testSystem({ model: fallback([first, second]) });
+  const alice = system.spawn(agent({ name: 'Alice' }));
+  expect((await alice.ask('Hi')).content).toBe('Whole');
+  expect(system.eventsOf('model.retry')).toMatchObject([{ attempt: 1, delayMs: 0 }]);
+  expect(system.eventsOf('model.text').at(-1)).toMatchObject({ text: 'Whole', offset: 0 });
+  expect(system.eventsOf('model.ended')).toMatchObject([{ model: 'second', usage: { usd: 3 } }]);
+});
+
+test("a wrong key is not hidden by the next model, and the last model's failure is the call's", async () => {
+  const failing = (code) => scripted([new ModelError(code, code)]);
+  expect((await call(fallback([failing('auth'), scripted(['ok'])])).error).code).toBe('auth');
+  expect((await call(fallback([failing('server'), failing('quota')])).error).code).toBe('quota');
+  expect(() => fallback([])).toThrow(/list of models/);
+});
+
+test('a file goes to the first model that takes it', async () => {
+  const model = fallback([{ name: 'blind', call: never }, scripted(['A cat.'])]);
+  const files = [{ mediaType: 'image/png', data: 'AAAA' }];
+  expect(
+    (
+      await testSystem({ model })
+        .spawn(agent({ name: 'A' }))
+        .ask({ content: '', files })
+    ).content,
+  ).toBe('A cat.');
+});
+
+test('a usd budget needs the price of every model, before anything is sent', async () => {
+  const priced = scripted(['ok'], { usdPerMillion: { input: 1, output: 1 } });
+  const system = testSystem({ model: fallback([priced, scripted([])]), budget: { usd: 1 } });
+  expect([(await failureOf(system.spawn(agent({ name: 'A' })).ask('Hi'))).code, priced.requests]).toEqual([
+    'no_price',
+    [],
+  ]);
+});
+
+test('HTTP_PROXY, HTTPS_PROXY and NO_PROXY hold, and by default loopback is direct', async () => {
+  const [proxy, direct] = [await mockServer(['by proxy']), await mockServer(['direct'])];
+  const address = new URL(proxy.url).origin;
+  for (const name of ['http_proxy', 'https_proxy', 'no_proxy', 'NO_PROXY']) vi.stubEnv(name, '');
+  vi.stubEnv('HTTP_PROXY', address).stubEnv('HTTPS_PROXY', address.replace('//', '//me:pass@'));
+  const text = async () => (await call(openai('mock', { baseURL: direct.url })).reply).text;
+  expect(await text()).toBe('direct');
+  vi.stubEnv('NO_PROXY', '.corp.test,127.0.0.1');
+  expect(await text()).toBe('direct');
+  vi.stubEnv('NO_PROXY', '.corp.test');
+  expect([await text(), proxy.requests[0].url]).toEqual(['by proxy', `${direct.url}/chat/completions`]);
+
+  const refused = call(openai('mock', { baseURL: direct.url.replace('http', 'https'), retries: 0 })).error;
+  const [{ url, headers }, socket] = await once(proxy.server, 'connect');
+  onTestFinished(() => void socket.destroy());
+  socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+  expect([url, headers['proxy-authorization']]).toEqual([new URL(direct.url).host, `Basic ${btoa('me:pass')}`]);
+  expect((await refused).code).toBe('connection');
+});
