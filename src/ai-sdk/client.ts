@@ -81,7 +81,7 @@ async function secretsOf(model: ProviderModel, { headers = {} }: AiSdkOptions): 
   const made = Object(model).config?.headers;
   const own = await (async () => (typeof made === 'function' ? made() : made))().catch(() => undefined);
   const named = [...Object.entries(Object(own)), ...Object.entries(process.env)].flatMap(([name, value]) =>
-    /(?:key|token|secret|authorization)$/i.test(name) && typeof value === 'string' ? value : [],
+    /(?:key|token|secret|authorization)$/i.test(name) && typeof value === 'string' && value.length >= 8 ? value : [],
   );
   return [...named, ...Object.values(headers)];
 }

@@ -64,7 +64,7 @@ export class Parts {
     const parts = this.#echoed;
     const isNeeded = parts.some(({ type, providerOptions }) => providerOptions || type === 'reasoning');
     return this.#draft.end({
-      reason: unified === 'error' || unified === 'other' ? `error ${raw}` : unified,
+      reason: unified === 'error' || (unified === 'other' && raw !== 'eos') ? `error ${raw}` : unified,
       calls: [...this.#calls, ...cut],
       reasoning: parts.flatMap(({ text }) => text || []).join('\n\n'),
       // Providers leave `undefined` in their metadata, which a journal refuses in a list.

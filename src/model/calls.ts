@@ -1,6 +1,7 @@
 import { OutputError, UsageError } from '../runtime/api/errors.ts';
 import type { ModelReply, ModelRequest, PromptMessage } from '../runtime/api/model.ts';
 import type { Prompt, PromptOptions, ScopedModel } from '../runtime/api/scope.ts';
+import { toFiles } from '../runtime/base/files.ts';
 import { jsonSchemaOf } from '../runtime/base/validate.ts';
 import { readJson } from './json-reply.ts';
 import { wholeAnswer } from './reasoning.ts';
@@ -49,7 +50,8 @@ export function scopedModel(send: Send): ScopedModel {
 }
 
 function messagesOf(prompt: Prompt): readonly PromptMessage[] {
-  return typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
+  if (typeof prompt === 'string') return [{ role: 'user', content: prompt }];
+  return prompt.map((one) => ('files' in one ? { ...one, files: toFiles(one.files, 'A message of the prompt') } : one));
 }
 
 // The number keeps two corrections from being the same prompt, to which a model may well give the same answer.

@@ -155,3 +155,13 @@ test('a count that leaves no room for an image gives a warning', async () => {
   await reply;
   expect(warnings).toEqual([expect.stringContaining('may have ignored the image')]);
 });
+
+test.each([
+  [{ status: 413, chunks: ['<html>Too large</html>'] }, 'unsupported_file'],
+  [refuses(413, 'Request too large on tokens per minute'), 'context_length'],
+  [refuses(400, 'Wrong top_p. See the documentation immediately.'), 'bad_request'],
+])('refusal %# is blamed on a file only if it is about one', async (answer, code) => {
+  const messages = [{ role: 'user', content: 'Look.', files: [{ mediaType: 'image/png', data: 'AAAA' }] }];
+  const model = openai('mock', { baseURL: (await mockServer([answer])).url });
+  expect((await call(model, { messages }).error).code).toBe(code);
+});

@@ -7,6 +7,8 @@ export class Fault extends Error {
   /** The server's own words. */
   readonly said: string;
   readonly retryAfterMs: number | undefined;
+  /** Of a refusal. */
+  status: number | undefined;
 
   constructor(code: ModelErrorCode, message: string, said = '', retryAfterMs?: number) {
     super(message);
@@ -62,7 +64,7 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
   const { said, details, code } = describe(refusal.body);
   const status = refusal.status ?? code;
   const fault = (kind: ModelErrorCode, message: string): Fault =>
-    new Fault(kind, message, said, retryAfterMs(refusal.headers, details, now));
+    Object.assign(new Fault(kind, message, said, retryAfterMs(refusal.headers, details, now)), { status });
 
   // First, since these quote what the model wrote, which may hold any of the words below.
   if (BAD_CALL.test(details)) return fault('bad_tool_arguments', BAD_CALL_MESSAGE);

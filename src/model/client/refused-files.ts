@@ -4,14 +4,19 @@ import { askedFiles, filesOf, hasFiles, withoutFiles } from '../../runtime/base/
 import type { Send } from './attempts.ts';
 import { Fault } from './faults.ts';
 
-const ABOUT_FILES = /image|\bfiles?\b|file_|audio|pdf|document|media|mime|multi.?modal|vision|content.{0,40}string/i;
+const ABOUT_FILES =
+  /(?<![a-z])(?:images?|files?|audio|pdf|documents?|media|mime|multi.?modal|vision)(?![a-z])|mimetype|content.{0,40}string/i;
+
+/** Groq answers 413 to too many tokens. Otherwise it is about bytes, which no shorter text would save. */
+const isAboutFiles = ({ code, said, status }: Fault): boolean =>
+  code === 'unsupported_file' || ABOUT_FILES.test(said) || (status === 413 && !/token/i.test(said));
 
 /** Local servers refuse an image with a 500. */
 const mayBeAboutFiles = (fault: unknown): fault is Fault =>
   fault instanceof Fault &&
   (fault.code === 'bad_request' ||
-    fault.code === 'unsupported_file' ||
-    (['server', 'unknown_model'].includes(fault.code) && ABOUT_FILES.test(fault.said)));
+    ((['server', 'unknown_model', 'unsupported_file'].includes(fault.code) || fault.status === 413) &&
+      isAboutFiles(fault)));
 
 /**
  * A file that a server refuses stays in the conversation, where it would make every later call fail. So it fails the
@@ -35,9 +40,10 @@ export function sparingFiles(model: string, send: Send): Send {
         return reply;
       });
     } catch (fault) {
-      if (asked.length === 0 || !mayBeAboutFiles(fault) || !ABOUT_FILES.test(fault.said)) throw fault;
+      if (asked.length === 0 || !mayBeAboutFiles(fault) || !isAboutFiles(fault)) throw fault;
       for (const file of asked) refused.add(file);
-      const message = `"${model}" cannot take the file ${asked.map(describeFile).join(' or ')}.`;
+      const why = fault.status === 413 ? ' The request is too large.' : '';
+      const message = `"${model}" cannot take the file ${asked.map(describeFile).join(' or ')}.${why}`;
       throw new Fault('unsupported_file', message, fault.said);
     }
   };

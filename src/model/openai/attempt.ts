@@ -11,6 +11,8 @@ const END_WAIT_MS = 100;
 /** Builds a reply from the events of one API. */
 export interface Reader {
   readonly isFinished: boolean;
+  /** Not even the usage is still to come. */
+  readonly isDone?: boolean;
   /** Returns the server's error, if the event is one. */
   add(event: unknown): unknown;
   end(): ModelReply;
@@ -57,7 +59,7 @@ export async function attempt({
       if (isDone) continue;
       const failure = event !== DONE && reader.add(event);
       if (failure) throw refused({ body: failure });
-      isDone = event === DONE;
+      isDone = event === DONE || reader.isDone === true;
       if (isDone) waitAtMost(END_WAIT_MS);
       else if (reader.isFinished && timer === undefined) waitAtMost(USAGE_WAIT_MS);
     }

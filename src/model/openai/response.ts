@@ -64,6 +64,10 @@ export class ResponseReader implements Reader {
     return this.#reason !== undefined;
   }
 
+  get isDone(): boolean {
+    return this.isFinished;
+  }
+
   add(event: unknown): unknown {
     const { type = '', delta, item, response, output, error } = read(Event, event);
     if (output || LAST_EVENT.test(String(type))) return this.#finish(read(Whole, response ?? event));

@@ -10,7 +10,7 @@ const unfillable = new WeakMap<JsonSchema, string[]>();
 
 const TEXT_FORMS = new Map<string, JsonSchema>([
   ['date', { type: 'string', format: 'date-time' }],
-  ['bigint', { type: 'string', pattern: '^-?\\d+$' }],
+  ['bigint', { type: 'string', pattern: '^-?[0-9]+$' }],
 ]);
 const NO_FORM = new Set(['map', 'set', 'custom', 'symbol', 'function', 'nan', 'file']);
 
@@ -88,7 +88,8 @@ function* mending<Value>(
   given: unknown,
 ): Generator<unknown, Lenient<Value>, z.ZodSafeParseResult<Value>> {
   const first = yield given;
-  if (first.success) return { result: first, json: given as Json };
+  const isMendable = first.error?.issues.some((issue) => mendsFor(issue, ['root'], { root: given }));
+  if (!isMendable) return { result: first, json: given as Json };
   // The root is a field too, so that it can be replaced like any other.
   const [value, json] = [{ root: structuredClone(given) }, { root: structuredClone(given) }];
   // In a record, the key itself says something.

@@ -103,3 +103,21 @@ test.each([
   await speaker.ask('Go.');
   expect([await resultsOf(speaker), filesIn(model.requests[1])]).toEqual([[text], files]);
 });
+
+test("the files in an action's own prompt are checked like a message's", async () => {
+  const model = scripted(['A cat.']);
+  const looker = actor('Looker', ({ model, message }) =>
+    model.text([{ role: 'user', content: '', files: [{ ...png, data: message.content || bytes }] }]),
+  );
+  const handle = testSystem({ model }).spawn(looker);
+  await handle.ask('');
+  expect(filesIn(model.requests[0])).toEqual([png]);
+  expect((await failureOf(handle.ask('https://example.com/a.png'))).message).toContain('never read');
+});
+
+test('an agent that is a tool hands its files back', async () => {
+  const painter = actor('Painter', () => ({ content: 'Done.', files: [raw] }));
+  const { model, alice: speaker } = alice([calling(['Painter', { request: 'Paint.' }]), 'Nice.'], { tools: [painter] });
+  await speaker.ask('Go.');
+  expect(model.requests[1].messages.at(-1)).toMatchObject({ content: 'Done.', files: [png] });
+});
