@@ -25,6 +25,7 @@ const STATUS_BY_CODE = new Map([
   ['invalid_input', 422],
   ['invalid_argument', 422],
   ['unsafe_path', 422],
+  ['unsupported_file', 422],
   ['too_many', 429],
   ['mailbox_full', 429],
   ['missing_package', 501],
@@ -76,6 +77,7 @@ const SERVER_CODES = ['crash', 'gave_up', 'store', 'lease_lost', 'chart_changed'
 
 /** Any other message may hold an address, a query or a key, and is for the server's log alone. */
 export function publicError({ name, message, code = 'internal' }: ErrorRecord): { code: string; message: string } {
+  if (code === 'unsupported_file') return { code, message: 'The model cannot take a file of this message.' };
   if (MODEL_CODES.includes(code)) return { code, message: `The model gave no usable answer (${code}).` };
   const isServers = SERVER_CODES.includes(code);
   if (SPOKEN.includes(name) && !isServers) return { code, message: message.slice(0, MAX_MESSAGE) };

@@ -115,7 +115,7 @@ describe.each(KINDS)('$kind', (kind) => {
   test('uses its connections again', async () => {
     const { model, requests } = await served(kind, [says({ text: 'ok' })]);
     for (let count = 0; count < 6; count++) await call(model).reply;
-    expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(4);
+    expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(3);
   });
 });
 

@@ -55,6 +55,9 @@ const Usage = z.object({
   calls: z.int(),
   inputTokens: z.number(),
   outputTokens: z.number(),
+  cachedInputTokens: z.number().optional(),
+  cacheWriteTokens: z.number().optional(),
+  reasoningTokens: z.number().optional(),
   usd: z.number(),
 });
 

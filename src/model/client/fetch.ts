@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 
 type Undici = typeof import('undici');
@@ -43,6 +44,8 @@ export async function pooledFetch(url: string | URL | Request, init: RequestInit
   // `timeout` is Bun's.
   if (!undici) return fetch(url, { ...init, redirect: 'manual', timeout: false } as RequestInit);
   const given = new Request(url, { ...init, signal: null });
+  // A connection is free one turn of the event loop after its last reply, which is later than an agent's next call.
+  await setImmediate();
   // Not undici's fetch, which refuses ports such as 6000 and 10080.
   const { statusCode, headers, body } = await undici.request(given.url, {
     method: given.method,
