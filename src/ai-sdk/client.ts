@@ -1,8 +1,9 @@
 import type { Client } from '../model/client/attempts.ts';
 import { connectionFault, Fault, refusalFault } from '../model/client/faults.ts';
 import { ABOUT_JSON } from '../model/client/prompt.ts';
-import { redact } from '../model/client/redact.ts';
+import { published, redact } from '../model/client/redact.ts';
 import { ReplyDraft } from '../model/client/reply.ts';
+import { recordError } from '../runtime/api/errors.ts';
 import type { ModelCallOptions, ModelReply, ModelRequest } from '../runtime/api/model.ts';
 import type { AiSdkOptions, ProviderModel } from './ai-sdk.ts';
 import { callOptions } from './call-options.ts';
@@ -12,8 +13,9 @@ import { type Part, Parts } from './parts.ts';
 export function providerClient(model: ProviderModel, settings: AiSdkOptions): Client {
   const secrets = (): Promise<string[]> => secretsOf(model, settings);
   const warned = new Set<string>();
+  let takesFormat = true;
 
-  async function send(request: ModelRequest, options: ModelCallOptions, binds = true): Promise<ModelReply> {
+  async function send(request: ModelRequest, options: ModelCallOptions, binds = takesFormat): Promise<ModelReply> {
     const sent = { ...callOptions(model, request, settings, binds), abortSignal: options.signal };
     const parts = new Parts(new ReplyDraft(request, options));
     let failure: unknown;
@@ -39,7 +41,16 @@ export function providerClient(model: ProviderModel, settings: AiSdkOptions): Cl
       throw fault;
     }
     if (failure) throw faultOf(failure, model, options.clock.now());
-    return parts.end(model.provider);
+    try {
+      return parts.end(model.provider);
+    } catch (fault) {
+      if (!(sent.responseFormat && fault instanceof Fault && fault.code === 'empty')) throw fault;
+      // A provider may ask for JSON by a forced tool, to which a server that cannot force one may send nothing.
+      options.onRetry({ attempt: 1, delayMs: 0, error: recordError(published(fault, [])) });
+      const reply = await send(request, options, false);
+      takesFormat = false;
+      return reply;
+    }
   }
 
   return { where: model.provider, secrets, send };

@@ -251,6 +251,15 @@ test('an error inside a stream is retried, and a schema that is refused is asked
   expect(requests.map(({ body }) => Boolean(body.output_config))).toEqual([true, true, false]);
 });
 
+test('a server that sends nothing when a tool is forced for the schema is asked in words from then on', async () => {
+  const { url, requests } = await mockServer(({ body }) => anthropic(body.tools ? {} : { text: '{}' }));
+  const model = aiSdk(createAnthropic({ baseURL: url, apiKey: KEY })('local'), { retries: 0 });
+  const alice = testSystem({ model }).spawn(agent({ name: 'A' }));
+  for (const text of ['One', 'Two']) await alice.ask(text, { output: z.object({}) });
+  expect(requests.map(({ body }) => body.tools?.length)).toEqual([1, undefined, undefined]);
+  expect((await alice.usage()).inputTokens).toBe(300);
+});
+
 test('a file that a provider cannot send is a clear error, and nothing is sent', async () => {
   const { model, requests } = await served(kindOf('Anthropic v4'), []);
   const files = [{ mediaType: 'audio/wav', data: 'AAAA', name: 'a.wav' }];
