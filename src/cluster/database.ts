@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
-import type { Pool } from 'pg';
+import type { Pool, QueryConfig } from 'pg';
 import { recordError, StoreError } from '../runtime/api/errors.ts';
 import { settlesIn } from '../runtime/store/deadline.ts';
+import { hashOf } from '../runtime/store/long-strings.ts';
 import { Connections, databaseError, PATIENCE_MS, RETRY_MS } from './connection.ts';
 import { FORMAT, UPGRADE } from './format.ts';
 
@@ -14,6 +15,9 @@ const UPGRADE_MS = 600_000;
 
 /** By SQLSTATE: a lost connection, a shutdown, a start, too many clients, a deadlock. Then Node's and pg's own. */
 const PASSING = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminated|not queryable|^(?!57014).*timeout/;
+
+/** The server has no statement of that name, or has it already: the connection was not the same. */
+const NOT_PREPARED = ['26000', '42P05'];
 
 const silence = (): Error => Object.assign(new Error('the server does not answer'), { code: 'ETIMEDOUT' });
 
@@ -31,6 +35,8 @@ export class Database {
   #opened: Promise<Opened> | undefined;
   /** 0 until the server was reached. */
   #format = 0;
+  /** Planning a commit takes longer than storing it, so writes are prepared, unless a pooler loses them. */
+  #prepares = true;
   #upgrading: Promise<unknown> | undefined;
   /** From the first attempt that failed to the last, with none between that was answered. */
   #outage: { readonly since: number; readonly last: number } | undefined;
@@ -42,16 +48,17 @@ export class Database {
 
   /** For a statement that every format can answer. Reading upgrades nothing. */
   read<Row>(sql: string, ...values: unknown[]): Promise<Row[]> {
-    return this.#tracked(this.#query(sql, values));
+    return this.#tracked(this.#query({ text: sql, values }));
   }
 
   /** For one that writes, or needs the newest format. */
   write<Row>(sql: string, ...values: unknown[]): Promise<Row[]> {
-    if (this.#format === FORMAT) return this.read(sql, ...values);
+    const query = { text: sql, values, name: hashOf(sql) };
+    if (this.#format === FORMAT) return this.#tracked(this.#query(query));
     this.#upgrading ??= this.#upgrade().finally(() => {
       this.#upgrading = undefined;
     });
-    return this.#tracked(this.#upgrading.then(() => this.#query(sql, values)));
+    return this.#tracked(this.#upgrading.then(() => this.#query(query)));
   }
 
   /** Whether the store still has an older format. */
@@ -77,11 +84,11 @@ export class Database {
   }
 
   async #upgrade(): Promise<void> {
-    if (await this.isOld()) await this.#query(UPGRADE, [], UPGRADE_MS);
+    if (await this.isOld()) await this.#query({ text: UPGRADE }, UPGRADE_MS);
     await this.isOld();
   }
 
-  async #query<Row>(sql: string, values: unknown[], patienceMs?: number): Promise<Row[]> {
+  async #query<Row>(query: QueryConfig, patienceMs?: number): Promise<Row[]> {
     const calledAt = Date.now();
     if (this.#outage && calledAt - this.#outage.last > OUTAGE_MS) this.#outage = undefined;
     const left = (): number => Math.min(this.#outage?.since ?? calledAt, calledAt) + OUTAGE_MS - Date.now();
@@ -92,11 +99,15 @@ export class Database {
         const { pool } = await this.#opened;
         // The first attempt is cut short, since it may be only its connection that is dead.
         const ms = Math.max(PROBE_MS, Math.min(left(), first ? PATIENCE_MS : OUTAGE_MS));
-        const rows = await attempt<Row>(pool, patienceMs ?? ms, sql, values);
+        const rows = await attempt<Row>(pool, patienceMs ?? ms, this.#prepares ? query : { ...query, name: undefined });
         this.#outage = undefined;
         return rows;
       } catch (error) {
-        const { code, message } = recordError(error);
+        const { code = '', message } = recordError(error);
+        if (NOT_PREPARED.includes(code)) {
+          this.#prepares = false;
+          continue;
+        }
         if (this.#format === 0 || !PASSING.test(`${code} ${message}`)) throw databaseError(error);
         this.#outage = { since: this.#outage?.since ?? began, last: Date.now() };
         if (left() <= 0) throw databaseError(error);
@@ -120,7 +131,7 @@ export class Database {
 }
 
 /** Fails once the server has been silent for `ms`. A large answer may take longer, as long as it flows. */
-async function attempt<Row>(pool: Pool, ms: number, sql: string, values: unknown[] = []): Promise<Row[]> {
+async function attempt<Row>(pool: Pool, ms: number, query: string | QueryConfig): Promise<Row[]> {
   const [connecting, began] = [pool.connect(), Date.now()];
   if (!(await settlesIn(ms, connecting))) {
     connecting.then(
@@ -135,7 +146,7 @@ async function attempt<Row>(pool: Pool, ms: number, sql: string, values: unknown
   socket.setTimeout(Math.max(PROBE_MS, began + ms - Date.now())).once('timeout', cut);
   let broken = true;
   try {
-    const { rows } = await client.query(sql, values);
+    const { rows } = await client.query(query);
     broken = false;
     return rows;
   } finally {

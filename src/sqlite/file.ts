@@ -9,6 +9,8 @@ type Value = string | number | Buffer | null;
 const BUSY_MS = 5000;
 /** Another process may be upgrading a large file. */
 const UPGRADE_BUSY_MS = 120_000;
+/** 16 MB. Each time that the log is written back, the disk is waited for twice. */
+const LOG_PAGES = 4000;
 /** A larger file would be slow to open. Damage in it is found when its page is read. */
 const CHECKED_WHOLE_BYTES = 64 * 2 ** 20;
 
@@ -137,6 +139,7 @@ export class StoreFile {
       this.#format = this.#transaction('DEFERRED', () => this.#inspect());
       // On macOS a plain fsync leaves the data in the drive's cache.
       this.#db.exec(`PRAGMA foreign_keys = ON; PRAGMA fullfsync = ON; PRAGMA store.synchronous = ${this.#sync}`);
+      this.#db.exec(`PRAGMA wal_autocheckpoint = ${LOG_PAGES}`);
       if (this.#format === 0) {
         // So that deleting runs gives the room back.
         this.#db.exec('PRAGMA store.auto_vacuum = INCREMENTAL');

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { cluster, postgres } from 'rolechart/cluster';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { tempPath } from '../sqlite/files.ts';
-import { actor, failureOf, testSystem } from '../support.ts';
+import { actor, contents, echo, failureOf, testSystem } from '../support.ts';
 import { until } from '../trials/chaos.ts';
 import { behindPgBouncer } from './pgbouncer.ts';
 import { query, startPostgres } from './postgres.ts';
@@ -35,8 +35,16 @@ test('a cluster works behind PgBouncer in session mode', async () => {
 });
 
 test('and behind one that drops the options of a URL', async () => {
-  const url = await behindPgBouncer(await server.database(), ['ignore_startup_parameters = options']);
+  const url = await behindPgBouncer(await server.database(), { settings: ['ignore_startup_parameters = options'] });
   await expectToWork(withOptions(url, '-c statement_timeout=60000'));
+});
+
+test('in transaction mode, which loses prepared statements, a process can still drive its own runs', async () => {
+  const url = await behindPgBouncer(await server.database(), { mode: 'transaction' });
+  const [system, eve] = [testSystem({ store: postgres(url) }), echo('Eve')];
+  const ids = Array.from('abcdefgh');
+  const replies = await Promise.all(ids.map((id) => system.open(eve, id).ask(id)));
+  expect(contents(replies)).toEqual(ids.map((id) => `Eve: ${id}`));
 });
 
 test("a URL's own options hold, and its search path moves nothing", async () => {
@@ -54,15 +62,15 @@ test('a role needs only to own its schemas, and is told which one it lacks', asy
   const url = Object.assign(new URL(admin), { username: 'app', password: 'its own' }).href;
   await expect(testSystem({ store: postgres(url) }).list()).rejects.toThrow('CREATE SCHEMA rolechart AUTHORIZATION');
   await query(admin, 'CREATE SCHEMA rolechart AUTHORIZATION app');
-  const echo = actor('Echo', () => 'ok');
+  const eve = echo('Eve');
   expect(
     (
       await testSystem({ store: postgres(url) })
-        .open(echo, 'alone')
+        .open(eve, 'alone')
         .ask('Well?')
     ).content,
-  ).toBe('ok');
-  await expect(testSystem(cluster(url)).recover([echo])).rejects.toThrow('CREATE SCHEMA bullmq AUTHORIZATION');
+  ).toBe('Eve: Well?');
+  await expect(testSystem(cluster(url)).recover([eve])).rejects.toThrow('CREATE SCHEMA bullmq AUTHORIZATION');
   await query(admin, 'CREATE SCHEMA bullmq AUTHORIZATION app');
   await expectToWork(url);
 });

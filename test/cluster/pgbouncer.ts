@@ -6,12 +6,12 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { freePort, unprivileged } from './postgres.ts';
 
-/** A PgBouncer in session mode in front of this database, until the test ends. Resolves with the URL through it. */
-export async function behindPgBouncer(direct, settings = []) {
+/** A PgBouncer in front of this database, until the test ends. Resolves with the URL through it. */
+export async function behindPgBouncer(direct, { mode = 'session', settings = [] } = {}) {
   const [url, port, folder] = [new URL(direct), await freePort(), mkdtempSync(join(tmpdir(), 'rolechart-pgbouncer-'))];
   const config = [
     ...['[databases]', `* = host=127.0.0.1 port=${url.port}`],
-    ...['[pgbouncer]', 'listen_addr = 127.0.0.1', `listen_port = ${port}`, 'unix_socket_dir =', 'pool_mode = session'],
+    ...['[pgbouncer]', 'listen_addr = 127.0.0.1', `listen_port = ${port}`, 'unix_socket_dir =', `pool_mode = ${mode}`],
     ...['auth_type = plain', 'auth_file = users', 'default_pool_size = 40', ...settings],
   ];
   const files = { 'config.ini': config.join('\n'), users: `"${url.username}" "${url.password}"\n` };

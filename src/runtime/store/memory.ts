@@ -49,7 +49,7 @@ export interface MemoryStoreOptions {
 export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOptions = {}): Store {
   const slots = new Map<string, Slot>();
   // So that what has ended, or waits for nobody, slows no query.
-  const [active, mayWait] = [new Set<Slot>(), new Set<Slot>()];
+  const [running, due, mayWait] = [new Set<Slot>(), new Set<Slot>(), new Set<Slot>()];
   const watchers = new Watchers();
   const ended = new Queue<string>();
   /** Shared by all runs, so that no lease of a deleted run fits a new one of the same id. */
@@ -68,8 +68,10 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
   };
   const update = (slot: Slot, change: Partial<RunRecord>): void => {
     slot.record = { ...slot.record, ...change };
-    if (slot.record.status === 'active') active.add(slot);
-    else for (const set of [active, mayWait]) set.delete(slot);
+    const { status, kind, dueAt } = slot.record;
+    running[status === 'active' && kind === 'workflow' ? 'add' : 'delete'](slot);
+    due[status === 'active' && dueAt !== undefined ? 'add' : 'delete'](slot);
+    if (status !== 'active') mayWait.delete(slot);
   };
   const forgetOldest = (): void => {
     const runId = ended.shift() as string;
@@ -82,13 +84,13 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       const record = firstRecord(run, entries);
       const slot = { key: ++keys, record, epoch: 0, leasedUntil: 0, letters: [], entries: [...entries] };
       slots.set(run.id, slot);
-      if (record.status === 'active') active.add(slot);
       if (entries.some(mayOpenWait)) mayWait.add(slot);
-      return record;
+      update(slot, {});
+      return slot.record;
     },
     get: async (runId) => slots.get(runId)?.record,
     async list({ limit = DEFAULT_PAGE, offset = 0, updatedBefore = Number.POSITIVE_INFINITY, ...wanted } = {}) {
-      const found = [...(wanted.status === 'active' ? active : slots.values())]
+      const found = [...(wanted.status === 'active' && wanted.kind === 'workflow' ? running : slots.values())]
         .filter(({ record }) => record.updatedAt < updatedBefore && matches(record, wanted))
         .sort((a, b) => b.key - a.key);
       return { runs: found.slice(offset, offset + limit).map(({ record }) => record), total: found.length };
@@ -110,12 +112,12 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       return waitPage(later.slice(offset), limit);
     },
     due: async ({ kind, name }, by, limit) =>
-      [...active]
+      [...due]
         .filter(({ record, leasedUntil }) => record.kind === kind && record.name === name && leasedUntil <= Date.now())
         .flatMap(({ record: { id, dueAt } }) => (dueAt !== undefined && dueAt <= by ? [id] : []))
         .slice(0, limit),
     async delete(runId) {
-      for (const set of [active, mayWait]) set.delete(slots.get(runId) as Slot);
+      for (const set of [running, due, mayWait]) set.delete(slots.get(runId) as Slot);
       const found = slots.delete(runId);
       watchers.notify(runId, 'entries');
       return found;
@@ -145,7 +147,7 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
     },
     async release(lease, dueAt) {
       const slot = leased(lease);
-      const isActive = active.has(slot);
+      const isActive = slot.record.status === 'active';
       slot.leasedUntil = slot.epoch = 0;
       update(slot, { dueAt: !isActive ? undefined : slot.letters.length > 0 ? 0 : dueAt });
       if (!isActive && Number.isFinite(keep)) ended.push(lease.runId);
