@@ -120,7 +120,7 @@ export class Database {
     let pool: Pool | undefined;
     try {
       pool = await connections.pool({ max: 10 });
-      if (this.#format === 0) this.#format = await prepare(pool);
+      this.#format = await prepare(pool);
       return { pool, connections };
     } catch (error) {
       this.#opened = undefined;

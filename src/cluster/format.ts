@@ -100,11 +100,13 @@ export const FORMAT = 2;
 /**
  * From an empty database or an older format. Statements that are sent together are one transaction, which does not wait
  * for this process: a kill leaves either format whole. The schema is made only if it is missing, since even IF NOT
- * EXISTS needs the right to make one.
+ * EXISTS needs the right to make one. It does not wait long for a table, as behind a backup, since every lease's
+ * renewal would wait behind it.
  */
 export const UPGRADE = `
   SET LOCAL statement_timeout = 0;
   SELECT pg_advisory_xact_lock(hashtext('rolechart'));
+  SET LOCAL lock_timeout = '2s';
   DO $$ BEGIN
     IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'rolechart') THEN CREATE SCHEMA rolechart; END IF;
     IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'rolechart') THEN ${FORMAT_1} END IF;

@@ -12,7 +12,7 @@ const UPGRADE_BUSY_MS = 120_000;
 /** 16 MB. Each time that the log is written back, the disk is waited for twice. */
 const LOG_PAGES = 4000;
 /** A larger file would be slow to open. Damage in it is found when its page is read. */
-const CHECKED_WHOLE_BYTES = 64 * 2 ** 20;
+const CHECKED_WHOLE_BYTES = 8 * 2 ** 20;
 
 /** SQLite's primary result codes. */
 const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];

@@ -76,3 +76,16 @@ test('nor one that is killed while it indexes the old journals', async () => {
   await server.begin();
   await expectWhole(store);
 });
+
+test('an upgrade that has to wait for a backup lets other processes write meanwhile', async () => {
+  const url = await placeWith(SAMPLES);
+  const [backup, store] = [await connected(url), postgres(url)];
+  await backup.query('BEGIN; LOCK rolechart.runs IN ACCESS SHARE MODE');
+  const upgraded = store.delete('nothing');
+  await until(async () => (await query(url, 'SELECT FROM pg_locks WHERE NOT granted')).length > 0);
+  await query(url, 'UPDATE rolechart.runs SET leased_at = now()');
+  expect(await formatOf(url)).toBe(1);
+  await backup.end();
+  await upgraded;
+  await expectWhole(store);
+});
