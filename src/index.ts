@@ -55,12 +55,15 @@ export type {
   Conversation,
   ForkOptions,
   OpenOptions,
+  OpenWait,
   ResumeOptions,
   Run,
   RunFilter,
   RunPage,
   RunRecord,
   StartOptions,
+  WaitFilter,
+  WaitPage,
   Workflow,
 } from './runtime/api/runs.ts';
 export type { ActionScope, Scope, ScopedModel } from './runtime/api/scope.ts';

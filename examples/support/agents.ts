@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { agent, type Role, tool } from 'rolechart';
+import { agent, type Role, RolechartError, tool } from 'rolechart';
 import { z } from 'zod';
 
 const Caller = z.object({ customer: z.string() });
@@ -17,11 +17,10 @@ export function supportAgent(dir: string): Role {
     async run({ order, dollars }, { context, key }) {
       // Who is paid comes from the sign-in, and never from the model.
       const { customer } = Caller.parse(context);
+      // Staff are shown the message of a RolechartError, and of no other error.
+      if (dollars > 1000) throw new RolechartError('payment', 'The payment service takes at most $1000.');
       await mkdir(dir, { recursive: true });
-      await writeFile(
-        join(dir, `${encodeURIComponent(key).slice(-200)}.json`),
-        JSON.stringify({ customer, order, dollars }),
-      );
+      await writeFile(join(dir, encodeURIComponent(key).slice(-200)), JSON.stringify({ customer, order, dollars }));
       return `Refunded $${dollars} for order ${order}.`;
     },
   });

@@ -17,7 +17,7 @@ const app = supportApp(system, supportAgent(join(DATA_DIR, 'refunds')), STAFF_TO
 
 const server = serve({ fetch: app.fetch, hostname: '127.0.0.1', port: Number(PORT) }, ({ port }) => {
   console.log(`Customers: http://127.0.0.1:${port}/`);
-  console.log(`Staff:     http://127.0.0.1:${port}/desk.html#${STAFF_TOKEN}`);
+  console.log(`Staff:     http://127.0.0.1:${port}/desk#${STAFF_TOKEN}`);
 });
 
 for (const signal of ['SIGINT', 'SIGTERM']) {

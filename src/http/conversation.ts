@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { AttachmentInput, Message } from '../../machines/message.ts';
 import type { InterruptOptions, Role } from '../runtime/api/roles.ts';
 import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
-import { digest, toJson } from '../runtime/base/json.ts';
+import { toJson } from '../runtime/base/json.ts';
 import { toMessage } from '../runtime/base/message.ts';
 import { replyIdFor } from '../runtime/core/ask.ts';
 import { seedOf } from '../runtime/store/store.ts';
@@ -22,6 +22,12 @@ export const ConversationName = z.string().regex(/^[\w.~-]{1,64}$/, 'expected 1 
  */
 export const conversationId = (role: Role, owner: string, name: string): string => `${role.name}/${name}/${owner}`;
 
+/** The inverse. Nothing for a conversation that the program has opened under an id of its own. */
+export function conversationName(roleName: string, owner: string, id: string): string | undefined {
+  const name = ConversationName.safeParse(id.split('/')[1]).data;
+  return name && conversationId({ name: roleName } as Role, owner, name) === id ? name : undefined;
+}
+
 export interface Told {
   readonly content: string;
   readonly data?: unknown;
@@ -38,6 +44,9 @@ export const restsAt =
   (history: History): boolean =>
     history.exchanges.get(replyId)?.ended !== undefined || history.waits.length > 0;
 
+const isSame = (a: Message, b: Message): boolean =>
+  isDeepStrictEqual([a.content, a.data, a.files], [b.content, b.data, b.files]);
+
 export class ServedConversation extends Thread<Role> {
   readonly name: string;
 
@@ -49,9 +58,8 @@ export class ServedConversation extends Thread<Role> {
   /** Nothing for one that the program has opened under an id of its own. */
   static of(visit: Visit, { id, name: roleName }: RunRecord): ServedConversation | undefined {
     const role = visit.service.roles.get(roleName);
-    const name = ConversationName.safeParse(id.split('/')[1]).data;
-    if (!role || !name || conversationId(role, visit.caller.owner, name) !== id) return undefined;
-    return new ServedConversation(visit, role, name);
+    const name = conversationName(roleName, visit.caller.owner, id);
+    return role && name ? new ServedConversation(visit, role, name) : undefined;
   }
 
   /** Makes it if it is new. */
@@ -62,8 +70,11 @@ export class ServedConversation extends Thread<Role> {
   }
 
   /** Its end, from the earliest of these turns on. */
-  tailFrom(...replyIds: readonly string[]): Promise<Tail> {
-    return this.tail(({ exchanges }) => replyIds.every((replyId) => exchanges.has(replyId)));
+  async tailFrom(...replyIds: readonly string[]): Promise<Tail> {
+    if (!(await this.record())) return this.tail();
+    const cursors = await Promise.all(replyIds.map((replyId) => this.service.runs.store.locate(this.id, replyId)));
+    const first = Math.min(...cursors.map((cursor) => cursor ?? Number.POSITIVE_INFINITY));
+    return this.tail(() => false, first);
   }
 
   async page(paged: Paged): Promise<Page> {
@@ -76,10 +87,10 @@ export class ServedConversation extends Thread<Role> {
   }
 
   /**
-   * Resolves with the turn's reply id once the store has the message. With `anew`, a message that it has had is answered
-   * again, and that turn and all later ones are taken back.
+   * Resolves with the turn's reply id once the store has the message. With `takeBack`, a message that it has had is
+   * answered again.
    */
-  async tell(told: Told, anew = false): Promise<string> {
+  async tell(told: Told, takeBack?: (earlier: Exchange) => Promise<void>): Promise<string> {
     const { service, id } = this;
     const { content, data, files, key = randomUUID() } = told;
     const message = toMessage({ id: key, content, data, files }, randomUUID);
@@ -87,25 +98,24 @@ export class ServedConversation extends Thread<Role> {
     this.#refuseIfFull(service.inLine(`tell ${id}`));
     return service.inTurn(`tell ${id}`, async () => {
       const record = service.runs.turnsOf(this)?.record ?? (await this.record());
-      let replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
-      const earlier = record && told.key !== undefined ? await this.#turnOf(message.id, replyId) : undefined;
-      const isSame = ({ content, data, files }: Message): boolean =>
-        isDeepStrictEqual([content, data, files], [message.content, message.data, message.files]);
+      const replyId = replyIdFor(record ? seedOf(record) : id, message) as string;
+      const first = record && told.key !== undefined ? await service.runs.store.locate(id, replyId) : undefined;
+      const earlier = first === undefined ? undefined : await this.#turnOf(key, first);
       // A turn that has not begun has nothing to do again.
-      if (earlier && isSame(earlier.message) && !(anew && (earlier.started || earlier.ended))) return earlier.replyId;
-      if (earlier && !anew) {
+      const stands = !takeBack || !(earlier?.started || earlier?.ended);
+      if (earlier && stands && isSame(earlier.message, message)) return earlier.replyId;
+      if (first !== undefined && !takeBack) {
         throw new Refusal('conflict', 'That key was used for another message. Use a new key for a new message.');
       }
-      const { context } = this.visit.caller;
-      const more = told.context ? { ...context, ...told.context } : context;
-      if (earlier) replyId = digest(`${earlier.replyId}/again`);
-      else if (record) this.#refuseIfFull(await this.#openTurns());
-      await service.whileBusy(this, async () => {
-        if (!earlier) return void (await this.#open().tell(message, { context: more }));
-        await this.#takeBack(earlier);
-        await this.command({ type: 'tell', replyId, message, context: toJson(more, '`context`'), once: true });
+      if (record && !earlier) this.#refuseIfFull(await this.#openTurns());
+      const context = told.context ? { ...this.visit.caller.context, ...told.context } : this.visit.caller.context;
+      return service.whileBusy(this, async () => {
+        if (first === undefined) return (await this.#open().tell(message, { context })).replyId;
+        if (earlier) await takeBack?.(earlier);
+        const again = { replyId: randomUUID(), message, context: toJson(context, '`context`'), once: true };
+        await this.command({ type: 'tell', ...again });
+        return again.replyId;
       });
-      return replyId;
     });
   }
 
@@ -141,32 +151,11 @@ export class ServedConversation extends Thread<Role> {
     return this.service.runs.turnsOf(this)?.open ?? (await this.tail()).history.open.length;
   }
 
-  /** The turn that answers a message that it has had. */
-  async #turnOf(messageId: string, replyId: string): Promise<Exchange | undefined> {
-    if (this.service.runs.turnsOf(this)?.has(replyId) === false) return undefined;
-    const find = ({ exchanges }: History) =>
+  /** The latest turn that answers the message, which was first queued at that cursor. Nothing if it was taken back. */
+  async #turnOf(messageId: string, first: number): Promise<Exchange | undefined> {
+    const find = ({ exchanges }: History): Exchange | undefined =>
       [...exchanges.values()].findLast(({ message }) => message.id === messageId);
-    const { history, entries } = await this.tail((now) => find(now) !== undefined);
-    if (find(history) || !entries.some((entry) => entry.replyId === replyId)) return find(history);
-    throw new Refusal('conflict', 'That message was taken back, when an earlier one was edited or answered again.');
-  }
-
-  async #takeBack({ replyId, cursor }: Exchange): Promise<void> {
-    if (!this.service.runs.durable) {
-      throw new Refusal('invalid_argument', 'To regenerate a reply or edit a message, the system needs a `store`.');
-    }
-    const { history } = await this.tailFrom(replyId);
-    if (history.open.some((open) => open.cursor < cursor)) {
-      throw new Refusal('conflict', 'An earlier message has yet to be answered.');
-    }
-    // Or a customer could make the role forget what staff had refused.
-    for (const { wait, replyId: of = '' } of history.asked.values()) {
-      if ((history.exchanges.get(of)?.cursor ?? 0) < cursor || this.mayAnswer(wait)) continue;
-      throw new Refusal('forbidden', `That cannot be taken back, since "${wait.name}" was put to somebody else.`);
-    }
-    // The last first, so that none of them starts.
-    for (const open of history.open.reverse()) await this.cancel(open.replyId);
-    await this.service.runs.rewind(this, cursor);
+    return find((await this.tail((now) => find(now) !== undefined, first)).history);
   }
 
   #open(): Conversation {

@@ -5,7 +5,7 @@ import type { Mount } from './mount.ts';
 import type { Caller, Settings } from './options.ts';
 import { Refusal } from './problems.ts';
 
-const DEFAULT_CALLER: Caller = { owner: 'default', mayAnswer: true };
+const DEFAULT_CALLER: Caller = { owner: 'default', mayAnswer: true, mayDelete: true };
 const OWNER = /^[^\p{Cc}\p{Cs}]{1,80}$/u;
 
 const LOOPBACK = new BlockList();

@@ -15,7 +15,7 @@ import type { Route } from './route.ts';
 import { conversationRoutes, roleOf } from './routes/conversations.ts';
 import { healthRoute } from './routes/health.ts';
 import { runRoutes } from './routes/runs.ts';
-import { waitsRoute } from './routes/waits.ts';
+import { waitRoutes } from './routes/waits.ts';
 import { Service } from './service.ts';
 
 type Env = { Bindings: Mount };
@@ -31,7 +31,13 @@ export function createHandler(options: HandlerOptions): Handler {
   const settings = parse(Options, options, 'An option of the HTTP handler');
   const service = new Service(settings);
   const { agent } = service;
-  const routes = [healthRoute, ...runRoutes, ...conversationRoutes, ...Object.values(chatRoutes(roleOf)), waitsRoute];
+  const routes = [
+    healthRoute,
+    ...runRoutes,
+    ...conversationRoutes,
+    ...Object.values(chatRoutes(roleOf)),
+    ...waitRoutes,
+  ];
   if (agent) routes.push(...agentProtocolRoutes(agent), a2aRoute(agent));
   const baseUrl = ({ req, env }: Context<Env>): string => settings.url ?? new URL(req.url).origin + env.prefix;
 

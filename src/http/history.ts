@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Json, Message } from '../../machines/message.ts';
 import type { EventOf, Wait } from '../runtime/api/events.ts';
 import { Ledger } from '../runtime/base/budget.ts';
@@ -28,6 +29,19 @@ export interface Answer {
   readonly afterMessages: number;
 }
 
+export interface ToolUse {
+  readonly started: EventOf<'tool.started'>;
+  ended?: EventOf<'tool.ended'>;
+}
+
+export interface Asked {
+  readonly wait: Wait;
+  /** The caller's turn that it was part of. */
+  readonly replyId: string | undefined;
+  /** The tool call that it was part of. */
+  readonly call: ToolUse | undefined;
+}
+
 /** What callers can know of a run or a conversation, as of one cursor. */
 export class History {
   readonly ledger = new Ledger();
@@ -35,8 +49,10 @@ export class History {
   /** In a conversation, what callers said and what they were told. In a run, what the roles replied. */
   readonly messages: Message[] = [];
   readonly answers: Answer[] = [];
-  /** Every wait, open or not, with the caller's turn that it was part of. */
-  readonly asked = new Map<string, { readonly wait: Wait; readonly replyId: string | undefined }>();
+  /** Every wait, open or not. */
+  readonly asked = new Map<string, Asked>();
+  /** Under way, by key. */
+  readonly #calls = new Map<string, ToolUse>();
   ended: EventOf<'run.ended'> | undefined;
   cursor = 0;
   updatedAt: number | undefined;
@@ -91,10 +107,20 @@ export class History {
       case 'model.ended':
         this.ledger.charge(entry.label, entry.usage);
         return;
-      case 'wait.opened':
-        this.#waits.set(entry.wait.id, entry.wait);
-        this.asked.set(entry.wait.id, { wait: entry.wait, replyId: this.open.find(({ started }) => started)?.replyId });
+      case 'tool.started':
+        if (!this.#calls.has(entry.key)) this.#calls.set(entry.key, { started: entry });
         return;
+      case 'tool.ended':
+        Object.assign(this.#calls.get(entry.key) ?? {}, { ended: entry });
+        this.#calls.delete(entry.key);
+        return;
+      case 'wait.opened': {
+        const { wait } = entry;
+        const turn = this.open.find(({ started }) => started);
+        this.asked.set(wait.id, { wait, replyId: turn?.replyId, call: this.#callOf(wait) });
+        this.#waits.set(wait.id, wait);
+        return;
+      }
       case 'wait.closed': {
         const { value } = Object(entry.private?.result);
         const { waitId, answered } = entry;
@@ -121,6 +147,18 @@ export class History {
         this.#waits.clear();
         return;
     }
+  }
+
+  #callOf(wait: Wait): ToolUse | undefined {
+    const calls = [...this.#calls.values()].filter(({ started }) => started.replyId === wait.replyId);
+    const { callId } = Object(wait);
+    if (callId !== undefined) return calls.findLast(({ started }) => started.call.id === callId);
+    // An approval that release 0.1 stored does not name its call.
+    const taken = new Set(this.waits.map(({ id }) => this.asked.get(id)?.call));
+    return calls.find((use) => {
+      const { name: tool, arguments: given } = use.started.call;
+      return !taken.has(use) && isDeepStrictEqual(wait.data, { tool, arguments: given });
+    });
   }
 
   /** A reply was regenerated, or a message edited. Those are always the last. */

@@ -27,7 +27,10 @@ const placedAt = (schema: object, pointer: string): object =>
     key === '$ref' && typeof value === 'string' ? value.replace(/^#/, pointer) : value,
   );
 
-function operationOf({ id, path, summary, query, body, result, status, keyed, upload }: Route, roles: string[]) {
+function operationOf(
+  { id, path, summary, query, body, result, waited, status, keyed, upload }: Route,
+  roles: string[],
+) {
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
     in: 'path',
@@ -35,18 +38,25 @@ function operationOf({ id, path, summary, query, body, result, status, keyed, up
     schema: { type: 'string', ...(name === 'role' && { enum: roles }) },
   }));
   const inQuery = Object.entries((query && (outputSchema(query) as Schema).properties) ?? {});
+  const mustHave = (query && (jsonSchemaOf(query) as Schema).required) ?? [];
   const content = typeof result === 'string' ? { content: { [result]: {} } } : result && json(outputSchema(result));
   return {
     operationId: id,
     summary,
     parameters: [
       ...inPath,
-      ...inQuery.map(([name, schema]) => ({ name, in: 'query', schema })),
+      ...inQuery.map(([name, schema]) => ({
+        name,
+        in: 'query',
+        schema,
+        ...(mustHave.includes(name) && { required: true }),
+      })),
       ...(keyed ? [{ name: 'Idempotency-Key', in: 'header', schema: { type: 'string', maxLength: 256 } }] : []),
     ],
     requestBody: upload ? { content: { 'multipart/form-data': { schema: UPLOAD } } } : body && json(jsonSchemaOf(body)),
     responses: {
       [status ?? (result ? 200 : 204)]: { description: 'Done.', ...content },
+      ...(waited && { 200: { description: 'With `wait`.', ...json(outputSchema(waited)) } }),
       default: { description: 'Refused, or failed.', ...json({ $ref: '#/components/schemas/Problem' }) },
     },
   };

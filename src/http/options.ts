@@ -14,6 +14,10 @@ export interface Caller {
   readonly context?: { readonly [key: string]: Json | undefined };
   /** By default, every wait but a tool's `approval`, so that a customer cannot approve her own refund. */
   readonly mayAnswer?: boolean | ((wait: Wait) => boolean);
+  /** For staff: `GET /waits` lists the waits of all owners, and `mayAnswer` holds for those too. Default false. */
+  readonly allWaits?: boolean;
+  /** Whether it may delete its own runs and conversations, and with them the record of what was done. Default false. */
+  readonly mayDelete?: boolean;
 }
 
 export interface Limits {

@@ -13,7 +13,7 @@ export interface Call<Query = unknown, Body = unknown> extends Visit {
 /** Both the router and the OpenAPI document are made from these. */
 export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly id: string;
-  readonly method: 'GET' | 'POST';
+  readonly method: 'GET' | 'POST' | 'DELETE';
   /** With parameters as `{name}`. */
   readonly path: string;
   /** Other paths that lead here, and are not documented. */
@@ -23,6 +23,8 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly body?: z.ZodType<Body>;
   /** The schema of a JSON result, or the media type of any other. With neither, there is no body. */
   readonly result?: z.ZodType<Result> | string;
+  /** The schema of the 200 that `?wait=true` gives in place of the 204. */
+  readonly waited?: z.ZodType;
   /** Default 200, or 204 with no result. */
   readonly status?: number;
   /** What may make its body longer than `bodyBytes`: a message's files, or all the messages of a chat. */

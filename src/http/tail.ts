@@ -20,7 +20,7 @@ export async function readBack(
   read: Read,
   mainRole: string | undefined,
   end: number,
-  enough: (history: History) => boolean,
+  enough: (history: History, first: number) => boolean,
 ): Promise<Tail> {
   let entries: readonly Entry[] = [];
   for (let start = end; ; ) {
@@ -29,7 +29,7 @@ export async function readBack(
     if (count > 0) entries = [...(await read(start, count)), ...entries];
     const history = new History(mainRole);
     for (const entry of entries) history.apply(entry);
-    if (start === 0 || enough(history)) return { history, entries };
+    if (start === 0 || enough(history, start + 1)) return { history, entries };
   }
 }
 

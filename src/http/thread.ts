@@ -28,7 +28,7 @@ export interface Visit {
 }
 
 /** A run or a conversation, as its owner may see it. Reading it wakes nothing. */
-export abstract class Thread<Of extends Definition = Definition> {
+export class Thread<Of extends Definition = Definition> {
   /** In the store. */
   readonly id: string;
   readonly definition: Of;
@@ -62,11 +62,12 @@ export abstract class Thread<Of extends Definition = Definition> {
     return history;
   }
 
-  /** As little of its end as has all that is open, and is `enough`. Of a run that is all. */
-  async tail(enough: (history: History) => boolean = () => true): Promise<Tail> {
+  /** As little of its end as has all that is open, and is `enough` or goes back to the cursor `from`. Of a run, all. */
+  async tail(enough: (history: History) => boolean = () => true, from = 0): Promise<Tail> {
     const { kind, name } = this.definition;
     const { cursor = 0 } = (await this.record()) ?? {};
-    return readBack(this.read, kind === 'role' ? name : undefined, cursor, (now) => hasAllOpen(now) && enough(now));
+    const isEnough = (now: History, first: number): boolean => hasAllOpen(now) && (first <= from || enough(now));
+    return readBack(this.read, kind === 'role' ? name : undefined, cursor, isEnough);
   }
 
   /** Call it only for one whose record was found. */
@@ -119,6 +120,13 @@ export abstract class Thread<Of extends Definition = Definition> {
       if (isDeepStrictEqual(earlier.value, value) || this.answerWith(key, history)) return;
       throw new Refusal('conflict', `"${wait.name}" has been answered.`);
     });
+  }
+
+  async delete(): Promise<void> {
+    if (this.visit.caller.mayDelete !== true) {
+      throw new Refusal('forbidden', 'This caller may not delete. The server sets that with `mayDelete`.');
+    }
+    if (await this.record()) await this.service.system.delete(this.id, { owner: this.owner });
   }
 
   protected command(command: Command): Promise<void> {

@@ -15,6 +15,8 @@ import type {
   RunPage,
   RunRecord,
   StartOptions,
+  WaitFilter,
+  WaitPage,
 } from './api/runs.ts';
 import type { System } from './api/system.ts';
 import type { JoinOptions, SubscriptionHandle } from './api/triggers.ts';
@@ -28,7 +30,7 @@ import { Session } from './core/session.ts';
 import { Env, type SystemOptions } from './env/env.ts';
 import { noRecorder } from './journal/recorder.ts';
 import { ConversationHandle } from './runs/conversation-handle.ts';
-import { checkFilter, checkRef } from './runs/ref.ts';
+import { checkFilter, checkRef, checkWaitFilter } from './runs/ref.ts';
 import { RunRegistry } from './runs/registry.ts';
 import { RunHandle } from './runs/run-handle.ts';
 import { runServices } from './runs/service.ts';
@@ -162,6 +164,11 @@ export class RoleSystem implements System {
   async list(filter: RunFilter = {}): Promise<RunPage> {
     const checked = checkFilter(filter);
     return this.runs.withRunLock('', () => this.runs.store.list(checked));
+  }
+
+  async waits(filter: WaitFilter = {}): Promise<WaitPage> {
+    const checked = checkWaitFilter(filter);
+    return this.runs.withRunLock('', () => this.runs.store.waits(checked));
   }
 
   async get(id: string, { owner }: Pick<OpenOptions, 'owner'> = {}): Promise<RunRecord | undefined> {

@@ -1,6 +1,6 @@
+import type { WaitFilter, WaitPage } from '../runtime/api/runs.ts';
 import type { JournalIndex } from '../runtime/store/journal-index.ts';
 import { hashOf } from '../runtime/store/long-strings.ts';
-import type { WaitFilter, WaitPage } from '../runtime/store/open-waits.ts';
 import { type WaitRow, waitsQuery } from '../runtime/store/sql-rows.ts';
 import type { StoreFile } from './file.ts';
 

@@ -58,13 +58,20 @@ export function clientOf(url, common = {}) {
     events,
     get: (path, headers?) => send('GET', path, undefined, headers),
     post: (path, body?, headers?) => send('POST', path, body, headers),
+    delete: (path, headers?) => send('DELETE', path, undefined, headers),
     as: (user) => clientOf(url, { ...common, 'x-user': user }),
   };
 }
 
 /** The handler on a port of its own, with a store. */
-export async function served({ model = undefined, store = memoryStore(), dir = tempDir(), ...options }) {
-  const system = testSystem({ model, store });
+export async function served({
+  model = undefined,
+  clock = undefined,
+  store = memoryStore(),
+  dir = tempDir(),
+  ...options
+}) {
+  const system = testSystem({ model, store, clock });
   const server = await serve({ system, dir, port: 0, ...options });
   onTestFinished(() => server.close({ drainMs: 0 }));
   return { ...clientOf(server.url), system, server, store, dir };

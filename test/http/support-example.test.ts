@@ -1,4 +1,6 @@
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
+import { root } from '../package/compile.ts';
 import { clientOf, tempDir } from './served.ts';
 import { refundsIn, supportService } from './support-service.ts';
 
@@ -7,28 +9,32 @@ const CHAT = '/api/roles/Support/conversations/chat';
 test('a refund is handed to billing, waits for staff across a restart, and is paid once', async () => {
   const dir = tempDir();
   const before = await supportService(dir);
-  const ada = clientOf(before.url, { cookie: 'customer=ada' });
+  const ada = clientOf(before.url).as('ada');
   expect((await ada.get('/')).body).toContain('<title>Support</title>');
   const first = await ada.events(`${CHAT}/events`);
   await ada.post(`${CHAT}/messages`, { content: 'Refund $25 for order 1042' });
   const { wait } = (await first.until('wait.opened')).at(-1);
   expect((await ada.post(`${CHAT}/waits/${wait.id}`, { value: true })).status).toBe(403);
-  expect((await ada.post(`/staff/refunds/ada/${wait.id}/approve`)).status).toBe(401);
-  expect((await clientOf(before.url, { cookie: 'customer=bob' }).get(CHAT)).body.messages).toEqual([]);
+  expect((await ada.get('/api/waits', { 'x-staff': 'guess' })).status).toBe(401);
+  expect((await ada.as('bob').get(CHAT)).body.messages).toEqual([]);
   expect(await before.stop('SIGTERM')).toBe(0);
   expect(refundsIn(dir)).toEqual([]);
 
-  const { url } = await supportService(dir);
-  const staff = clientOf(url, { authorization: 'Bearer staff' });
-  const second = await clientOf(url, { cookie: 'customer=ada' }).events(`${CHAT}/events`, {
-    'last-event-id': first.lastId,
-  });
-  expect((await staff.get('/staff/refunds')).body).toMatchObject([{ customer: 'ada', id: wait.id }]);
-  const approve = async () => (await staff.post(`/staff/refunds/ada/${wait.id}/approve`)).status;
-  expect([await approve(), await approve()]).toEqual([204, 404]);
+  const api = clientOf((await supportService(dir)).url);
+  const second = await api.as('ada').events(`${CHAT}/events`, { 'last-event-id': first.lastId });
+  const { waits } = (await api.get('/api/waits', { 'x-staff': 'staff' })).body;
+  expect(waits).toMatchObject([{ owner: 'ada', id: wait.id }]);
+  const approve = async (headers) => (await api.post(`/api${waits[0].path}`, { value: true }, headers)).status;
+  expect(await approve({ 'x-user': 'staff' })).toBe(404);
+  expect([await approve({ 'x-staff': 'staff' }), await approve({ 'x-staff': 'staff' })]).toEqual([204, 204]);
   expect((await second.until('turn.ended')).at(-1).reply).toMatchObject({
     from: 'Billing',
     content: expect.stringMatching(/^Refunded \$25/),
   });
   expect(refundsIn(dir)).toEqual([{ customer: 'ada', order: '1042', dollars: 25 }]);
+});
+
+test('the page compiles', async () => {
+  const tsc = ['node_modules/typescript/bin/tsc', '-p', 'examples/support/page'];
+  expect(await execa(process.execPath, tsc, { cwd: root, reject: false })).toMatchObject({ stdout: '', exitCode: 0 });
 });

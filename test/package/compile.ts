@@ -22,6 +22,8 @@ export function typeErrors(files, include = []) {
     extends: join(root, 'tsconfig.json'),
     compilerOptions: { noEmit: true, declaration: false, moduleDetection: 'force' },
     include: ['.', ...include.map((path) => join(root, path))],
+    // It runs in a browser, and has settings of its own.
+    exclude: [join(root, 'examples/support/page')],
   };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
   const tsc = join(root, 'node_modules/typescript/bin/tsc');

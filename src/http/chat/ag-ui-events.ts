@@ -66,7 +66,6 @@ export const interruptOf = ({ wait, approves }: WaitPart): object => ({
   message: describeWaits([wait]),
   toolCallId: approves,
   responseSchema: wait.schema,
-  expiresAt: Object(wait).expiresAt && new Date(Object(wait).expiresAt).toISOString(),
   metadata: { name: wait.name, data: wait.data },
 });
 

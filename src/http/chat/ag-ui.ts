@@ -66,7 +66,7 @@ export async function runAgUi(chat: Chat, body: z.output<typeof AgUiBody>): Prom
   const { cursor: before = 0 } = (await chat.record()) ?? {};
   const touched: string[] = [];
   for (const entry of body.resume ?? []) touched.push(await resume(chat, entry));
-  if (told) touched.push(await chat.tell(told, Object(body.forwardedProps).regenerate === true));
+  if (told) touched.push(await chat.say(told, Object(body.forwardedProps).regenerate === true));
 
   const tail = await (touched.length > 0 ? chat.tailFrom(...touched) : chat.page({ limit: MAX_PAGE }));
   const known = [...tail.history.exchanges.values()];
@@ -78,13 +78,12 @@ export async function runAgUi(chat: Chat, body: z.output<typeof AgUiBody>): Prom
   const isPlain = shown.length === 1 && told !== undefined && (shown[0] as Exchange).cursor > before;
   const transcript = new Transcript(chat, tail);
   const replies = shown.map((exchange) => transcript.replyTo(exchange));
-  const snapshot = (): object => ({
-    type: 'MESSAGES_SNAPSHOT',
-    messages: [
-      ...earlier,
-      ...shown.flatMap((turn) => [userMessage(turn.message), ...replyMessages(transcript.replyTo(turn))]),
-    ],
-  });
+
+  function snapshot(): object {
+    const own = shown.flatMap((turn) => [userMessage(turn.message), ...replyMessages(transcript.replyTo(turn))]);
+    const ids = new Set(own.map((message) => Object(message).id));
+    return { type: 'MESSAGES_SNAPSHOT', messages: [...earlier.filter((each) => !ids.has(Object(each).id)), ...own] };
+  }
 
   function endOf(open: readonly Reply[]): object | undefined {
     const asking = open.find((reply) => reply.asksCaller);

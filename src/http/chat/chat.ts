@@ -2,15 +2,17 @@ import { CancelledError } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
 import { refuseDepth, withinLimits } from '../body.ts';
 import { ServedConversation, type Told } from '../conversation.ts';
-import type { History } from '../history.ts';
-import { notFound, problemOf } from '../problems.ts';
+import type { Exchange, History } from '../history.ts';
+import { notFound, problemOf, Refusal } from '../problems.ts';
 import { eventStream, frame } from '../sse.ts';
 import type { Failure } from './reply.ts';
 
 /** The conversation behind a chat, with what both protocols do to it. */
 export class Chat extends ServedConversation {
-  override tell(told: Told, anew: boolean): Promise<string> {
-    return super.tell(withinLimits(told, this.service.settings.limits), anew);
+  /** With `anew`, a message that it has had is answered again, and that turn and all later ones are taken back. */
+  say(told: Told, anew: boolean): Promise<string> {
+    const takeBack = anew ? (earlier: Exchange) => this.#takeBack(earlier) : undefined;
+    return this.tell(withinLimits(told, this.service.settings.limits), takeBack);
   }
 
   /** Resolves with the turn that asked. An answer that comes too late is no error: the turn shows what became of it. */
@@ -59,6 +61,24 @@ export class Chat extends ServedConversation {
       yield last;
     }
     return eventStream(frames, this.visit, headers);
+  }
+
+  async #takeBack({ replyId, cursor }: Exchange): Promise<void> {
+    if (!this.service.runs.durable) {
+      throw new Refusal('invalid_argument', 'To regenerate a reply or edit a message, the system needs a `store`.');
+    }
+    const { history } = await this.tailFrom(replyId);
+    if (history.open.some((open) => open.cursor < cursor)) {
+      throw new Refusal('conflict', 'An earlier message has yet to be answered.');
+    }
+    // Or a customer could make the role forget what staff had refused.
+    for (const { wait, replyId: of = '' } of history.asked.values()) {
+      if ((history.exchanges.get(of)?.cursor ?? 0) < cursor || this.mayAnswer(wait)) continue;
+      throw new Refusal('forbidden', `That cannot be taken back, since "${wait.name}" was put to somebody else.`);
+    }
+    // The last first, so that none of them starts.
+    for (const open of history.open.reverse()) await this.cancel(open.replyId);
+    await this.service.runs.rewind(this, cursor);
   }
 
   /** Whether or not the client stays. It never rejects. */

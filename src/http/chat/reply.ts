@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Attachment, Json } from '../../../machines/message.ts';
 import { untagged } from '../../roles/agent/untag.ts';
 import type { EventOf, SystemEvent, Wait } from '../../runtime/api/events.ts';
@@ -45,6 +44,7 @@ export type Change = readonly [part: Part, before: Part | undefined];
 export interface Viewer {
   readonly shown: Shown;
   mayAnswer(wait: Wait): boolean;
+  callOf(wait: Wait): Started | undefined;
 }
 
 type Started = EventOf<'tool.started'>;
@@ -61,8 +61,8 @@ export class Reply {
   readonly #viewer: Viewer;
   readonly #parts = new Map<string, Part>();
   readonly #changed = new Map<string, Part | undefined>();
-  /** The tool calls under way, by key: the turn's own, and those of the roles that it asks. */
-  readonly #calls = new Map<string, Started>();
+  /** The keys of the turn's own tool calls that are under way. */
+  readonly #calls = new Set<string>();
   #round = 0;
   #roundHasCalls = false;
   #draft: { readonly key: string; readonly id: string } | undefined;
@@ -89,7 +89,7 @@ export class Reply {
   /** It asks something of this caller, and no tool is still at work beside that. */
   get asksCaller(): boolean {
     const { waits } = this;
-    return waits.some(({ mayAnswer }) => mayAnswer) && waits.length >= this.#ownCalls;
+    return waits.some(({ mayAnswer }) => mayAnswer) && waits.length >= this.#calls.size;
   }
 
   /** Since the last call, in the order of the parts. */
@@ -105,21 +105,17 @@ export class Reply {
   take(event: Entry | SystemEvent): void {
     const isOwn = event.replyId === this.id;
     // What a tool asks of a model is the inside of that tool.
-    const speaks = isOwn && this.#ownCalls === 0;
+    const speaks = isOwn && this.#calls.size === 0;
     if (event.type === 'turn.started' && isOwn) this.status = 'running';
     else if (event.type === 'model.started' && speaks) this.from = event.label.role;
     else if (event.type === 'model.text' && speaks) this.#write(event);
     else if (event.type === 'model.retry' && event.key === this.#draft?.key) this.#settle('');
     else if (event.type === 'model.ended' && speaks) this.#preamble = textOf(event);
-    else if (event.type === 'tool.started') this.#startCall(event, isOwn);
+    else if (event.type === 'tool.started' && isOwn) this.#startCall(event);
     else if (event.type === 'tool.ended') this.#endCall(event);
     else if (event.type === 'wait.opened') this.#openWait(event.wait);
     else if (event.type === 'wait.closed') this.#closeWait(event.waitId, event.answered);
     else if (event.type === 'turn.ended' && isOwn) this.#end(event);
-  }
-
-  get #ownCalls(): number {
-    return [...this.#calls.values()].filter(({ replyId }) => replyId === this.id).length;
   }
 
   get #draftPart(): TextPart | undefined {
@@ -132,7 +128,7 @@ export class Reply {
   }
 
   #nextRound(): number {
-    if (this.#roundHasCalls && this.#ownCalls === 0) {
+    if (this.#roundHasCalls && this.#calls.size === 0) {
       this.#round++;
       this.#roundHasCalls = false;
     }
@@ -166,9 +162,9 @@ export class Reply {
     if (text) this.#addText(text, 'done');
   }
 
-  #startCall(event: Started, isOwn: boolean): void {
+  #startCall(event: Started): void {
     // After a restart, a call that may be repeated starts again under its key.
-    if (isOwn && !this.#parts.has(callId(event.key))) {
+    if (!this.#parts.has(callId(event.key))) {
       if (this.#preamble !== undefined) {
         this.#nextRound();
         this.#settle(this.#preamble || (this.#draftPart?.text ?? ''));
@@ -177,7 +173,7 @@ export class Reply {
       this.#set(this.#callPart(event));
       this.#roundHasCalls = true;
     }
-    this.#calls.set(event.key, event);
+    this.#calls.add(event.key);
   }
 
   #callPart({ key, call }: Started): CallPart {
@@ -198,7 +194,7 @@ export class Reply {
 
   #openWait(wait: Wait): void {
     const mayAnswer = this.#viewer.mayAnswer(wait);
-    const started = wait.name === 'approval' ? this.#callOf(wait) : undefined;
+    const started = wait.name === 'approval' && 'tool' in Object(wait.data) ? this.#viewer.callOf(wait) : undefined;
     this.#settle('');
     if (started) {
       const part = (this.#parts.get(callId(started.key)) as CallPart | undefined) ?? this.#helpersCall(started);
@@ -211,23 +207,8 @@ export class Reply {
 
   /** It is shown only when it needs approval, in a round of its own: useChat sends none while its round has a call at work. */
   #helpersCall(started: Started): CallPart {
-    const own = [...this.#calls.values()].filter(({ replyId }) => replyId === this.id);
-    if (own.some(({ key }) => this.#parts.get(callId(key))?.round === this.#round)) this.#round++;
+    if ([...this.#calls].some((key) => this.#parts.get(callId(key))?.round === this.#round)) this.#round++;
     return this.#callPart(started);
-  }
-
-  #callOf(wait: Wait): Started | undefined {
-    const { tool, arguments: given } = Object(wait.data);
-    const taken = new Set(this.waits.map(({ approves }) => approves));
-    const free = [...this.#calls.values()].filter(
-      ({ key, replyId }) => replyId === wait.replyId && !taken.has(callId(key)),
-    );
-    // A wait that release 0.1 stored does not name its call.
-    return free.find(({ call }) =>
-      Object(wait).callId === undefined
-        ? call.name === tool && isDeepStrictEqual(call.arguments, given)
-        : call.id === Object(wait).callId && tool !== undefined,
-    );
   }
 
   #closeWait(id: string, answered: boolean): void {

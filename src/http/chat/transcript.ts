@@ -17,7 +17,11 @@ export class Transcript {
   constructor(conversation: ServedConversation, { history, entries }: Tail, seen = 0) {
     this.history = history;
     this.#conversation = conversation;
-    this.#viewer = { shown: conversation.shown, mayAnswer: (wait) => conversation.mayAnswer(wait) };
+    this.#viewer = {
+      shown: conversation.shown,
+      mayAnswer: (wait) => conversation.mayAnswer(wait),
+      callOf: ({ id }) => history.asked.get(id)?.call?.started,
+    };
     for (const entry of entries) if (entry.cursor <= seen) this.#take(entry);
     for (const reply of this.#replies.values()) reply.takeChanges();
     for (const entry of entries) if (entry.cursor > seen) this.#take(entry);

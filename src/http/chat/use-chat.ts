@@ -54,7 +54,7 @@ export async function sendToChat(chat: Chat, body: Body): Promise<Response> {
       part.type === 'file' ? [{ mediaType: part.mediaType, data: part.url, name: part.filename }] : [],
     );
     const anew = trigger === 'regenerate-message' || messageId === message.id;
-    const replyId = await chat.tell({ content, files, key: message.id }, anew);
+    const replyId = await chat.say({ content, files, key: message.id }, anew);
     return stream(chat, await chat.tailFrom(replyId), replyId);
   }
 

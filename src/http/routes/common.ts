@@ -6,6 +6,7 @@ import { badField, checked } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { eventStream, frame } from '../sse.ts';
 import type { Thread } from '../thread.ts';
+import { answerRoute } from './answer.ts';
 import { wholeNumber } from './schemas.ts';
 
 export function stateOf({ shown }: Thread, { cursor, messages, waits, ledger }: History) {
@@ -53,12 +54,12 @@ export const threadRoutes = ({ name, path, find, record }: Kind): Route[] => [
       return eventStream((signal) => frames(call, thread, after, signal), call);
     },
   }),
+  answerRoute({ id: `answer${name}Wait`, path: `${path}/waits/{waitId}`, find }),
   route({
-    id: `answer${name}Wait`,
-    method: 'POST',
-    path: `${path}/waits/{waitId}`,
-    summary: 'Answer a wait. Giving the same answer again changes nothing.',
-    body: z.strictObject({ value: z.unknown().optional() }),
-    handle: async (call) => (await find(call)).answer(call.param('waitId'), call.body.value),
+    id: `delete${name}`,
+    method: 'DELETE',
+    path,
+    summary: 'Delete it with its journal, and stop it if it is under way.',
+    handle: async (call) => (await find(call)).delete(),
   }),
 ];

@@ -3,7 +3,7 @@ import type { AnyEventObject, AnyStateMachine, EventObject } from 'xstate';
 import type { z } from 'zod';
 import type { Json } from '../../../machines/message.ts';
 import type { Budget } from './budget.ts';
-import type { SystemEvent } from './events.ts';
+import type { SystemEvent, Wait } from './events.ts';
 import type { Attended, Role, Speaker, Supervision } from './roles.ts';
 
 /** A definition: it holds no state, and any number of runs can start from it. */
@@ -130,4 +130,27 @@ export interface RunPage {
   readonly runs: readonly RunRecord[];
   /** Of all pages. */
   readonly total: number;
+}
+
+/** A wait's run must match all that is given. */
+export interface WaitFilter extends Partial<Pick<NewRun, 'owner' | 'kind' | 'name'>> {
+  /** The `next` of the page before. Unlike an offset, it skips nothing when waits are answered meanwhile. */
+  readonly after?: string;
+  readonly offset?: number;
+  /** Default 100. */
+  readonly limit?: number;
+}
+
+/** With the owner, kind and name of its run. */
+export interface OpenWait extends Pick<NewRun, 'owner' | 'kind' | 'name'> {
+  readonly runId: string;
+  readonly openedAt: number;
+  readonly wait: Wait;
+}
+
+export interface WaitPage {
+  /** The oldest first. */
+  readonly waits: readonly OpenWait[];
+  /** Set if there are more. */
+  readonly next?: string;
 }

@@ -16,6 +16,8 @@ import type {
   RunPage,
   RunRecord,
   StartOptions,
+  WaitFilter,
+  WaitPage,
   Workflow,
 } from './runs.ts';
 import type { JoinOptions, SubscribeOptions, SubscriptionHandle, Trigger } from './triggers.ts';
@@ -77,6 +79,8 @@ export interface System extends AsyncDisposable {
   recover(definitions: readonly (AnyWorkflow | Role)[]): Promise<string[]>;
   /** Runs and conversations, the newest first. Like `get`, it wakes none. */
   list(filter?: RunFilter): Promise<RunPage>;
+  /** What waits for a person in all runs and conversations, the oldest first. It reads no journal. */
+  waits(filter?: WaitFilter): Promise<WaitPage>;
   get(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<RunRecord | undefined>;
   /** Removes it with its journal, and stops it if it is under way. Resolves with whether it was there. */
   delete(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<boolean>;

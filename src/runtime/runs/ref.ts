@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Json } from '../../../machines/message.ts';
 import { UsageError } from '../api/errors.ts';
-import type { Definition, RunFilter, RunRecord } from '../api/runs.ts';
+import type { Definition, RunFilter, RunRecord, WaitFilter } from '../api/runs.ts';
 import { toJson } from '../base/json.ts';
 import { parse } from '../base/validate.ts';
 
@@ -43,6 +43,15 @@ const filterSchema = z
 export function checkFilter(filter: RunFilter): RunFilter {
   if (filter?.owner !== undefined) checkText(filter.owner, 'An owner');
   return parse(filterSchema, filter, 'The filter');
+}
+
+const waitFilterSchema = filterSchema
+  .pick({ owner: true, kind: true, name: true, offset: true })
+  .extend({ after: z.string().optional(), limit: count.min(1).optional() });
+
+export function checkWaitFilter(filter: WaitFilter): WaitFilter {
+  if (filter?.owner !== undefined) checkText(filter.owner, 'An owner');
+  return parse(waitFilterSchema, filter, 'The filter');
 }
 
 export function checkMeta(meta: unknown): Json | undefined {

@@ -1,29 +1,5 @@
 import { UsageError } from '../api/errors.ts';
-import type { Wait } from '../api/events.ts';
-import type { NewRun } from '../api/runs.ts';
-
-/** A wait's run must match all that is given. */
-export interface WaitFilter extends Partial<Pick<NewRun, 'owner' | 'kind' | 'name'>> {
-  /** The `next` of the page before. Unlike an offset, it skips nothing when waits are answered meanwhile. */
-  readonly after?: string;
-  readonly offset?: number;
-  /** Default 100. */
-  readonly limit?: number;
-}
-
-/** With the owner, kind and name of its run. */
-export interface OpenWait extends Pick<NewRun, 'owner' | 'kind' | 'name'> {
-  readonly runId: string;
-  readonly openedAt: number;
-  readonly wait: Wait;
-}
-
-export interface WaitPage {
-  /** The oldest first. */
-  readonly waits: readonly OpenWait[];
-  /** Set if there are more. */
-  readonly next?: string;
-}
+import type { OpenWait, WaitPage } from '../api/runs.ts';
 
 /** What waits are sorted by: when one was opened, the store's number for its run, and its cursor. */
 export type WaitPlace = readonly [at: number, run: number, cursor: number];

@@ -1,7 +1,7 @@
-import type { NewRun, RunFilter, RunRecord, RunStatus } from '../api/runs.ts';
+import type { NewRun, RunFilter, RunRecord, RunStatus, WaitFilter, WaitPage } from '../api/runs.ts';
 import type { Entry } from '../journal/entries.ts';
 import { cutStrings, type Gaps, type LongStrings } from './long-strings.ts';
-import { placeAfter, type WaitFilter, type WaitPage, waitPage } from './open-waits.ts';
+import { placeAfter, waitPage } from './open-waits.ts';
 import { DEFAULT_PAGE } from './store.ts';
 
 /** A run as the SQL stores hold it. */

@@ -1,8 +1,7 @@
 import { StoreError } from '../api/errors.ts';
-import type { NewRun, RunFilter, RunPage, RunRecord } from '../api/runs.ts';
+import type { NewRun, RunFilter, RunPage, RunRecord, WaitFilter, WaitPage } from '../api/runs.ts';
 import type { Entry, InboxItem } from '../journal/entries.ts';
 import type { Commit } from '../journal/writer.ts';
-import type { WaitFilter, WaitPage } from './open-waits.ts';
 
 export const DEFAULT_PAGE = 100;
 
