@@ -39,7 +39,7 @@ export interface Told {
 }
 
 /** Whether the turn has ended, or waits for a person, or is queued behind one that does. */
-export const restsAt =
+const restsAt =
   (replyId: string) =>
   (history: History): boolean =>
     history.exchanges.get(replyId)?.ended !== undefined || history.waits.length > 0;

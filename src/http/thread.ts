@@ -118,7 +118,7 @@ export class Thread<Of extends Definition = Definition> {
         return this.command({ type: 'answer', waitId, value: toJson(value, 'An answer'), key });
       }
       if (isDeepStrictEqual(earlier.value, value) || this.answerWith(key, history)) return;
-      throw new Refusal('conflict', `"${wait.name}" has been answered.`);
+      throw new Refusal('conflict', `"${wait.name}" already has another answer.`);
     });
   }
 

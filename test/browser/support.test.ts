@@ -150,7 +150,10 @@ test('staff are told when another desk was first, and when the payment fails', a
   await first.rows('Paid.', OPEN);
   await late.button('Decline').first().click();
   await late.button('Approve').last().click();
-  await late.rows('Not done: "approval" has been answered.', 'Not paid: The payment service takes at most $1000.');
+  await late.rows(
+    'Not done: "approval" already has another answer.',
+    'Not paid: The payment service takes at most $1000.',
+  );
   await late.shoot('told');
   await first.rows('Paid.', 'Decided elsewhere, or expired.');
   expect(paid()).toHaveLength(1);

@@ -5,14 +5,14 @@ import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
 import { actor, contents } from '../support.ts';
 import { clerk, PIXEL } from './chat/clients.ts';
-import { served } from './served.ts';
+import { sendMessage, served } from './served.ts';
 
 const PATH = '/roles/Clerk/conversations/c';
 
 test('a turn, a repeat, an answer and a page read as much of a long conversation as of a short one', async () => {
   async function entriesRead(turns) {
     const [{ role }, store] = [clerk(), memoryStore()];
-    const api = await served({ serve: [role], store });
+    const api = await served({ agent: role, store });
     const conversation = api.system.open(role, conversationId(role, 'default', 'c'), { owner: 'default' });
     for (let turn = 0; turn < turns; turn++) await conversation.ask('x');
     let count = 0;
@@ -30,6 +30,7 @@ test('a turn, a repeat, an answer and a page read as much of a long conversation
     expect((await api.post('/roles/Clerk/chat', { id: 'c', message })).body).toContain('to Hi');
     expect((await api.get(`${PATH}/messages?limit=2`)).body.messages).toHaveLength(4);
     expect((await api.get('/roles/Clerk/chat/c?limit=2')).body.messages).toHaveLength(4);
+    expect((await sendMessage(api, 'Hi', { contextId: 'c' })).body.result.task.history).toHaveLength(2);
     return count;
   }
   const [short, long] = [await entriesRead(30), await entriesRead(300)];

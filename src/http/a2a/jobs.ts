@@ -42,6 +42,7 @@ export function roleJobs(visit: Visit, role: Role): Jobs {
       id: `${conversation.name}:${replyId}`,
       contextId: conversation.name,
       thread: conversation,
+      history: async () => (await conversation.tailFrom(replyId)).history,
       progress: (history) => ({ ...exchangeIn(history), waits: history.waitsOf(replyId) }),
       said: (history) => [
         exchangeIn(history).message,
@@ -66,7 +67,8 @@ export function roleJobs(visit: Visit, role: Role): Jobs {
     async find(id) {
       const [name = '', replyId = '', ...rest] = id.split(':');
       const conversation = rest.length === 0 && named(name);
-      if (!conversation || !(await conversation.history()).exchanges.has(replyId)) throw notFound('task', id);
+      const isThere = conversation && (await conversation.tailFrom(replyId)).history.exchanges.has(replyId);
+      if (!isThere) throw notFound('task', id);
       return jobOf(conversation, replyId);
     },
     async records(contextId) {
@@ -134,6 +136,7 @@ export function workflowJobs(visit: Visit, workflow: AnyWorkflow): Jobs {
     id: run.id,
     contextId: Object(record.meta).http?.contextId ?? run.id,
     thread: run,
+    history: () => run.history(),
     progress: ({ ended, waits, updatedAt = record.createdAt }) => ({ updatedAt, started: true, waits, ended }),
     said: ({ messages, answers }) =>
       [

@@ -45,7 +45,7 @@ export function methodsOf(
     if (!taskId) return jobs.start(sent, messageId, contextId);
     const job = await jobs.find(taskId);
     if (contextId && contextId !== job.contextId) throw badField('message.contextId', "is not the task's");
-    const history = await job.thread.history();
+    const history = await job.history();
     if (job.thread.answerWith(messageId, history)) return job;
     const { waits, ended } = job.progress(history);
     const wait = waits.find(({ id }) => metadata?.waitId === undefined || id === metadata.waitId);
@@ -67,14 +67,14 @@ export function methodsOf(
       if (configuration.taskPushNotificationConfig) noPush();
       if (blocks) visit.holdOpen();
       const job = await take(message);
-      const history = await job.thread.until((now) => !blocks || rests(job.progress(now)));
+      const history = await job.thread.until((now) => !blocks || rests(job.progress(now)), await job.history());
       return { task: await view(job, history, configuration.historyLength) };
     },
     async *SendStreamingMessage(params) {
       const { message, configuration } = checked(SendParams, params);
       visit.holdOpen();
       const job = await take(message);
-      const history = await job.thread.history();
+      const history = await job.history();
       yield { task: await view(job, history, configuration.historyLength, { bytes: false }) };
       yield* updatesOf(job, history, rests, signal);
     },
@@ -82,7 +82,7 @@ export function methodsOf(
       const { id } = checked(TaskParams, params);
       visit.holdOpen();
       const job = await jobs.find(id);
-      const history = await job.thread.history();
+      const history = await job.history();
       if (hasEnded(job.progress(history))) {
         throw new RpcError('UNSUPPORTED_OPERATION', 'The task has ended. Get it instead.');
       }
@@ -92,7 +92,7 @@ export function methodsOf(
     async GetTask(params) {
       const { id, historyLength } = checked(TaskParams, params);
       const job = await jobs.find(id);
-      return view(job, await job.thread.history(), historyLength);
+      return view(job, await job.history(), historyLength);
     },
     ListTasks(params) {
       const filter = checked(ListParams, params);
@@ -101,7 +101,7 @@ export function methodsOf(
     async CancelTask(params) {
       const job = await jobs.find(checked(TaskParams, params).id);
       await job.cancel();
-      const history = await job.thread.until((now) => hasEnded(job.progress(now)));
+      const history = await job.thread.until((now) => hasEnded(job.progress(now)), await job.history());
       if (stateOf(job.progress(history)) === 'TASK_STATE_CANCELED') return view(job, history);
       throw new RpcError('TASK_NOT_CANCELABLE', 'The task has ended.');
     },

@@ -39,6 +39,8 @@ export interface Job {
   readonly id: string;
   readonly contextId: string;
   readonly thread: Thread;
+  /** As much of the thread's as the task needs. */
+  history(): Promise<History>;
   progress(history: History): Progress;
   /** Its messages, and the answers to its waits, in order. */
   said(history: History): readonly (Message | Answer)[];

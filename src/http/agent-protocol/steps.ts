@@ -2,7 +2,7 @@ import type { ErrorRecord } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
 import type { Role } from '../../runtime/api/roles.ts';
 import type { AnyWorkflow, RunRecord } from '../../runtime/api/runs.ts';
-import { restsAt, ServedConversation } from '../conversation.ts';
+import { ServedConversation } from '../conversation.ts';
 import type { History } from '../history.ts';
 import { answerFrom, describeOutput, describeWaits, inputFrom } from '../inputs.ts';
 import { badField, Refusal } from '../problems.ts';
@@ -101,8 +101,10 @@ export function roleSteps(visit: Visit, role: Role, taskId: string, task: Reques
     list: async () => stepsIn(await conversation.history()),
     async take(given, key) {
       visit.holdOpen();
-      const replyId = await begin(await conversation.history(), given, key);
-      return stepsIn(await conversation.until(restsAt(replyId))).find(({ step_id }) => step_id === replyId) as Progress;
+      // A key may be that of any earlier step or answer.
+      const known = key === undefined ? (await conversation.tail()).history : await conversation.history();
+      const replyId = await begin(known, given, key);
+      return stepsIn(await conversation.rested(replyId)).find(({ step_id }) => step_id === replyId) as Progress;
     },
     admitUpload: async () => {},
   };
