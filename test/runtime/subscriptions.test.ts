@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { RolechartError } from 'rolechart';
+import { scripted } from 'rolechart/testing';
 import { bufferCount, concat, from, map, Observable, of, Subject, throwError } from 'rxjs';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -214,10 +215,105 @@ test('a stop with time to drain finishes the item under way, and pulls no other'
   expect([seen, drops(system)]).toEqual([['a'], ['b ended']]);
 });
 
+describe('with concurrency', () => {
+  const live = (system) => system.eventsOf('role.started').length - system.eventsOf('role.stopped').length;
+
+  /** Its turns end when the test says so. */
+  function gated() {
+    const gates = new Map();
+    const run = ({ message: { content } }) => gates.set(content, deferred()).get(content);
+    return { gates, role: actor('Alice', run) };
+  }
+
+  test('so many items are under way and no more are pulled, and the last ones finish', async () => {
+    const [system, { gates, role }, pulled, seen] = [testSystem(), gated(), [], []];
+    async function* items() {
+      for (const item of 'abc') yield pulled.push(item) && item;
+    }
+    system.subscribe(system.spawn(role), items(), (reply, item) => seen.push(item + reply.content), { concurrency: 2 });
+    await settle();
+    expect([pulled.join(''), [...gates.keys()].join('')]).toEqual(['ab', 'ab']);
+    for (const item of 'bca') {
+      expect(system.eventsOf('subscription.ended')).toEqual([]);
+      gates.get(item).resolve(item.toUpperCase());
+      await settle();
+    }
+    await system.join();
+    expect([seen, live(system)]).toEqual([['bB', 'cC', 'aA'], 1]);
+  });
+
+  test.each([1, 3])("of %i, no item meets another's memory, in the role or in its helpers", async (concurrency) => {
+    const [system, seen] = [testSystem(), []];
+    const helper = actor('Helper', ({ memory }) => String(memory.length));
+    const alice = system.spawn(
+      actor('Alice', async ({ memory, ask }) => `${memory.length} ${(await ask(helper, 'Help.')).content}`),
+    );
+    await alice.observe('Earlier.');
+    system.subscribe(alice, from('abcde'), ({ from, content }) => seen.push(`${from} ${content}`), { concurrency });
+    await system.join();
+    expect([seen, live(system), (await alice.memory()).length]).toEqual([Array(5).fill('Alice 1 1'), 1, 1]);
+  });
+
+  test('the handle has the waits of all items, and one budget holds for them', async () => {
+    const [system, seen] = [testSystem({ model: scripted(() => 'ok'), budget: { turns: 2 } }), []];
+    const alice = system.spawn(
+      actor('Alice', ({ message, model, wait }) =>
+        model.text('Think.').then(() => wait('go', { data: message.content })),
+      ),
+    );
+    system.subscribe(alice, from('abc'), (reply, item) => seen.push(item + reply.content), { concurrency: 2 });
+    await settle();
+    for (const { id, data } of (await alice.waiting()).toReversed()) await alice.answer(id, data.toUpperCase());
+    await system.join({ onError: 'log' });
+    expect([seen, (await alice.usage()).calls]).toEqual([['bB', 'aA'], 2]);
+    expect(system.eventsOf('subscription.failed')).toMatchObject([{ error: { name: 'BudgetError' } }]);
+  });
+
+  test('an item that crashes takes no other with it, whatever the strategy', async () => {
+    const [system, { gates, role }, seen] = [testSystem({ supervision: { strategy: 'one-for-all' } }), gated(), []];
+    system.subscribe(system.spawn(role), from('ab'), (_, item) => seen.push(item), { concurrency: 2 });
+    await settle();
+    gates.get('a').reject(new Error('oops'));
+    await settle();
+    gates.get('b').resolve('ok');
+    await system.join({ onError: 'log' });
+    expect([seen, live(system), system.eventsOf('role.restarted')]).toEqual([['b'], 1, []]);
+  });
+
+  test.each([
+    ['unsubscribing', (system, alice) => system.unsubscribe(alice), 1],
+    ['stopping the role', (_, alice) => alice.stop(), 0],
+  ])('%s cancels every item', async (_, end, left) => {
+    const system = testSystem();
+    const alice = system.spawn(gated().role);
+    system.subscribe(alice, from('abc'), undefined, { concurrency: 2 });
+    await settle();
+    await end(system, alice);
+    await system.join();
+    expect(system.eventsOf('turn.ended')).toMatchObject([{ status: 'cancelled' }, { status: 'cancelled' }]);
+    expect([live(system), drops(system)]).toEqual([left, ['c ended']]);
+  });
+
+  test('a stop with time to drain finishes them, and holds the trigger until then', async () => {
+    const [system, { gates, role }, items, seen] = [testSystem(), gated(), new Subject(), []];
+    system.subscribe(system.spawn(role), items, (_, item) => seen.push([item, items.observed]), { concurrency: 3 });
+    items.next('a');
+    await settle();
+    const stopped = system.stop({ drainMs: 60_000 });
+    await settle();
+    items.next('b');
+    await settle();
+    gates.get('a').resolve('ok');
+    await stopped;
+    expect([seen, drops(system)]).toEqual([[['a', true]], ['b ended']]);
+  });
+});
+
 test('what is no trigger is refused at once', () => {
   const system = testSystem();
   const alice = system.spawn(echo('Alice'));
   expect(() => system.subscribe(alice, ['a'])).toThrow('For a list, use from()');
   expect(() => system.subscribe(alice, of(), undefined, { buffer: { overflow: 'block' } })).toThrow('buffer.overflow');
+  expect(() => system.subscribe(alice, of(), undefined, { concurrency: 0 })).toThrow('concurrency');
   expect(() => system.subscribe(echo('Bob'), of())).toThrow('Expected a spawned role');
 });

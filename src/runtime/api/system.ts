@@ -28,7 +28,7 @@ export interface System extends AsyncDisposable {
   /** The role lives in memory until it, or the system, is stopped. */
   spawn(role: Role, options?: { name?: string }): RoleHandle;
   hub(options?: HubOptions): Hub;
-  /** Asks the role once for each item of the trigger, one at a time, and gives each reply to the callback. */
+  /** Asks the role once for each item of the trigger, and gives each reply to the callback. */
   subscribe<Item extends MessageInput, Schema extends z.ZodType>(
     role: RoleHandle,
     trigger: Trigger<Item>,

@@ -14,6 +14,11 @@ export interface TriggerBuffer {
 export interface SubscribeOptions extends AskOptions {
   /** Aborting it unsubscribes. */
   readonly signal?: AbortSignal;
+  /**
+   * How many items may be under way at once. Each then gets a new instance of the role, with no memory and in no hub.
+   * By default the role itself takes them, one at a time.
+   */
+  readonly concurrency?: number;
   /** For an Observable, which cannot be slowed down. By default 1,000 items, and then the oldest is dropped. */
   readonly buffer?: Partial<TriggerBuffer>;
   /** Before a trigger function is called again. From 100 ms, doubling up to 30,000 by default. */
@@ -23,7 +28,7 @@ export interface SubscribeOptions extends AskOptions {
 export interface SubscriptionHandle extends AsyncDisposable {
   /** The `subscriptionId` of its events. */
   readonly id: string;
-  /** Cancels the turn under way, and resolves when the trigger is released. */
+  /** Cancels the turns under way, and resolves when the trigger is released. */
   unsubscribe(): Promise<void>;
 }
 

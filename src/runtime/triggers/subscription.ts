@@ -11,6 +11,7 @@ import { askRoleInstance } from '../core/ask.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import type { Child } from '../supervisor/supervisor.ts';
 import { createChild, ownerOf, parentOf, relay, stopActor } from '../xstate/internals.ts';
+import { startItemInstance } from './item-instance.ts';
 import { type DropReason, type OpenTrigger, openTrigger } from './source.ts';
 
 export interface SubscriptionPlan {
@@ -21,6 +22,8 @@ export interface SubscriptionPlan {
   readonly ask: Omit<AskOptions, 'signal'>;
   readonly buffer: TriggerBuffer;
   readonly backoff: SubscriptionInput['backoff'];
+  /** If it is set, each item has a new instance of the role. */
+  readonly concurrency?: number;
   readonly onFailure: (error: unknown) => void;
 }
 
@@ -29,13 +32,19 @@ const RELEASE_MS = 1000;
 
 const ownerAbove = (self: AnyActorRef): RoleSubscription => ownerOf(parentOf(self) ?? self) as RoleSubscription;
 
+function take<Value>(values: Map<number, Value>, index: number): Value {
+  const value = values.get(index) as Value;
+  values.delete(index);
+  return value;
+}
+
 const machine = subscriptionMachine.provide({
   actors: {
     trigger: fromCallback(({ self }) => ownerAbove(self).openTrigger()),
     room: fromPromise(({ self }) => ownerAbove(self).room()),
-    pull: fromPromise(({ self, signal }) => ownerAbove(self).pull(signal)),
-    ask: fromPromise(({ self, signal }) => ownerAbove(self).ask(signal)),
-    callback: fromPromise(({ self }) => ownerAbove(self).callBack()),
+    pull: fromPromise(({ self, input, signal }) => ownerAbove(self).pull(input.item, signal)),
+    ask: fromPromise(({ self, input, signal }) => ownerAbove(self).ask(input.item, signal)),
+    callback: fromPromise(({ self, input }) => ownerAbove(self).callBack(input.item)),
     pause: fromPromise(({ self, input, signal }) =>
       sleep(ownerAbove(self).instance.session.env.clock, input.ms, signal),
     ),
@@ -45,7 +54,7 @@ const machine = subscriptionMachine.provide({
   },
 });
 
-/** The hands of the subscription chart. Items and replies stay here, out of the chart's context. */
+/** The actors of the subscription chart. Items and replies stay here, out of the chart's context. */
 export class RoleSubscription implements Child {
   readonly id: string;
   readonly instance: RoleInstance;
@@ -55,8 +64,9 @@ export class RoleSubscription implements Child {
   #actor: AnyActorRef | undefined;
   #trigger: OpenTrigger<MessageInput> | undefined;
   #released: Promise<unknown> = Promise.resolve();
-  #item: MessageInput = '';
-  #reply: Message | undefined;
+  /** By the number of the item, from the end of one stage to the start of the next. */
+  readonly #items = new Map<number, MessageInput>();
+  readonly #replies = new Map<number, [reply: Message, item: MessageInput]>();
   #onEnded!: () => void;
 
   constructor(plan: SubscriptionPlan) {
@@ -69,8 +79,8 @@ export class RoleSubscription implements Child {
   }
 
   start(parent: AnyActorRef): void {
-    const { trigger, backoff } = this.#plan;
-    const input: SubscriptionInput = { restartable: typeof trigger === 'function', backoff };
+    const { trigger, backoff, concurrency = 1 } = this.#plan;
+    const input: SubscriptionInput = { restartable: typeof trigger === 'function', backoff, concurrency };
     this.instance.onStop ??= new Set();
     this.instance.onStop.add(this.#roleStopped);
     this.#emit({ type: 'subscription.started', subscriptionId: this.id });
@@ -127,30 +137,36 @@ export class RoleSubscription implements Child {
 
   async room(): Promise<void> {
     await this.instance.session.env.yieldToEventLoop();
-    while (this.instance.mailbox.full) await this.instance.nextChange();
+    while (this.#mailboxIsFull) await this.instance.nextChange();
   }
 
-  async pull(signal: AbortSignal): Promise<{ done: boolean }> {
+  async pull(index: number, signal: AbortSignal): Promise<{ done: boolean }> {
     const next = await (this.#trigger as OpenTrigger<MessageInput>).next();
     if (next.done) return { done: true };
     if (signal.aborted) this.#dropped(next.value, 'ended');
-    this.#item = next.value;
+    else this.#items.set(index, next.value);
     return { done: false };
   }
 
-  async ask(signal: AbortSignal): Promise<void> {
-    const { ask } = this.#plan;
+  async ask(index: number, signal: AbortSignal): Promise<void> {
+    const item = take(this.#items, index);
     // Others may have filled the mailbox since the item was pulled.
     do await this.room();
-    while (this.instance.mailbox.full);
-    if (signal.aborted) return this.#dropped(this.#item, 'ended');
-    this.#reply = await askRoleInstance(this.instance, this.#item, { ...ask, signal });
+    while (this.#mailboxIsFull);
+    if (signal.aborted) return this.#dropped(item, 'ended');
+    const own = this.#plan.concurrency ? startItemInstance(this.instance, `${this.id}/${index + 1}`) : undefined;
+    try {
+      const reply = await askRoleInstance(own ?? this.instance, item, { ...this.#plan.ask, signal });
+      this.#replies.set(index, [reply, item]);
+    } finally {
+      own?.supervisor.cancel(own);
+    }
   }
 
-  async callBack(): Promise<void> {
+  async callBack(index: number): Promise<void> {
     // Never in the middle of the chart's step: the callback may well unsubscribe.
     await undefined;
-    await this.#plan.callback(this.#reply as Message, this.#item);
+    await this.#plan.callback(...take(this.#replies, index));
   }
 
   report(stage: Stage, error: unknown): void {
@@ -162,6 +178,10 @@ export class RoleSubscription implements Child {
     if (reason?.code === 'gave_up') this.report('turn', reason);
     void this.unsubscribe();
   };
+
+  get #mailboxIsFull(): boolean {
+    return !this.#plan.concurrency && this.instance.mailbox.full;
+  }
 
   #dropped(item: MessageInput, reason: DropReason): void {
     let message: Message;

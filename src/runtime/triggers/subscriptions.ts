@@ -12,6 +12,7 @@ import { checkTrigger } from './source.ts';
 import { RoleSubscription } from './subscription.ts';
 
 const settingsSchema = z.object({
+  concurrency: z.int().min(1).optional(),
   buffer: z
     .strictObject({
       limit: z.int().min(0).default(1000),
@@ -52,9 +53,12 @@ export class Subscriptions {
     instance.throwIfStopped();
     checkTrigger(trigger);
     if (typeof callback !== 'function') throw new UsageError('invalid_argument', 'The callback must be a function.');
-    const { buffer, backoff, ...ask } = options;
+    const { buffer, backoff, concurrency, ...ask } = options;
+    if (concurrency !== undefined && instance.session.run) {
+      throw new UsageError('invalid_argument', '`concurrency` needs a role from system.spawn(), and not one of a run.');
+    }
     const subscription = new RoleSubscription({
-      ...parse(settingsSchema, { buffer, backoff }, 'The options of subscribe()'),
+      ...parse(settingsSchema, { buffer, backoff, concurrency }, 'The options of subscribe()'),
       id: `${instance.id}/subscription ${++this.#count}`,
       instance,
       trigger,
