@@ -158,7 +158,7 @@ test('a deeply nested chart arrives whole, and makes a machine', async () => {
   expect([...createMachine(config).idMap.keys()].sort()).toEqual([...engineer.machine.idMap.keys()].sort());
 });
 
-test.each([false, true])('with inspectText %s, no key, context, error text or tool traffic is sent', async (text) => {
+test.each([false, true])('with inspectText %s, no key, secret or error text is sent', async (text) => {
   const model = Object.assign(scripted([...forecast, new ModelError('auth', 'The key sk-secret is wrong.')]), {
     apiKey: 'sk-secret',
   });
@@ -178,7 +178,7 @@ test.each([false, true])('with inspectText %s, no key, context, error text or to
       const context = { user: 'secret user' };
       const desk = asking(forecaster(({ city }, scope) => `${city} for ${scope.context.user}`));
       system.spawn(keeper);
-      await system.start(desk, { content: 'private question', data: 'secret data' }, { context }).result;
+      await system.start(desk, { content: 'private question', data: 'private data' }, { context }).result;
       await expect(system.start(desk, 'private question', { context }).result).rejects.toThrow('sk-secret');
     },
     { model, inspectText: text },
@@ -186,8 +186,58 @@ test.each([false, true])('with inspectText %s, no key, context, error text or to
   const sent = JSON.stringify(frames);
   expect(sent).not.toContain('secret');
   expect(sent).toContain('"code":"auth"');
-  expect([...new Set(sent.match(/private \w+/g))]).toEqual(text ? ['private question', 'private answer'] : []);
+  expect(sent.includes('private')).toBe(text);
+  expect(sent.includes('private answer')).toBe(text);
 });
+
+test.each([false, true])(
+  "with inspectText %s, a chart's context is sent as bounded JSON, or not at all",
+  async (text) => {
+    const loop = { name: 'loop' };
+    loop.self = loop;
+    const context = {
+      many: Array.from({ length: 10_000 }, (_, index) => index),
+      count: 3n,
+      loop,
+      long: 'x'.repeat(2005),
+      model: Object.assign(scripted([]), { name: 'small', key: 'sk-secret' }),
+      client: new (class Client {
+        key = 'sk-secret';
+      })(),
+      apiKey: 'sk-secret',
+      error: new Error('sk-secret'),
+    };
+    const machineOf = (context) =>
+      createMachine({ context, initial: 'idle', on: { ABORT: '.idle' }, states: { idle: { tags: 'idle' } } });
+    const { many, ...rest } = context;
+    const frames = await framesOf(
+      (system) => {
+        const small = { ...rest, seen: new Set(['a']), byId: new Map([[1, { ok: true }]]) };
+        system.spawn(role({ name: 'Small', actions: {}, machine: machineOf(small) }));
+        system.spawn(role({ name: 'Large', actions: {}, machine: machineOf({ many, after: 1 }) }));
+      },
+      { inspectText: text },
+    );
+    const contextOf = (name) => {
+      const { sessionId } = frames.find((frame) => frame.name === name);
+      return frames.find((frame) => frame.sessionId === sessionId && frame.type === '@xstate.snapshot').snapshot
+        .context;
+    };
+    if (!text) return expect([contextOf('Small'), contextOf('Large')]).toEqual([{}, {}]);
+    expect(contextOf('Small')).toEqual({
+      count: '3',
+      loop: { name: 'loop', self: '[cycle]' },
+      long: `${'x'.repeat(2000)}… [5 more characters]`,
+      model: '[model small]',
+      client: '[Client]',
+      apiKey: '[hidden]',
+      error: '[Error]',
+      seen: ['a'],
+      byId: { 1: { ok: true } },
+    });
+    expect(contextOf('Large')).toEqual({ many: [...many.slice(0, 498), '[9502 more]'], after: 1 });
+  },
+);
 
 test('an inspector that throws harms no run', async () => {
   const system = testSystem({

@@ -11,6 +11,7 @@ import {
 import type { Message } from '../../../machines/message.ts';
 import { recordError } from '../api/errors.ts';
 import { guardObserver, type OnFault } from '../base/observable.ts';
+import { copyContext } from './context.ts';
 import { chartConfig } from './describe.ts';
 import { isMachine, ownerOf, parentOf } from './internals.ts';
 
@@ -112,10 +113,11 @@ export class Inspection {
   }
 
   #copySnapshot(snapshot: Snapshot<unknown> | undefined): Snapshot<unknown> {
-    const { status = 'active', value, tags, error } = (snapshot ?? {}) as Partial<AnyMachineSnapshot>;
+    const { status = 'active', value, tags, context, error } = (snapshot ?? {}) as Partial<AnyMachineSnapshot>;
     return {
       status,
-      ...(value !== undefined && { value: structuredClone(value), tags: [...(tags ?? [])], context: {} }),
+      ...(value !== undefined && { value: structuredClone(value), tags: [...(tags ?? [])] }),
+      ...(value !== undefined && { context: this.#showsText ? copyContext(context) : {} }),
       ...(status === 'error' && { error: copyError(error) }),
     } as Snapshot<unknown>;
   }
