@@ -46,6 +46,7 @@ export interface WatchFlags {
   inspect?: boolean;
   inspectPort?: number;
   inspectText?: boolean;
+  keepPrompts?: boolean;
 }
 
 /** What every command that runs roles takes. Like all flags, they are plain JSON. */
@@ -136,7 +137,8 @@ export function watchFlags(command: Command): Command {
     .addOption(port('view'))
     .option('--inspect', "serve a page that opens Stately's hosted inspector")
     .addOption(port('inspect'))
-    .addOption(new Option('--inspect-text', '--inspect, with the text of messages').implies({ inspect: true }));
+    .addOption(new Option('--inspect-text', '--inspect, with messages and contexts').implies({ inspect: true }))
+    .option('--keep-prompts', 'store each prompt with its run, for "rolechart view"');
 }
 
 export function logFlags(command: Command): Command {

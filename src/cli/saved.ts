@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { RunRecord } from '../runtime/api/runs.ts';
 import { wrongUsage } from './exit.ts';
-import { baseUrlOf, type ModelFlags } from './flags.ts';
+import { baseUrlOf, type ModelFlags, type WatchFlags } from './flags.ts';
 import type { Recipe } from './recipe.ts';
 
 /** What a command keeps in a run's `meta.cli`, so that `resume` needs only the id. */
@@ -32,13 +32,14 @@ const SAVED_FLAGS = [
   'inputPrice',
   'cachedInputPrice',
   'outputPrice',
+  'keepPrompts',
 ] as const;
 
 const savedIn = ({ meta }: RunRecord): Saved | undefined => Object(meta).cli;
 
 export const recipeOf = (record: RunRecord): Recipe | undefined => savedIn(record)?.recipe;
 
-export function metaOf(recipe: Recipe, given: ModelFlags): { cli: Saved } {
+export function metaOf(recipe: Recipe, given: ModelFlags & WatchFlags): { cli: Saved } {
   const url = baseUrlOf(given);
   const baseUrl = url && PLAIN_URL.test(url) ? url : undefined;
   const flags = { ...Object.fromEntries(SAVED_FLAGS.map((name) => [name, given[name]])), baseUrl };

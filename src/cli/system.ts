@@ -33,5 +33,7 @@ export async function systemOf(
   options: SystemOptions = {},
 ): Promise<System> {
   const [model, logger] = [options.model ?? (await modelOf(flags)), await loggerOf(flags)];
-  return watched(flags, (inspection) => createSystem({ ...inspection, ...options, model, logger }));
+  return watched(flags, (inspection) =>
+    createSystem({ ...inspection, keepPrompts: flags.keepPrompts, ...options, model, logger }),
+  );
 }

@@ -30,6 +30,7 @@ import { Session } from './core/session.ts';
 import { Env, type SystemOptions } from './env/env.ts';
 import { noRecorder } from './journal/recorder.ts';
 import { ConversationHandle } from './runs/conversation-handle.ts';
+import { keepPrompts } from './runs/keep-prompts.ts';
 import { checkFilter, checkRef, checkWaitFilter } from './runs/ref.ts';
 import { RunRegistry } from './runs/registry.ts';
 import { RunHandle } from './runs/run-handle.ts';
@@ -58,7 +59,8 @@ export class RoleSystem implements System {
 
   constructor(options: SystemOptions, controls: Partial<Controls> = {}) {
     const env = new Env(options, controls.soon);
-    this.controls = { chartWatchers: new Set(), ...controls };
+    this.controls = { chartWatchers: new Set(), eventWatchers: new Set(), promptWatchers: new Set(), ...controls };
+    if (options.keepPrompts && options.store) this.controls.promptWatchers.add(keepPrompts(options.store));
     this.env = env;
     this.supervisor = new Supervisor({
       id: 'system',

@@ -1,10 +1,10 @@
 import type { StateValue } from 'xstate';
 import type { Json } from '../../../machines/message.ts';
 import { type ErrorRecord, recordError, reviveError, StoreError } from '../api/errors.ts';
-import type { EventBody } from '../api/events.ts';
-import type { Model } from '../api/model.ts';
+import type { EventBody, SystemEvent } from '../api/events.ts';
+import type { Model, ModelRequest } from '../api/model.ts';
 import { markHandled } from '../base/async.ts';
-import type { StoredResult } from '../journal/entries.ts';
+import type { Private, StoredResult } from '../journal/entries.ts';
 import { Invocation } from './invocation.ts';
 import type { Chart } from './session.ts';
 
@@ -126,6 +126,8 @@ export interface PendingEffect {
   readonly invocation: Invocation;
 }
 
+export type PromptWatcher = (call: Invocation, request: ModelRequest) => void | Promise<void>;
+
 /** How the checker and the viewer get inside a system. */
 export interface Controls {
   /** Decides when each effect runs, or what happens in its place. */
@@ -134,6 +136,10 @@ export interface Controls {
   readonly standIn?: (invocation: Invocation) => Model;
   /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
   readonly chartWatchers: Set<(chart: Chart, resumedIn?: StateValue) => void>;
+  /** Called with each event of a session, before its listeners, and with what only a journal would get of it. */
+  readonly eventWatchers: Set<(event: SystemEvent, hidden?: () => Private) => void>;
+  /** Awaited with each request as the model gets it, after the hooks. */
+  readonly promptWatchers: Set<PromptWatcher>;
   /** In place of `setImmediate`. */
   readonly soon?: (callback: () => void) => void;
 }

@@ -109,6 +109,8 @@ async function send(
     env.warn(text, { name: 'Warning', message: text, code: 'model' }, invocation.origin);
   takeSchemaWarnings(request).forEach(onWarning);
   const sent = fitFiles(request, model, onWarning);
+  for (const watcher of invocation.session.controls.promptWatchers) await watcher(invocation, sent);
+  invocation.throwIfEnded();
   let attempt = bill.open(model, sent);
   let show = textStream(invocation, request, options);
   const listening = withSignal<Omit<ModelCallOptions, 'signal'>>(invocation, {

@@ -130,6 +130,7 @@ export class Session {
     let event: SystemEvent = { ...body, ...about.origin, at: this.env.clock.now() };
     const cursor = this.recorder.record(event, hidden);
     if (cursor) event = { ...event, cursor };
+    for (const watcher of this.controls.eventWatchers) watcher(event, hidden);
     this.env.events.next(event);
     stream?.next(event);
   }

@@ -22,13 +22,15 @@ export interface SystemOptions {
   readonly model?: Model;
   /** Makes runs and conversations durable. Without it they live in memory, and the last 100 ended runs are kept. */
   readonly store?: Store;
+  /** Also stores the prompt of each model call, for the viewer. Default false. */
+  readonly keepPrompts?: boolean;
   /** Where runs are driven. By default, in this process. */
   readonly dispatcher?: Dispatcher;
   /** A pino logger. Without it the system is silent. */
   readonly logger?: Logger;
-  /** The `inspect` of an inspector from `@statelyai/inspect`. It gets names, ids and states, and never a context. */
+  /** The `inspect` of an inspector from `@statelyai/inspect`. It gets names, ids and states. */
   readonly inspect?: Inspect;
-  /** Also shows the inspector the `content` of messages. Default false. */
+  /** Also shows the inspector the `content` of messages, and each chart's context. Default false. */
   readonly inspectText?: boolean;
   /** For each run, each conversation and each spawned role on its own. */
   readonly budget?: Budget;
@@ -44,7 +46,7 @@ export function checkModel(model: Model | undefined, owner: string): void {
   throw new UsageError('invalid_argument', `${owner} has a \`model\` that is not one, as openai('name') makes.`);
 }
 
-const OPTIONS = 'model store dispatcher logger inspect inspectText budget hooks supervision clock ids';
+const OPTIONS = 'model store keepPrompts dispatcher logger inspect inspectText budget hooks supervision clock ids';
 
 function checkSystemOptions(options: SystemOptions): void {
   checkKeys(options, OPTIONS.split(' ') as (keyof SystemOptions)[], 'createSystem()');

@@ -4,6 +4,7 @@ import type { Budget } from '../api/budget.ts';
 import type { ErrorRecord, Result } from '../api/errors.ts';
 import type { Asker, EventBody, Origin, SystemEvent } from '../api/events.ts';
 import type { JsonSchema } from '../api/model.ts';
+import type { PromptNote } from './prompts.ts';
 
 export const JOURNAL_VERSION = 1;
 
@@ -40,6 +41,7 @@ export interface Private {
 
 /** What only a resume needs. */
 export type NoteBody =
+  | PromptNote
   | { readonly type: 'note.remembered'; readonly message: MessageRef }
   | { readonly type: 'note.timer'; readonly chart: string; readonly timer: string }
   /** The chart crashed, and starts again with the context of its last idle. */

@@ -127,6 +127,10 @@ export class ActiveRun implements RunState {
     return (this.#chart?.parked ?? true) && [...this.roles].every((role) => role.parked);
   }
 
+  get definition(): Definition {
+    return this.#options.definition;
+  }
+
   get actor(): AnyActorRef | undefined {
     return this.#chart?.actor;
   }
