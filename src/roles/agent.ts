@@ -1,3 +1,4 @@
+import type { Json } from '../../machines/message.ts';
 import { agentMachine } from '../../machines/roles/agent.ts';
 import type { Role, RoleOptions } from '../runtime/api/roles.ts';
 import { checkKeys, checkName } from '../runtime/base/validate.ts';
@@ -10,7 +11,7 @@ import { voiceOf } from './agent/view.ts';
 import { checkCauses, defineRole, ROLE_OPTIONS } from './definition.ts';
 import type { Tool } from './tool.ts';
 
-export interface AgentOptions extends RoleOptions {
+export interface AgentOptions<Context = Json | undefined> extends RoleOptions<Context> {
   /** The system prompt. */
   readonly instructions?: string;
   /** A role in this list is a tool that asks a new instance of it. */
@@ -54,6 +55,7 @@ const OPTIONS = [
 const machine = agentMachine.provide({ actors: { think: task(think), act: task(act), fit: task(fit) } });
 
 /** Defines a role that talks: it gives its memory to a model, and runs the tools that the model calls. */
+export function agent<Context = Json | undefined>(options: AgentOptions<Context>): Role;
 export function agent(options: AgentOptions): Role {
   checkName(options?.name, 'An agent');
   checkKeys(options, OPTIONS, `The agent ${options.name}`);

@@ -9,7 +9,16 @@ import { checkModel } from '../runtime/env/env.ts';
 import { checkHooks } from '../runtime/env/hooks.ts';
 import { checkSupervision } from '../runtime/supervisor/policy.ts';
 
-export const ROLE_OPTIONS = ['name', 'description', 'model', 'hooks', 'supervision', 'mailbox', 'onInterrupt'] as const;
+export const ROLE_OPTIONS = [
+  'name',
+  'description',
+  'model',
+  'context',
+  'hooks',
+  'supervision',
+  'mailbox',
+  'onInterrupt',
+] as const;
 
 export const misdefined = (name: string, problem: string): UsageError =>
   new UsageError('invalid_argument', `The role ${name} ${problem}`);
@@ -21,7 +30,9 @@ export function checkCauses(name: string, on: unknown): readonly string[] {
 
 /** Checks what every kind of role takes, and makes the definition. */
 export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machine' | 'stateless' | 'voice'>): Role {
-  const { name, description, model, hooks, supervision, mailbox, onInterrupt } = options;
+  const { name, description, model, context, hooks, supervision, mailbox, onInterrupt } = options;
+  if (context !== undefined && typeof context?.safeParse !== 'function')
+    throw misdefined(name, 'has a `context` that is not a zod schema.');
   checkModel(model, `The role ${name}`);
   checkHooks(hooks);
   checkSupervision(supervision);
@@ -33,6 +44,7 @@ export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machi
     name,
     description,
     model,
+    context,
     hooks,
     supervision,
     mailbox,

@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import type { Json } from '../../machines/message.ts';
 import type { ActionResult } from '../../machines/protocol.ts';
 import { listedChart } from '../../machines/roles/listed.ts';
 import type { Role, RoleOptions } from '../runtime/api/roles.ts';
@@ -6,11 +7,12 @@ import type { ActionScope } from '../runtime/api/scope.ts';
 import { checkKeys, checkName } from '../runtime/base/validate.ts';
 import { unhandled } from '../runtime/core/turn.ts';
 import { actionLogic } from './action.ts';
+import type { ChartActions } from './chart-actions.ts';
 import { checkCauses, defineRole, misdefined, ROLE_OPTIONS } from './definition.ts';
 import { logicsIn, machinesIn, nodesOf, provideDeep } from './machines.ts';
 import { nextActions } from './next-actions.ts';
 
-export interface Action {
+export interface Action<Context = Json | undefined> {
   /** The causes that it answers. A caller's message has the cause `Request`. */
   readonly on?: readonly string[];
   /** Runs for a direct ask that no `on` matches. An only action is the default anyway. */
@@ -18,28 +20,30 @@ export interface Action {
   /** Shown in the chart. */
   readonly description?: string;
   // biome-ignore lint/suspicious/noConfusingVoidType: an action that publishes nothing needs no return statement
-  run(scope: ActionScope<undefined>): ActionResult | void | Promise<ActionResult | void>;
+  run(scope: ActionScope<undefined, Context>): ActionResult | void | Promise<ActionResult | void>;
 }
 
-export interface ListedRoleOptions extends RoleOptions {
+export interface ListedRoleOptions<Context = Json | undefined> extends RoleOptions<Context> {
   /** The first whose `on` has the message's cause runs. */
-  readonly actions: Readonly<Record<string, Action>>;
+  readonly actions: Readonly<Record<string, Action<Context>>>;
   readonly machine?: undefined;
 }
 
-/** Written as a method, so that an action may declare the type of its own `input`. */
-export type ChartAction = { run(scope: ActionScope): unknown }['run'];
-
-export interface ChartRoleOptions extends RoleOptions {
+export interface ChartRoleOptions<Machine extends AnyStateMachine = AnyStateMachine, Context = Json | undefined>
+  extends RoleOptions<Context> {
   /** The causes for which a message in a hub starts a turn. A direct ask always does. */
   readonly on?: readonly string[];
-  readonly machine: AnyStateMachine;
+  readonly machine: Machine;
   /** Each is provided as the actor of that name, in nested machines too. What it returns is the actor's output. */
-  readonly actions?: Readonly<Record<string, ChartAction | { readonly run: ChartAction }>>;
+  readonly actions?: ChartActions<NoInfer<Machine>, NoInfer<Context>>;
 }
 
-/** Defines a role by its actions, or by a chart of its own. */
-export function role(options: ListedRoleOptions): Role;
+/** Defines a role by its actions. */
+export function role<Context = Json | undefined>(options: ListedRoleOptions<Context>): Role;
+/** Defines a role by a chart of its own. As `role<typeof machine>()`, each action must return what its stub declares. */
+export function role<Machine extends AnyStateMachine, Context = Json | undefined>(
+  options: ChartRoleOptions<Machine, Context>,
+): Role;
 export function role(options: ChartRoleOptions): Role;
 export function role(options: ListedRoleOptions | ChartRoleOptions): Role {
   checkName(options?.name, 'A role');

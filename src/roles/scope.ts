@@ -1,11 +1,11 @@
 import type { Message, MessageInput } from '../../machines/message.ts';
 import { scopedModel } from '../model/calls.ts';
-import type { AskOptions, Role, RoleHandle } from '../runtime/api/roles.ts';
+import type { AskOptions, Role, RoleHandle, RoleOptions } from '../runtime/api/roles.ts';
 import type { ActionScope, Scope, ScopedModel } from '../runtime/api/scope.ts';
 import { markHandled } from '../runtime/base/async.ts';
 import { getters } from '../runtime/base/attach.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
-import { checkRole } from '../runtime/base/validate.ts';
+import { checkRole, contextFor } from '../runtime/base/validate.ts';
 import { askRoleInstance, typedReply } from '../runtime/core/ask.ts';
 import { performStep } from '../runtime/core/effects.ts';
 import type { Invocation } from '../runtime/core/invocation.ts';
@@ -52,10 +52,15 @@ export function scopeOf(invocation: Invocation, action: string): Scope {
   return withScopeGetters({ invocation, action }, scope);
 }
 
+/** Gives the scope the context as the schema of this role or tool parses it. */
+export function withContext<Given extends Scope>(scope: Given, owner: Pick<RoleOptions, 'name' | 'context'>): Given {
+  return owner.context ? Object.assign(scope, { context: contextFor(owner, scope.context) }) : scope;
+}
+
 export function actionScopeOf<Input>(invocation: Invocation, action: string, input: Input): ActionScope<Input> {
   const turn = invocation.turn as Turn;
   const scope = Object.assign(scopeOf(invocation, action), { message: turn.message, output: turn.output, input });
-  return withMemory({ turn }, scope);
+  return withMemory({ turn }, withContext(scope, turn.instance.role));
 }
 
 function modelOf(invocation: Invocation, action: string): ScopedModel {

@@ -1,5 +1,6 @@
 import { isGeneratorFunction } from 'node:util/types';
 import { z } from 'zod';
+import type { Json } from '../../machines/message.ts';
 import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
 import { UsageError } from '../runtime/api/errors.ts';
 import type { JsonSchema, ToolSpec } from '../runtime/api/model.ts';
@@ -8,20 +9,22 @@ import type { Scope } from '../runtime/api/scope.ts';
 import { digest } from '../runtime/base/json.ts';
 import { checkKeys, jsonSchemaOf } from '../runtime/base/validate.ts';
 
-export interface ToolOptions<Input> {
+export interface ToolOptions<Input, Context = Json | undefined> {
   /** Up to 64 letters, digits, `_` and `-`, which is what servers take. */
   readonly name: string;
   /** Tells the model when to call it. */
   readonly description?: string;
   /** The schema of an object. Without it the tool takes no arguments. */
   readonly input?: z.ZodType<Input>;
+  /** The schema of the caller's `context`. A call whose context does not pass it fails, and runs nothing. */
+  readonly context?: z.ZodType<Context>;
   /**
    * The model gets a string as it is, any other value as JSON, and the message of a throw. To show it images, PDFs
    * or audio, return `{ content, files }`.
    */
-  run(input: Input, scope: Scope): unknown;
+  run(input: Input, scope: Scope<Context>): unknown;
   /** Pauses each call, or those for which the function is true, until a person has answered `true`. */
-  readonly needsApproval?: boolean | Predicate<Input>;
+  readonly needsApproval?: boolean | Predicate<Input, Context>;
   /** Aborts its signal, and tells the model that the outcome is unknown. Time in `scope.wait` is not counted. */
   readonly timeoutMs?: number;
   /** Whether it is safe to run again when a crash left its outcome unknown. Default false. */
@@ -29,7 +32,7 @@ export interface ToolOptions<Input> {
 }
 
 /** Written as a method, so that tools with different inputs fit in one list. */
-type Predicate<Input> = { test(input: Input, scope: Scope): boolean | Promise<boolean> }['test'];
+type Predicate<Input, Context> = { test(input: Input, scope: Scope<Context>): boolean | Promise<boolean> }['test'];
 
 export interface Tool<Input = unknown> extends ToolOptions<Input> {
   readonly kind: 'tool';
@@ -42,8 +45,10 @@ const MAX_TOOL_NAME = 64;
 const NO_INPUT = z.object({});
 
 /** Defines something that an agent's model may call. */
-export function tool<Input = Record<string, never>>(options: ToolOptions<Input>): Tool<Input> {
-  return defineTool(options);
+export function tool<Input = Record<string, never>, Context = Json | undefined>(
+  options: ToolOptions<Input, Context>,
+): Tool<Input> {
+  return defineTool(options as unknown as ToolOptions<Input>);
 }
 
 /** `parameters` is shown to the model in place of the schema of `input`. */
@@ -58,10 +63,12 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
   const { kind: _kind, spec: _spec, ...given } = options as Tool<Input>;
   checkKeys(
     given,
-    ['name', 'description', 'input', 'run', 'needsApproval', 'timeoutMs', 'idempotent'],
+    ['name', 'description', 'input', 'context', 'run', 'needsApproval', 'timeoutMs', 'idempotent'],
     `The tool ${name}`,
   );
   if (typeof options.run !== 'function') throw misdefined('needs a `run` function.');
+  if (options.context !== undefined && typeof options.context?.safeParse !== 'function')
+    throw misdefined('has a `context` that is not a zod schema.');
   if (isGeneratorFunction(options.run))
     throw misdefined('cannot be a generator. Return its result, and report on the way with `scope.progress`.');
   if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= LONGEST_TIMEOUT_MS))

@@ -17,7 +17,8 @@ import { toModelReply } from './scripted.ts';
 export type StageOptions = Pick<SystemOptions, 'hooks' | 'supervision' | 'logger' | 'inspect' | 'inspectText'>;
 
 /** An effect that waits to be let through, or to be told how it ends. */
-export interface Held extends PendingEffect {
+export interface Held extends Omit<PendingEffect, 'kind'> {
+  readonly kind: PendingEffect['kind'] | 'model';
   /** Of the tool or step, or of the action that calls the model. */
   readonly name: string;
   /** Such as `Writer.Draft`. */
@@ -44,7 +45,6 @@ export class Stage {
   /** The type of each event that a chart has taken, its own `raise` included. */
   readonly heard = new Set<string>();
   readonly #held = new Map<Invocation, Held>();
-  readonly #names = new Map<string, string>();
   readonly #givenUpOn = new Set<object>();
   #steps = 0;
   #ids = 0;
@@ -62,13 +62,9 @@ export class Stage {
     const model = standIn(undefined as never);
     this.system = new RoleSystem(
       { hooks, supervision, logger, inspect, inspectText, clock, ids, model },
-      { standIn, soon: queueMicrotask, gate: (effect, run) => this.#gate(effect, run) },
+      { standIn, soon: queueMicrotask, gate: (effect, run) => this.#hold(effect, run) },
     );
-    this.system.events$.subscribe((event) => {
-      this.events.push(event);
-      if (event.type === 'step.started') this.#names.set(event.key, event.name);
-      if (event.type === 'tool.started') this.#names.set(event.key, event.call.name);
-    });
+    this.system.events$.subscribe((event) => this.events.push(event));
     // A chart that spins never yields, so only a throw from inside it can end that.
     const count = ({ type }: EventObject): void => {
       this.heard.add(type);
@@ -147,13 +143,7 @@ export class Stage {
       if (!this.#held.has(code)) yield [code, this.placeOf(code)];
   }
 
-  #gate<Value>({ kind, invocation }: PendingEffect, run: () => Promise<Value>): Promise<Value> {
-    // A model call is held further in, so that its hooks run as they would.
-    if (kind === 'model') return run();
-    return this.#hold({ kind, invocation, name: this.#names.get(invocation.key) ?? kind }, run);
-  }
-
-  #hold<Value>(effect: Omit<Held, 'release' | 'place'>, run?: () => Promise<Value>): Promise<Value> {
+  #hold<Value>(effect: Omit<Held, 'release' | 'place'>, run?: () => unknown): Promise<Value> {
     return new Promise((resolve, reject) => {
       const release: Held['release'] = (instead = run, ended) => {
         this.#held.delete(effect.invocation);

@@ -1,4 +1,4 @@
-import type { AnyStateMachine, EventFromLogic, EventObject, InputFrom, OutputFrom } from 'xstate';
+import type { AnyStateMachine, ContextFrom, EventFromLogic, EventObject, InputFrom, OutputFrom } from 'xstate';
 import { z } from 'zod';
 import { logicsIn } from '../roles/machines.ts';
 import type { Budget } from '../runtime/api/budget.ts';
@@ -32,13 +32,18 @@ export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {
   readonly supervision?: Supervision;
 }
 
+/** XState lets a chart that declares no context have any field, of any type. */
+type DeclaredContext<Machine extends AnyStateMachine> = string extends keyof ContextFrom<Machine>
+  ? unknown
+  : ContextFrom<Machine>;
+
 /** What every kind of workflow takes. */
 export const COMMON_OPTIONS = ['name', 'description', 'version', 'previous', 'budget', 'supervision'] as const;
 
 /** Defines work that a chart directs. Every run of it spawns its own roles. */
 export function workflow<Machine extends AnyStateMachine, Input = InputFrom<Machine>>(
   options: WorkflowOptions<Machine, Input>,
-): Workflow<Input, OutputFrom<Machine>, EventFromLogic<Machine> & EventObject> {
+): Workflow<Input, OutputFrom<Machine>, EventFromLogic<Machine> & EventObject, DeclaredContext<Machine>> {
   const { name, description, machine, hubs = {}, supervision, version, previous } = options;
   checkName(name, 'A workflow');
   checkKeys(options, [...COMMON_OPTIONS, 'input', 'machine', 'hubs', 'roles'], `The workflow ${name}`);

@@ -1,5 +1,20 @@
 // Compiled by manual.test.ts, and never run. Each marked line must be an error.
-import { agent, ask, createSystem, debate, type EventOf, fanOut, role, team, tool, workflow } from 'rolechart';
+import {
+  type ActionScope,
+  agent,
+  ask,
+  type ChartRoleOptions,
+  createSystem,
+  debate,
+  type EventOf,
+  fanOut,
+  type Json,
+  role,
+  stub,
+  team,
+  tool,
+  workflow,
+} from 'rolechart';
 import { softwareTeam } from 'rolechart/software';
 import { of } from 'rxjs';
 import { expectTypeOf } from 'vitest';
@@ -103,3 +118,43 @@ system.events$.subscribe((event) => {
   // @ts-expect-error Only some events have text.
   event.text;
 });
+
+const inner = setup({ actors: { Rank: stub<number, string[]>() } }).createMachine({});
+const finder = setup({ actors: { Search: stub<string[], { query: string }>(), Say: stub(), inner } }).createMachine({});
+role({
+  name: 'Finder',
+  machine: finder,
+  actions: {
+    Search: async ({ input }) => [input.query],
+    Rank: { run: ({ input }) => input.length },
+    Say: ({ input }) => void expectTypeOf(input).toBeUnknown(),
+  },
+});
+// @ts-expect-error The stub's input has no such field.
+role({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [input.topic] } });
+role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [input.query], Say() {} } });
+// @ts-expect-error The stub gives a list.
+role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => input.query } });
+// @ts-expect-error The chart has no such actor.
+role<typeof finder>({ name: 'Finder', machine: finder, actions: { Serach: () => [] } });
+// With no type argument, what compiled before stubs had a say still does.
+role({ name: 'Finder', machine: finder, actions: { Search: () => 1, Rank: ({ input }: ActionScope<Date>) => input } });
+role({ name: 'Finder', machine: finder } as ChartRoleOptions);
+
+const User = z.object({ id: z.string(), since: z.iso.date().transform((day) => new Date(day)) });
+const mine = tool({
+  name: 'mine',
+  context: User,
+  needsApproval: (_, { context }) => context.id !== 'root',
+  run(_, { context }) {
+    expectTypeOf(context.since).toEqualTypeOf<Date>();
+    // @ts-expect-error The schema has no such field.
+    return context.name;
+  },
+});
+agent({ name: 'Clerk', context: User, tools: [mine] });
+role({ name: 'Clerk', context: User, actions: { Greet: { run: ({ context }) => context.id } } });
+role({ name: 'Clerk', context: User, machine: finder, actions: { Search: ({ context }) => [context.id] } });
+// @ts-expect-error The schema has no such field.
+role({ name: 'Clerk', context: User, actions: { Greet: { run: ({ context }) => context.name } } });
+tool({ name: 'plain', run: (_, { context }) => expectTypeOf(context).toEqualTypeOf<Json | undefined>() });

@@ -79,7 +79,10 @@ test('11. All I/O of a turn goes through one effect port', async () => {
   const gate = (effect, run) => new Promise((resolve) => held.push({ effect, release: () => resolve(run()) }));
   const model = scripted(['text']);
   const io = vi.fn(() => 'io');
-  await using system = new RoleSystem({ model }, { gate });
+  const standIn = (invocation) => ({
+    call: (...given) => gate({ kind: 'model', invocation }, () => model.call(...given)),
+  });
+  await using system = new RoleSystem({ model }, { gate, standIn });
   const alice = system.spawn(
     actor('Alice', async (scope) => (await Promise.all([scope.step('read', io), scope.model.text('x')])).join()),
   );

@@ -242,7 +242,15 @@ test('a chart that spins on a promise is a loop, and does not hang the check', a
 test('a run that is not the same each time is refused, and not called exhaustive', async () => {
   let runs = 0;
   const fickle = actor('A', (scope) => scope.step(`step ${++runs}`, () => 'x'), { on });
-  await expect(explore(crew(twice('B'), fickle))).rejects.toThrow(/not the same each time.*beforeEach/);
+  await expect(
+    explore(
+      crew(
+        fickle,
+        twice('B'),
+        actor('C', (scope) => scope.step('same', () => 'x'), { on }),
+      ),
+    ),
+  ).rejects.toThrow(/not the same each time.*beforeEach/);
 });
 
 test('an invariant that throws is broken, and a replay tells when the fault is gone', async () => {

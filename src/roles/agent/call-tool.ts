@@ -5,10 +5,11 @@ import type { Scope } from '../../runtime/api/scope.ts';
 import { markHandled } from '../../runtime/base/async.ts';
 import { parseLenientlyAsync } from '../../runtime/base/json-schema.ts';
 import { describeIssues } from '../../runtime/base/validate.ts';
+import { gated } from '../../runtime/core/effects.ts';
 import { Invocation } from '../../runtime/core/invocation.ts';
 import type { Turn } from '../../runtime/core/turn.ts';
 import { through } from '../../runtime/env/hooks.ts';
-import { scopeOf } from '../scope.ts';
+import { scopeOf, withContext } from '../scope.ts';
 import type { Tool } from '../tool.ts';
 import type { Outcome } from './notes.ts';
 import type { Persona } from './persona.ts';
@@ -32,13 +33,15 @@ export async function callTool(invocation: Invocation, speaker: Persona, call: T
     const { result: parsed, json } = await parseLenientlyAsync(tool.input, given);
     const { data: input, error } = parsed;
     if (error) throw new RolechartError('bad_arguments', `The arguments are not valid. ${describeIssues(error)}`);
-    const scope = scopeOf(invocation, name);
+    const scope = withContext(scopeOf(invocation, name), tool);
     const { needsApproval } = tool;
     if (typeof needsApproval === 'function' ? await needsApproval(input, scope) : needsApproval) {
       await approval(scope, name, json);
     }
     invocation.throwIfEnded();
-    const result = await (tool.timeoutMs ? runInTime(invocation, tool, input, tool.timeoutMs) : tool.run(input, scope));
+    const result = await (tool.timeoutMs
+      ? runInTime(invocation, tool, input, tool.timeoutMs)
+      : runTool(invocation, tool, input, scope));
     handoff = name === call.name && handoffs.has(name);
     shown = shownOf(result);
     return shown.result;
@@ -61,11 +64,14 @@ async function approval(scope: Scope, tool: string, given: unknown): Promise<voi
   );
 }
 
+const runTool = (invocation: Invocation, tool: Tool, input: unknown, scope: Scope): unknown =>
+  gated({ kind: 'tool', name: tool.name, input, invocation }, () => tool.run(input, scope));
+
 /** In an invocation of its own, so that the timeout is the call's result, which is journaled and which hooks see. */
 function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: number): Promise<unknown> {
   const { clock } = outer.session.env;
   const inner = new Invocation(outer.session, outer.turn, outer.nextKey('timed'), outer);
-  const scope = scopeOf(inner, tool.name);
+  const scope = withContext(scopeOf(inner, tool.name), tool);
   const late = `The tool was given up after ${timeoutMs} ms, so its outcome is unknown.`;
   let timer: ReturnType<typeof clock.setTimeout>;
   let left = timeoutMs;
@@ -94,7 +100,7 @@ function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: num
       reject(reason);
     });
     go();
-    void new Promise((ran) => ran(tool.run(input, scope))).then(resolve, reject).then(() => inner.close());
+    void new Promise((ran) => ran(runTool(inner, tool, input, scope))).then(resolve, reject).then(() => inner.close());
   });
 }
 

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { AnyActorRef, AnyStateMachine } from 'xstate';
 import type { z } from 'zod';
-import type { Message, MessageInput, TypedMessage } from '../../../machines/message.ts';
+import type { Json, Message, MessageInput, TypedMessage } from '../../../machines/message.ts';
 import type { ActionResult, Reply } from '../../../machines/protocol.ts';
 import type { Strategy } from '../../../machines/runtime/supervisor.ts';
 import type { SystemEvent, Wait } from './events.ts';
@@ -17,11 +17,13 @@ export interface Interruption {
 }
 
 /** What every kind of role takes. */
-export interface RoleOptions {
+export interface RoleOptions<Context = Json | undefined> {
   readonly name: string;
   readonly description?: string;
   /** By default, the system's. */
   readonly model?: Model;
+  /** The schema of the caller's `context`. A turn whose context does not pass it fails before it starts. */
+  readonly context?: z.ZodType<Context>;
   readonly hooks?: HooksOption;
   /** How this role is restarted. `strategy` is for the children that it spawns. */
   readonly supervision?: Supervision;

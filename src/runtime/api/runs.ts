@@ -7,7 +7,12 @@ import type { SystemEvent, Wait } from './events.ts';
 import type { Attended, Role, Speaker, Supervision } from './roles.ts';
 
 /** A definition: it holds no state, and any number of runs can start from it. */
-export interface Workflow<Input = unknown, Output = unknown, Event extends EventObject = AnyEventObject> {
+export interface Workflow<
+  Input = unknown,
+  Output = unknown,
+  Event extends EventObject = AnyEventObject,
+  Context = unknown,
+> {
   readonly kind: 'workflow';
   readonly name: string;
   readonly description?: string;
@@ -24,7 +29,7 @@ export interface Workflow<Input = unknown, Output = unknown, Event extends Event
   /** @internal In place of the usual default on turns. Any budget overrides it. */
   readonly defaultTurns?: number;
   /** Never set: it only carries the types. */
-  readonly types?: { readonly output: Output; readonly event: Event };
+  readonly types?: { readonly output: Output; readonly event: Event; readonly context?: Context };
 }
 
 export type AnyWorkflow = Workflow<unknown, unknown, EventObject>;

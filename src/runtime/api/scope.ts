@@ -43,10 +43,10 @@ export interface WaitOptions<Schema extends z.ZodType> {
 }
 
 /** All that an action, a tool or a step may do. Its members can be destructured. */
-export interface Scope {
+export interface Scope<Context = Json | undefined> {
   readonly signal: AbortSignal;
   /** The caller's JSON, such as a user id. It never reaches a prompt, a hub or an event. */
-  readonly context: Json | undefined;
+  readonly context: Context;
   /** The same after a resume and unique otherwise, so it can be an idempotency header. */
   readonly key: string;
   readonly model: ScopedModel;
@@ -70,7 +70,7 @@ export interface Scope {
   progress(text: string, data?: Json): void;
 }
 
-export interface ActionScope<Input = unknown> extends Scope {
+export interface ActionScope<Input = unknown, Context = Json | undefined> extends Scope<Context> {
   /** The message that started the turn. */
   readonly message: Message;
   /** The role's memory as it was when the turn began, `message` included. */

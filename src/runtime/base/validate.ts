@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { UsageError, type UsageErrorCode } from '../api/errors.ts';
-import type { Role } from '../api/roles.ts';
+import type { Role, RoleOptions } from '../api/roles.ts';
 
 export { jsonSchemaOf, schemaFrom } from './json-schema.ts';
 
@@ -20,6 +20,10 @@ export function parse<Schema extends z.ZodType>(
   if (result.success) return result.data;
   throw new UsageError(code, `${what} is not valid. ${describeIssues(result.error)}`);
 }
+
+/** The caller's context, as a role or a tool has declared it. */
+export const contextFor = ({ name, context }: Pick<RoleOptions, 'name' | 'context'>, given: unknown): unknown =>
+  context ? parse(context, given, `The context for ${name}`, 'invalid_input') : given;
 
 /** Code that is run with no type check must not lose a guard or a limit to a misspelt option. */
 export function checkKeys<Options extends object>(

@@ -9,7 +9,7 @@ import { Invocation } from './invocation.ts';
 import type { Chart } from './session.ts';
 
 export interface Effect<Value> {
-  readonly kind: PendingEffect['kind'];
+  readonly kind: 'model' | 'tool' | 'step';
   /** Tells it from the other effects of its invocation. */
   readonly name: string;
   /** Whether it may run again when its outcome is in doubt. */
@@ -86,15 +86,15 @@ const mayHoldUpAnother = ({ ancestors, session, turn }: Invocation): boolean =>
   [...(session.run?.roles ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
 
 async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
-  const { session } = invocation;
-  await session.committed();
-  const begin = async (): Promise<Value> => {
-    invocation.throwIfEnded();
-    return effect.run(invocation);
-  };
-  const { gate } = session.controls;
-  if (!gate || invocation.ended) return begin();
-  return gate({ kind: effect.kind, invocation }, begin);
+  await invocation.session.committed();
+  invocation.throwIfEnded();
+  return effect.run(invocation);
+}
+
+/** Calls the user's code of a step or a tool. The checker decides when that runs, and when its outcome is known. */
+export function gated<Value>(effect: PendingEffect, code: () => Value | Promise<Value>): Value | Promise<Value> {
+  const { gate } = effect.invocation.session.controls;
+  return gate ? gate(effect, code) : code();
 }
 
 const doubt = ({ kind, name }: Pick<Effect<unknown>, 'kind' | 'name'>): StoreError =>
@@ -113,15 +113,18 @@ export function performStep<Value>(
     kind: 'step',
     name,
     idempotent,
-    run,
+    run: (invocation) => gated({ kind: 'step', name, invocation }, () => run(invocation)),
     started: (key) => ({ type: 'step.started', key, name }),
     ended: (key, { error }) => ({ type: 'step.ended', key, name, error }),
   });
 }
 
-/** An effect whose intent is recorded, and which has not begun. */
+/** A step or a tool whose intent is recorded, and whose code has not begun. */
 export interface PendingEffect {
-  readonly kind: 'model' | 'tool' | 'step';
+  readonly kind: 'tool' | 'step';
+  readonly name: string;
+  /** Of a tool. */
+  readonly input?: unknown;
   /** The effect's own, which ends if it is abandoned. */
   readonly invocation: Invocation;
 }
@@ -130,8 +133,8 @@ export type PromptWatcher = (call: Invocation, request: ModelRequest) => void | 
 
 /** How the checker and the viewer get inside a system. */
 export interface Controls {
-  /** Decides when each effect runs, or what happens in its place. */
-  readonly gate?: <Value>(effect: PendingEffect, run: () => Promise<Value>) => Promise<Value>;
+  /** Decides when each step and tool runs, or what happens in its place. */
+  readonly gate?: <Value>(effect: PendingEffect, run: () => Value | Promise<Value>) => Promise<Value>;
   /** In place of every role's model, given the call's own invocation. */
   readonly standIn?: (invocation: Invocation) => Model;
   /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */

@@ -15,6 +15,7 @@ import type { Hub } from '../api/hubs.ts';
 import { markHandled, synchronous } from '../base/async.ts';
 import { revised, toFailure, toMessage, toReply } from '../base/message.ts';
 import type { Broadcaster } from '../base/observable.ts';
+import { contextFor } from '../base/validate.ts';
 import { through } from '../env/hooks.ts';
 import { publish } from './hub.ts';
 import { Invocation } from './invocation.ts';
@@ -91,6 +92,12 @@ export class Turn {
   begin(): void {
     const { session } = this.instance;
     if (!this.started) {
+      try {
+        contextFor(this.instance.role, this.invocation.context);
+      } catch (error) {
+        this.#fail(error);
+        return;
+      }
       try {
         session.ledger.admitTurn(session.budget);
       } catch (error) {

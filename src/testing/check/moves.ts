@@ -1,5 +1,4 @@
 import type { Json } from '../../../machines/message.ts';
-import type { Outcome } from '../../roles/agent/notes.ts';
 import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
 import type { ModelRequest } from '../../runtime/api/model.ts';
@@ -12,7 +11,7 @@ import { mayFire } from '../clock.ts';
 import { madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
 import type { Held } from '../stage.ts';
-import { brief, duration, keyOf, numbering } from '../text.ts';
+import { brief, duration, numbering } from '../text.ts';
 import type { Fault } from './options.ts';
 import type { Settled } from './outside.ts';
 import type { Schedule } from './schedule.ts';
@@ -106,8 +105,7 @@ function give({ history, stage }: Schedule, held: Held, choice: unknown): void {
   history.standIn(held, given);
   if (given instanceof Error) held.release(() => Promise.reject(given));
   else if (held.request) stage.answer(held, given as PossibleReply);
-  else if (held.kind === 'step') held.release(() => structuredClone(given));
-  else held.release((): Outcome => ({ result: typeof given === 'string' ? given : keyOf(given) }));
+  else held.release(() => structuredClone(given));
 }
 
 function repliesTo(
