@@ -56,9 +56,13 @@ export const DEFAULT_MODEL = 'gpt-6.1-sol';
 
 export const PROVIDER_MODEL = /^\s*(anthropic|google):(.*)$/s;
 
+export const providerOf = (model = ''): string => PROVIDER_MODEL.exec(model)?.[1] ?? 'openai';
+
 /** OPENAI_BASE_URL fills the flag too, and that server must not get the key of another provider. */
-export const baseUrlOf = ({ model = '', baseUrl }: ModelFlags): string | undefined =>
-  PROVIDER_MODEL.test(model) && baseUrl === process.env.OPENAI_BASE_URL ? undefined : baseUrl;
+export const baseUrlFor = (model: string | undefined, command: Command): string | undefined =>
+  providerOf(model) === 'openai' || command.getOptionValueSource('baseUrl') === 'cli'
+    ? command.opts().baseUrl
+    : undefined;
 
 /** The longest that a timer can wait. */
 const MAX_SECONDS = 2_147_483;
@@ -96,6 +100,9 @@ export const toMs = (given: number | undefined): number | undefined => given && 
 
 export function modelFlags(command: Command): Command {
   return command
+    .hook('preAction', () => {
+      if (!baseUrlFor(command.opts().model, command)) command.setOptionValue('baseUrl', undefined);
+    })
     .optionsGroup('Model:')
     .addOption(
       new Option('-m, --model <name>', `a model, anthropic:<name> or google:<name> (default: ${DEFAULT_MODEL})`).env(

@@ -5,9 +5,11 @@ import type { Model } from '../runtime/api/model.ts';
 import { missingPackage } from '../runtime/base/optional-import.ts';
 import { loadPrice } from '../runtime/base/price.ts';
 import { wrongUsage } from './exit.ts';
-import { type BudgetFlags, baseUrlOf, DEFAULT_MODEL, type ModelFlags, PROVIDER_MODEL, toMs } from './flags.ts';
+import { type BudgetFlags, DEFAULT_MODEL, type ModelFlags, PROVIDER_MODEL, toMs } from './flags.ts';
 
 type Provider = 'anthropic' | 'google';
+
+const AT_OPENAI = /^https:\/\/api\.openai\.com\//;
 
 /** The model that the flags name. */
 export async function modelOf(flags: ModelFlags & BudgetFlags): Promise<Model> {
@@ -16,7 +18,7 @@ export async function modelOf(flags: ModelFlags & BudgetFlags): Promise<Model> {
   if (baseUrl && !name) throw wrongUsage("Name one of the server's models with --model, or set OPENAI_MODEL.");
   const [, provider, id = ''] = PROVIDER_MODEL.exec(name ?? '') ?? [];
   // Unlike the option, --body came with the Responses API, so it is no reason to use the other.
-  const api = flags.api ?? (body && !baseUrl ? 'responses' : undefined);
+  const api = flags.api ?? (body && (!baseUrl || AT_OPENAI.test(baseUrl)) ? 'responses' : undefined);
   const model = provider
     ? await providerModel(provider as Provider, id, flags)
     : openai(name || DEFAULT_MODEL, { ...settingsOf(flags), baseURL: baseUrl, api, body, reasoningEffort });
@@ -42,7 +44,7 @@ function settingsOf({ inputPrice: input, outputPrice: output, cachedInputPrice: 
 async function providerModel(provider: Provider, id: string, flags: ModelFlags): Promise<Model> {
   if (!id) throw wrongUsage(`Name a model after "${provider}:".`);
   if (flags.api) throw wrongUsage(`--api is for OpenAI and compatible servers, and not for ${provider}.`);
-  const model = (await providerOf(provider))({ baseURL: baseUrlOf(flags), fetch: modelFetch })(id);
+  const model = (await loadProvider(provider))({ baseURL: flags.baseUrl, fetch: modelFetch })(id);
   const effort = flags.reasoningEffort;
   const isV3 = model.specificationVersion === 'v3';
   return aiSdk(model, {
@@ -62,7 +64,7 @@ function effortOptions(provider: Provider, effort: string): NonNullable<AiSdkOpt
 
 type Create = (settings: { baseURL?: string; fetch: typeof modelFetch }) => (id: string) => ProviderModel;
 
-async function providerOf(provider: Provider): Promise<Create> {
+async function loadProvider(provider: Provider): Promise<Create> {
   try {
     if (provider === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic;
     return (await import('@ai-sdk/google')).createGoogleGenerativeAI;

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { metaOf } from '../../src/cli/saved.ts';
-import { mockServer } from '../model/server.ts';
+import { mockServer, refuses } from '../model/server.ts';
 import { anthropic, google, responses } from '../model/wire.ts';
+import { tempPath } from '../sqlite/files.ts';
 import { rolechart } from './command.ts';
 
 const VERDICT = { text: '{"finished":true,"answer":"Tabs"}' };
@@ -44,6 +45,23 @@ test("OPENAI_BASE_URL does not get another provider's key", async () => {
   expect([other.requests.length, own.requests.length]).toEqual([0, 1]);
   expect(stderr).toContain('Raise --budget-calls');
   expect(stdout + stderr, "the provider's warning").toContain('maxOutputTokens');
+});
+
+test('a --base-url that was typed holds, though OPENAI_BASE_URL is the same', async () => {
+  const [typed, other] = [await mockServer([anthropic(VERDICT)]), await mockServer([anthropic(VERDICT)])];
+  const env = { ANTHROPIC_API_KEY: 'key', ANTHROPIC_BASE_URL: other.url, OPENAI_BASE_URL: typed.url };
+  const { code } = await rolechart(['debate', 'Tabs?', '--model', 'anthropic:m', '--base-url', typed.url], { env });
+  expect([code, other.requests]).toEqual([0, []]);
+});
+
+test("a run that goes on with another provider sends that one's key to neither its server nor OPENAI_BASE_URL", async () => {
+  const [spent, own] = [await mockServer([refuses(402, 'No credit.')]), await mockServer([anthropic(VERDICT)])];
+  const env = { ANTHROPIC_API_KEY: 'key', ANTHROPIC_BASE_URL: own.url, OPENAI_BASE_URL: spent.url };
+  const store = ['--store', tempPath()];
+  const { stderr } = await rolechart(['debate', 'Tabs?', '--model', 'm', '--api', 'chat', ...store], { env });
+  const [, id] = stderr.match(/rolechart resume (\S+)/);
+  const resumed = await rolechart(['resume', id, '--model', 'anthropic:m', ...store], { env });
+  expect([resumed.code, spent.requests.length], resumed.stderr).toEqual([0, 1]);
 });
 
 test('a run keeps its --body, unless that may hold a key', () => {
