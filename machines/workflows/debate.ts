@@ -1,10 +1,11 @@
 import { assign, setup } from 'xstate';
-import type { Message, MessageInput, TypedMessage } from '../message.ts';
+import type { AttachmentInput, Message, MessageInput, TypedMessage } from '../message.ts';
 import { type Failure, stub } from '../protocol.ts';
 import type { TeamResult } from './team.ts';
 
 export interface DebateInput {
   topic: string;
+  files?: readonly AttachmentInput[];
   /** How many speak in a round. */
   debaters: number;
   maxRounds: number;
@@ -67,7 +68,7 @@ export const debateMachine = setup({
       invoke: {
         id: 'announce',
         src: 'announce',
-        input: ({ context }) => ({ cause: 'Topic', content: context.topic }),
+        input: ({ context }) => ({ cause: 'Topic', content: context.topic, files: context.files }),
         onDone: {
           target: 'speaking',
           actions: assign({ messages: ({ event }) => event.output.messages }),

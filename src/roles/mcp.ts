@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
+import type { CallToolResult, Client, Tool as ListedTool, Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import type { AttachmentInput } from '../../machines/message.ts';
 import { LONGEST_TIMEOUT_MS } from '../runtime/api/clock.ts';
@@ -140,6 +140,12 @@ async function clientFor(
   return { client, transport, close };
 }
 
+/** A tool of an MCP App may be meant for its buttons alone. */
+function isForModels({ _meta }: ListedTool): boolean {
+  const { visibility } = Object(_meta?.ui);
+  return !Array.isArray(visibility) || visibility.includes('model');
+}
+
 async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs }: Settings): Promise<Tool[]> {
   const listed = (await client.listTools(undefined, { timeout: timeoutMs })).tools;
   const tools = listed.filter(({ execution }) => execution?.taskSupport !== 'required');
@@ -153,7 +159,7 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
   if (task)
     throw new UsageError('invalid_argument', `The MCP tool "${task}" runs only as a task, which is not supported.`);
   return tools
-    .filter(({ name }) => only?.includes(name) ?? true)
+    .filter((one) => only?.includes(one.name) ?? isForModels(one))
     .map(({ name, description, inputSchema: { $schema: _, ...parameters } }) =>
       defineTool(
         {
@@ -171,7 +177,8 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
                 onprogress: ({ message = name, progress: done, total }) => progress(message, { done, total }),
               },
             );
-            const [content, files] = [textOf(result), filesOf(result)];
+            const files = filesOf(result);
+            const content = textOf(result, files);
             if (!result.isError) return files.length > 0 ? { content, files } : content;
             const notes = files.map(({ mediaType }) => `(${mediaType} is not shown)`);
             throw new RolechartError('mcp', [content, ...notes].join('\n').trim());
@@ -182,16 +189,23 @@ async function toolsOf(client: Client, { only, prefix, needsApproval, timeoutMs 
     );
 }
 
-function textOf({ content, structuredContent }: CallToolResult): string {
+function textOf({ content, structuredContent }: CallToolResult, files: readonly AttachmentInput[]): string {
   const parts = content.flatMap((part) => {
     if (part.type === 'text') return part.text;
     if (part.type === 'resource_link') return `${part.name}: ${part.uri}`;
     return part.type === 'resource' && 'text' in part.resource ? part.resource.text : [];
   });
   // Most servers repeat the structured result as text, as the protocol asks, and some only sum it up.
-  const isRepeated = parts.some((text) => isDeepStrictEqual(jsonOrText(text), structuredContent));
+  // Others wrap their text, or all of their content, in one field.
+  const [only, ...more] = Object.values(Object(structuredContent));
+  const isWrapped = more.length === 0 && (isDeepStrictEqual(only, content) || parts.includes(only as string));
+  const isRepeated = isWrapped || parts.some((text) => isDeepStrictEqual(jsonOrText(text), structuredContent));
   if (structuredContent !== undefined && !isRepeated) parts.push(JSON.stringify(structuredContent));
-  return parts.join('\n');
+  // A file that is repeated there must not reach the model as base64.
+  return files.reduce(
+    (text, { data }) => (data ? text.replaceAll(`"${data}"`, '"(attached)"') : text),
+    parts.join('\n'),
+  );
 }
 
 function filesOf({ content }: CallToolResult): AttachmentInput[] {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { TypedMessage } from '../../machines/message.ts';
+import type { AttachmentInput, TypedMessage } from '../../machines/message.ts';
 import { type DebateOutput, type DebateTurn, debateMachine, type Verdict } from '../../machines/workflows/debate.ts';
 import { clipped } from '../roles/agent/lines.ts';
 import { askRole } from '../roles/scope.ts';
@@ -9,6 +9,7 @@ import type { Workflow } from '../runtime/api/runs.ts';
 import { checkKeys } from '../runtime/base/validate.ts';
 import { task } from '../runtime/core/invocation.ts';
 import { convene } from './convene.ts';
+import { filesSchema } from './message-input.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';
 
@@ -46,7 +47,9 @@ const callToJudge = ({ round, maxRounds }: DebateTurn): string =>
   `Round ${round} of ${maxRounds} is over. Give the best answer to the topic so far, and say whether the debate is finished.`;
 
 /** Debaters speak in a hub, round after round, until the moderator ends it or the rounds run out. */
-export function debate(options: DebateOptions): Workflow<{ topic: string }, DebateOutput, never> {
+export function debate(
+  options: DebateOptions,
+): Workflow<{ topic: string; files?: readonly AttachmentInput[] }, DebateOutput, never> {
   checkKeys(options, [...COMMON_OPTIONS, 'debaters', 'moderator', 'maxRounds'], 'debate()');
   const { name = 'debate', description, moderator, maxRounds = 3, budget, supervision } = options;
   const { version, previous } = options;
@@ -73,8 +76,8 @@ export function debate(options: DebateOptions): Workflow<{ topic: string }, Deba
     }),
   };
   const input = z
-    .object({ topic: z.string().trim().min(1, 'a debate needs a topic') })
-    .transform(({ topic }) => ({ topic, maxRounds, debaters: debaters.length }));
+    .object({ topic: z.string().trim().min(1, 'a debate needs a topic'), files: filesSchema })
+    .transform((given) => ({ ...given, maxRounds, debaters: debaters.length }));
   const defined = workflow({
     name,
     description,
@@ -86,5 +89,5 @@ export function debate(options: DebateOptions): Workflow<{ topic: string }, Deba
     hubs: { [HUB]: everyone },
     budget,
   });
-  return covering(maxRounds * everyone.length, defined) as Workflow<{ topic: string }, DebateOutput, never>;
+  return covering(maxRounds * everyone.length, defined) as ReturnType<typeof debate>;
 }

@@ -9,6 +9,8 @@ const file = z.object({
   name: z.string().optional(),
 });
 
+export const filesSchema = z.array(file).readonly().optional();
+
 export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union(
   [
     z.string(),
@@ -18,7 +20,7 @@ export const messageInputSchema: z.ZodType<MessageInput, MessageInput> = z.union
       to: z.union([name, z.array(name).readonly()]).optional(),
       cause: name.optional(),
       data: z.unknown().optional(),
-      files: z.array(file).readonly().optional(),
+      files: filesSchema,
     }),
   ],
   'expected a string, or an object whose `content` is a string',

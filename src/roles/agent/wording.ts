@@ -41,3 +41,4 @@ export const UNANSWERED = 'Not finished: the turn ended while this call waited f
 
 export const filesRefused = (why: string): string => `(The tool ran, but its files cannot be shown. ${why})`;
 export const FILES_WITHHELD = '(The files of this result are withheld.)';
+export const bytesLeftOut = (count: number): string => `(${count} bytes are not shown, since they have no mediaType.)`;

@@ -15,6 +15,9 @@ const BASE64 = /^[\w+/\r\n-]*(?:=[\r\n]*){0,2}$/;
 /** A message passes several checks on its way, and its files are decoded for the first only. */
 const checked = new WeakSet<object>();
 
+export const isBytes = (data: unknown): data is Uint8Array | ArrayBufferLike =>
+  isUint8Array(data) || isAnyArrayBuffer(data);
+
 export const sizeOf = ({ data }: Attachment): number => Buffer.byteLength(data, 'base64');
 
 /** The files as frozen JSON, or nothing if there are none. `what` starts the sentence of an error. */
@@ -58,8 +61,7 @@ export function toFiles(given: unknown, what: string): readonly Attachment[] | u
 /** A run's input or an action's reply, with the bytes of its `files` as base64. All else is left as it is. */
 export function withStorableFiles(input: unknown): unknown {
   const { files } = Object(input);
-  const hasBytes = (file?: AttachmentInput): boolean =>
-    typeof file?.mediaType === 'string' && (isUint8Array(file.data) || isAnyArrayBuffer(file.data));
+  const hasBytes = (file?: AttachmentInput): boolean => typeof file?.mediaType === 'string' && isBytes(file.data);
   return Array.isArray(files) && files.some(hasBytes)
     ? { ...Object(input), files: toFiles(files, 'A message') }
     : input;
@@ -78,7 +80,7 @@ function bytesOf(data: unknown): Buffer | undefined {
 }
 
 /** For an error, or for a model that is not shown the file. */
-export const describeFile = ({ name, mediaType }: Attachment): string =>
+export const describeFile = ({ name, mediaType }: Omit<Attachment, 'data'>): string =>
   name ? `${JSON.stringify(name)} (${mediaType})` : `of type ${mediaType}`;
 
 /** Very roughly. A server scales an image down, and most of a large PDF is pictures. */

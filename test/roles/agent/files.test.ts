@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
-import { agent, sequence, tool } from 'rolechart';
+import { agent, debate, sequence, tool } from 'rolechart';
 import { sqlite } from 'rolechart/sqlite';
 import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
@@ -86,6 +86,12 @@ test('a file of text is read into the message, where it cannot forge a speaker',
 test.each([
   [raw, '(A file "cat.png" (image/png) is attached.)', [png]],
   [{ width: 3, files: [raw] }, '{"width":3}', [png]],
+  [[raw, png], expect.stringMatching(/^\[(\{.{60,120}attached\.\)"\},?){2}\]$/), [png, png]],
+  [{ page: { shot: raw } }, expect.stringMatching(/^\{"page".{60,140}$/), [png]],
+  [[{ content: 'Found.', files: [png] }], expect.stringMatching(/Found.{60,140}$/), [png]],
+  [[{ mediaType: 'image/png', data: 'https://a.test/b.png' }], expect.stringContaining('a.test/b.png'), []],
+  [[{ mediaType: 'text/plain', data: 'Hello' }], '[{"mediaType":"text/plain","data":"Hello"}]', []],
+  [{ image: bytes }, '{"image":"(300000 bytes are not shown, since they have no mediaType.)"}', []],
   [{ content: 'Changed.', files: ['a.ts'] }, '{"content":"Changed.","files":["a.ts"]}', []],
   [{ content: 'Taken.', files: Array(21).fill(raw) }, expect.stringMatching(/^Taken\.\n\(The tool ran.*21 files/), []],
 ])("a tool's result %# is shown as text and files", async (result, text, files) => {
@@ -120,4 +126,11 @@ test('an agent that is a tool hands its files back', async () => {
   const { model, alice: speaker } = alice([calling(['Painter', { request: 'Paint.' }]), 'Nice.'], { tools: [painter] });
   await speaker.ask('Go.');
   expect(model.requests[1].messages.at(-1)).toMatchObject({ content: 'Done.', files: [png] });
+});
+
+test('everyone in a stored debate is shown the files of its topic', async () => {
+  const model = scripted(['A cat.', '{"finished":true,"answer":"A cat."}']);
+  const panel = debate({ debaters: [agent({ name: 'A' })], moderator: agent({ name: 'M' }) });
+  await testSystem({ model, store: sqlite(tempPath()) }).start(panel, { topic: 'What is it?', files: [raw] }).result;
+  expect(model.requests.map(filesIn)).toEqual([[png], [png]]);
 });

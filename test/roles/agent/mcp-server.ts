@@ -28,6 +28,11 @@ export function calculator() {
   const rows = z.object({ ids: z.array(z.number()), limit: z.number().optional() });
   server.registerTool('rows', { inputSchema: rows }, (given) => ({ ...text('Found.'), structuredContent: given }));
   server.registerTool('repeated', {}, () => ({ ...text('{ "a": 1 }'), structuredContent: { a: 1 } }));
+  const content = [{ type: 'image', data: 'BBBB', mimeType: 'image/png' }];
+  server.registerTool('wrapped', {}, () => ({ content, structuredContent: { content } }));
+  server.registerTool('chart', {}, () => ({ content, structuredContent: { width: 3, png: 'BBBB' } }));
+  server.registerTool('result', {}, () => ({ ...text('Long.'), structuredContent: { result: 'Long.' } }));
+  server.registerTool('button', { _meta: { ui: { visibility: ['app'] } } }, () => text(''));
   server.registerTool('task', {}, () => text('')).execution = { taskSupport: 'required' };
   return server;
 }

@@ -126,3 +126,16 @@ test('images and structured results reach the model, slips are mended, and a tas
   expect(server.tools.map(({ name }) => name)).not.toContain('task');
   await expect(mcp({ ...stdio, only: ['task'] })).rejects.toThrow(/only as a task/);
 });
+
+test("what a structured result repeats is shown once and never as base64, and an app's tool must be named", async () => {
+  await using server = await mcp(stdio);
+  const { alice, model } = spawn([calling('wrapped', 'chart', 'result'), 'Done.'], { tools: server.tools });
+  await alice.ask('Go.');
+  expect(model.requests[1].messages.slice(-3)).toMatchObject([
+    { content: '(A file of type image/png is attached.)', files: [{ data: 'BBBB' }] },
+    { content: '{"width":3,"png":"(attached)"}', files: [{ data: 'BBBB' }] },
+    { content: 'Long.' },
+  ]);
+  await using named = await mcp({ ...stdio, only: ['button'] });
+  expect([server, named].map(({ tools }) => tools.some(({ name }) => name === 'button'))).toEqual([false, true]);
+});
