@@ -20,10 +20,13 @@ const CACHED = { anthropic: EPHEMERAL, openrouter: EPHEMERAL, bedrock: { cachePo
 export function callOptions(model: ProviderModel, request: ModelRequest, settings: AiSdkOptions, binds: boolean) {
   const { schema, tools, toolChoice, maxTokens, temperature } = request;
   const { providerOptions = {}, cache, reasoningEffort, headers } = settings;
-  const toolNames = new Map<string, string>();
-  const prompt = alternating(withToolFilesApart(withSchema(request))).map((message, at, all) => ({
-    role: message.role,
-    content: contentOf(message, model, toolNames),
+  // Bedrock's provider deletes calls and results from a prompt that allows no call.
+  const inWords = model.provider === 'amazon-bedrock' && !mayCall(request);
+  const messages = alternating(
+    inWords ? withToolsInWords(withSchema(request)) : withToolFilesApart(withSchema(request)),
+  );
+  const prompt = promptOf(messages, model).map((message, at, all) => ({
+    ...message,
     ...(cache && (message.role === 'system' || at === all.length - 1) && { providerOptions: CACHED }),
   }));
   // A format leaves many models no way to call a tool, and most providers take only an object.
@@ -47,17 +50,47 @@ export function callOptions(model: ProviderModel, request: ModelRequest, setting
     reasoning: reasoningEffort,
     providerOptions: { ...providerOptions, ...defaults },
     headers,
+    includeRawChunks: /anthropic/.test(model.provider),
   };
 }
+
+/** The results of one round are one message. Gemini refuses a turn that answers only some of its calls. */
+function promptOf(messages: readonly PromptMessage[], model: ProviderModel): { role: string; content: unknown }[] {
+  const toolNames = new Map<string, string>();
+  const prompt: { role: string; content: string | object[] }[] = [];
+  for (const message of messages) {
+    const [last, content] = [prompt.at(-1), contentOf(message, model, toolNames)];
+    if (message.role === 'tool' && last?.role === 'tool') (last.content as object[]).push(...(content as object[]));
+    else prompt.push({ role: message.role, content });
+  }
+  return prompt;
+}
+
+function withToolsInWords(messages: readonly PromptMessage[]): PromptMessage[] {
+  const calls = new Map<string, string>();
+  return messages.flatMap((message): PromptMessage[] => {
+    const { content } = message;
+    if (message.role === 'tool') {
+      return [{ role: 'user', content: `${calls.get(message.toolCallId)} gave:\n${content}`, files: message.files }];
+    }
+    if (message.role !== 'assistant' || !message.toolCalls) return [message];
+    for (const call of message.toolCalls) calls.set(call.id, `${call.name}(${JSON.stringify(call.arguments)})`);
+    return content ? [{ role: 'assistant', content }] : [];
+  });
+}
+
+/** A call may be another model's, with an id such as Kimi's `functions.add:0`, which Claude refuses. */
+const idFor = ({ provider }: ProviderModel, id: string): string =>
+  /anthropic|bedrock/.test(provider) ? id.replace(/[^\w-]/g, '_') : id;
 
 function contentOf(message: PromptMessage, model: ProviderModel, toolNames: Map<string, string>): string | object[] {
   const { content } = message;
   const text = content.trim() ? [{ type: 'text', text: content }] : [];
   if (message.role === 'system') return content;
   if (message.role === 'tool') {
-    const { toolCallId } = message;
+    const { toolCallId: id } = message;
     const output = { type: 'text', value: content };
-    return [{ type: 'tool-result', toolCallId, toolName: toolNames.get(toolCallId) ?? '', output }];
+    return [{ type: 'tool-result', toolCallId: idFor(model, id), toolName: toolNames.get(id) ?? '', output }];
   }
   if (message.role !== 'assistant') return [...(message.files ?? []).map((file) => filePart(file, model)), ...text];
 
@@ -65,7 +98,7 @@ function contentOf(message: PromptMessage, model: ProviderModel, toolNames: Map<
     toolNames.set(id, name);
     // Anthropic and Google refuse a prompt in which a model's mistaken arguments are no object.
     const input = typeof given === 'object' && given !== null && !Array.isArray(given) ? given : { value: given };
-    return { type: 'tool-call', toolCallId: id, toolName: name, input };
+    return { type: 'tool-call', toolCallId: idFor(model, id), toolName: name, input };
   });
   const echo: ProviderEcho | undefined = Object(message.echo).aiSdk;
   const signed = (echo?.provider === model.provider ? echo.parts : []).flatMap((part): object[] => {

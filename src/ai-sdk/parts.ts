@@ -22,6 +22,7 @@ export interface Part {
   readonly usage?: { readonly inputTokens: Counts; readonly outputTokens: Counts };
   readonly warnings?: readonly { readonly [field: string]: string | undefined }[];
   readonly error?: unknown;
+  readonly rawValue?: { readonly type?: string; readonly message?: { readonly usage?: Counts } };
 }
 
 /** Builds one reply from a provider's parts. */
@@ -41,9 +42,10 @@ export class Parts {
   add(part: Part): void {
     const [kind = ''] = /^(?:text|reasoning)(?=$|-(?:start|delta|end)$)/.exec(part.type) ?? [];
     const piece = part.delta ?? part.text ?? '';
-    this.#draft.grow(piece.length || Number(part.type.endsWith('-start')));
+    this.#draft.grow(piece.length || Number(part.type.endsWith('-start') && part.type !== 'stream-start'));
     if (kind) this.#addWords(kind, piece, part);
     else if (part.type === 'finish') this.#addFinish(part);
+    else if (part.rawValue?.type === 'message_start') this.#addOpening(part.rawValue.message?.usage);
     else if (part.type === 'custom') this.#echoed.push(signed({ type: 'custom', kind: part.kind }, part));
     else if (part.providerExecuted) return;
     else if (part.type === 'tool-input-start') this.#unfinished.set(part.id, part.toolName);
@@ -85,6 +87,14 @@ export class Parts {
     signed(block, part);
     if (kind === 'text') this.#draft.say(piece);
     else block.text = (block.text ?? '') + piece;
+  }
+
+  /** Anthropic counts the prompt at the start, but its provider passes that on only if the stream reaches its end. */
+  #addOpening(usage: Counts = {}): void {
+    const { input_tokens: fresh, cache_read_input_tokens: read, cache_creation_input_tokens: written } = usage;
+    const total = (fresh ?? 0) + (read ?? 0) + (written ?? 0);
+    if (total > 0)
+      this.#draft.countPrompt(tokenCounts(total, 0, { cachedInputTokens: read, cacheWriteTokens: written }));
   }
 
   #addFinish({ finishReason, usage }: Part): void {

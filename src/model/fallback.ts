@@ -1,10 +1,10 @@
 import { ModelError, recordError, UsageError } from '../runtime/api/errors.ts';
 import type { Model } from '../runtime/api/model.ts';
 import { costOf, loadPrice, mayHavePrice } from '../runtime/base/price.ts';
-import { fitFiles } from '../runtime/base/prompt-files.ts';
+import { filesOf, fitFiles, takesFile } from '../runtime/base/prompt-files.ts';
 
 /** A wrong key or request is not passed on: the next model would hide a fault that somebody must mend. */
-const isPassedOn = (error: unknown): boolean =>
+const isPassedOn = (error: unknown): error is ModelError =>
   error instanceof ModelError && (error.retryable || error.code === 'quota' || error.code === 'unsupported_file');
 
 /** Each call goes to the first model, and on to the next after an outage, a spent quota or a file that it cannot take. */
@@ -27,13 +27,21 @@ export function fallback(given: readonly Model[]): Model {
     async call(request, options) {
       let attempt = 0;
       const onRetry: typeof options.onRetry = (retry) => options.onRetry({ ...retry, attempt: ++attempt });
+      // A question may be about any file of the conversation, so those that would be shown them all go first.
+      const files = request.messages.flatMap(filesOf);
+      const isAble = (model: Model): boolean => files.every((file) => takesFile(model, file));
+      const order = [...models.filter(isAble), ...models.filter((model) => !isAble(model))];
+      let outage: ModelError | undefined;
       for (let at = 0; ; at++) {
-        const model = models[at] as Model;
+        const model = order[at] as Model;
         options.onModel?.(model);
         try {
           return await model.call(fitFiles(request, model, options.onWarning), { ...options, onRetry });
         } catch (error) {
-          if (at === models.length - 1 || options.signal.aborted || !isPassedOn(error)) throw error;
+          if (options.signal.aborted || !isPassedOn(error)) throw error;
+          // The file is not at fault if a model that could have taken it was down.
+          if (error.code !== 'unsupported_file') outage = error;
+          if (at === order.length - 1) throw outage ?? error;
           onRetry({ attempt, delayMs: 0, error: recordError(error) });
         }
       }

@@ -1,10 +1,10 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
-import { agent, fanOut, memoryStore, openai } from 'rolechart';
+import { agent, fanOut, ModelError, memoryStore, openai } from 'rolechart';
 import { aiSdk } from 'rolechart/ai-sdk';
 import { scripted } from 'rolechart/testing';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { DEFAULT_MODEL } from '../../src/cli/flags.ts';
-import { actor, deferred, failureOf, settle, testSystem } from '../support.ts';
+import { actor, deferred, failureOf, manualClock, never, settle, testSystem } from '../support.ts';
 import { DONE, delta, event, mockServer } from './server.ts';
 import { anthropic } from './wire.ts';
 
@@ -131,4 +131,63 @@ test('a budget of calls ends a loop that takes no turn', async () => {
   const handle = testSystem({ model: scripted(() => 'ok'), budget: { calls: 7 } }).spawn(looper);
   expect((await failureOf(handle.ask('Go'))).message).toContain('7 calls');
   expect((await handle.usage()).calls).toBe(7);
+});
+
+test.each([{ concurrency: 1 }, { requestsPerMinute: 1 }])(
+  'of calls that are cancelled under %j, only the one that was sent is paid for',
+  async (limit) => {
+    const { url, requests } = await mockServer([{ chunks: [': waiting\n\n'], end: 'hang' }]);
+    const system = testSystem({ model: openai('mock', { baseURL: url, ...limit }) });
+    const run = system.start(fanOut({ roles: Array(5).fill(agent({ name: 'A' })) }), 'x'.repeat(4000));
+    await vi.waitFor(() => expect(requests).toHaveLength(1), { timeout: 30_000 });
+    run.cancel();
+    const { usage } = await failureOf(run.result);
+    expect([usage.inputTokens, await run.usage()]).toEqual([1000, usage]);
+  },
+);
+
+test('what a call had been billed when its run failed is in the usage, and stays there after a resume', async () => {
+  const billed = deferred();
+  const stuck = {
+    name: 'stuck',
+    call(_, { onUsage }) {
+      onUsage({ inputTokens: 700, outputTokens: 0 });
+      billed.resolve();
+      return never();
+    },
+  };
+  const failing = {
+    name: 'failing',
+    async call(_, { onUsage }) {
+      await billed;
+      onUsage({ inputTokens: 30, outputTokens: 0 });
+      throw new ModelError('empty', 'Nothing.');
+    },
+  };
+  const free = scripted(() => ({ text: 'Found.', usage: { inputTokens: 0, outputTokens: 0 } }));
+  const study = (a, b) => fanOut({ roles: [agent({ name: 'A', model: a }), agent({ name: 'B', model: b })] });
+  const store = memoryStore();
+  const first = testSystem({ store });
+  const run = first.start(study(stuck, failing), 'Go', { id: 'r' });
+  expect([(await failureOf(run.result)).usage.inputTokens, (await run.usage()).inputTokens]).toEqual([730, 730]);
+  await first.stop();
+  const again = testSystem({ store }).resume(study(free, free), 'r');
+  await again.result;
+  expect((await again.usage()).inputTokens).toBe(730);
+});
+
+test('a call that a budget of time breaks off is in the usage, also after a resume', async () => {
+  const clock = manualClock();
+  const stuck = { name: 'stuck', call: (_, { onUsage }) => onUsage({ inputTokens: 700, outputTokens: 0 }) ?? never() };
+  const [study, store] = [fanOut({ roles: [agent({ name: 'A' })] }), memoryStore()];
+  const first = testSystem({ store, clock, model: stuck });
+  const failure = failureOf(first.start(study, 'Go', { id: 'r', budget: { ms: 1000 } }).result);
+  await settle();
+  await clock.advance(1000);
+  expect((await failure).usage.inputTokens).toBe(700);
+  await first.stop();
+  const model = scripted([{ text: 'Found.', usage: { inputTokens: 1, outputTokens: 0 } }]);
+  const again = testSystem({ store, clock, model }).resume(study, 'r', { budget: { ms: 1000 } });
+  await again.result;
+  expect((await again.usage()).inputTokens).toBe(701);
 });

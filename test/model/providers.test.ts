@@ -6,10 +6,10 @@ import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { jsonSchemaOf } from '../../src/runtime/base/validate.ts';
 import { weather } from '../roles/agent/support.ts';
-import { testSystem } from '../support.ts';
+import { failureOf, testSystem } from '../support.ts';
 import { call } from './calling.ts';
 import { event, mockServer, refuses } from './server.ts';
-import { anthropic, chat, KEY, KINDS, kindOf, responses, SIGNATURE, USAGE } from './wire.ts';
+import { anthropic, chat, google, KEY, KINDS, kindOf, responses, SIGNATURE, USAGE } from './wire.ts';
 
 const OSLO = { name: 'weather', input: { city: 'Oslo' } };
 const png = { mediaType: 'image/png', data: 'iVBORw0KGgo=' };
@@ -39,6 +39,15 @@ describe.each(KINDS)('$kind', (kind) => {
     expect((await chatter.ask('Oslo?')).content).toBe('Rain.');
     expect(sent(1)).toContain(SIGNATURE);
     expect(sent(1)).toContain('Rain in Oslo');
+  });
+
+  test('charges for reasoning or a call that broke off, though no text came', async () => {
+    const chunks = says({ call: { name: 'weather', input: { city: 'x'.repeat(4000) } } }).chunks.slice(0, -1);
+    const { model } = await served(kind, [{ chunks }], { retries: 0 });
+    const alice = testSystem({ model }).spawn(agent({ name: 'A', tools: [weather] }));
+    expect((await failureOf(alice.ask('Oslo?'))).code).toBe('incomplete');
+    const { inputTokens, outputTokens } = await alice.usage();
+    expect([inputTokens > 0, Math.floor(outputTokens / 100)]).toEqual([true, 10]);
   });
 
   test('gives structured output', async () => {
@@ -289,3 +298,42 @@ test('a missing key, an old provider and a wrong option are named', async () => 
   expect(() => aiSdk(claude, { retry: 1 })).toThrow(/retry/);
   expect(() => aiSdk(claude, { reasoningEffort: 'low' })).toThrow(/providerOptions/);
 });
+
+const calls = ['functions.weather:0', 'functions.weather:1'].map((id) => ({ id, name: 'weather', arguments: {} }));
+const ROUND = [
+  { role: 'user', content: 'Oslo and Rome?' },
+  { role: 'assistant', content: '', toolCalls: calls },
+  ...calls.map(({ id }, at) => ({ role: 'tool', toolCallId: id, content: ['Rain', 'Sun'][at] })),
+];
+
+test.each(['Google v3', 'Google v4'])('%s gets all the results of a round in one turn', async (name) => {
+  const { model, requests } = await served(kindOf(name), [google({ text: 'ok' })]);
+  await call(model, { messages: ROUND, tools: [weather.spec] }).reply;
+  expect(requests[0].body.contents.map(({ parts }) => parts.length)).toEqual([1, 2, 2]);
+});
+
+test("Claude gets another model's calls under ids that it takes", async () => {
+  const { model, sent } = await served(kindOf('Anthropic v3'), [anthropic({ text: 'ok' })]);
+  await call(model, { messages: ROUND, tools: [weather.spec] }).reply;
+  expect(sent(0).match(/functions.weather.\d/g)).toEqual([0, 1, 0, 1].map((at) => `functions_weather_${at}`));
+});
+
+test('Bedrock is told the results in words when no tool may be called', async () => {
+  const doStream = vi.fn(() => Promise.reject(new Error('Far enough.')));
+  const model = aiSdk({ specificationVersion: 'v3', provider: 'amazon-bedrock', modelId: 'm', doStream });
+  await call(model, { messages: ROUND, tools: [weather.spec], toolChoice: 'none' }).error;
+  const text = 'Oslo and Rome?\n\nweather({}) gave:\nRain\n\nweather({}) gave:\nSun';
+  expect(doStream.mock.calls[0][0].prompt).toEqual([{ role: 'user', content: [{ type: 'text', text }] }]);
+});
+
+test.each(['Anthropic v3', 'Anthropic v4'])(
+  '%s is paid the prompt that it counted before it broke off',
+  async (name) => {
+    const overloaded = event({ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
+    const chunks = [anthropic({}).chunks[0], overloaded];
+    const { model } = await served(kindOf(name), [{ chunks }, refuses(529, 'Overloaded')], { retries: 1 });
+    const alice = testSystem({ model }).spawn(agent({ name: 'A' }));
+    await failureOf(alice.ask('Hi'));
+    expect(await alice.usage()).toMatchObject({ inputTokens: 100, cachedInputTokens: 60 });
+  },
+);

@@ -1,7 +1,9 @@
 import { once } from 'node:events';
-import { agent, fallback, ModelError, openai, resilient } from 'rolechart';
+import { inspect } from 'node:util';
+import { agent, fallback, ModelError, memoryStore, openai, resilient, tool } from 'rolechart';
 import { scripted } from 'rolechart/testing';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { calling } from '../roles/agent/support.ts';
 import { failureOf, manualClock, never, testSystem } from '../support.ts';
 import { call } from './calling.ts';
 import { delta, mockServer, refuses } from './server.ts';
@@ -30,6 +32,15 @@ test('a model of your own is retried, and its secrets are kept out of errors', a
     ['connection', false],
     ['rate_limit', true],
   ]);
+});
+
+test('a lost body is retried, and a crash keeps no secret', async () => {
+  const [plain, cause] = [new RangeError('Bad.'), { headers: { key: 'hunter2' } }];
+  const faults = [new TypeError('terminated'), new RangeError('Not hunter2.', { cause }), plain];
+  const model = own(() => Promise.reject(faults.shift()), { secrets: ['hunter2'] });
+  const { error, retries } = call(model);
+  expect(inspect(await error)).toMatch(/^(?!.*hunter2).*RangeError.*Not \[redacted]/s);
+  expect([retries[0].error.code, (await call(model).error) === plain]).toEqual(['connection', true]);
 });
 
 test('any piece, even an empty one, puts the idle timeout off', async () => {
@@ -97,16 +108,51 @@ test("a wrong key is not hidden by the next model, and the last model's failure 
   expect(() => fallback([])).toThrow(/list of models/);
 });
 
-test('a file goes to the first model that takes it', async () => {
-  const model = fallback([{ name: 'blind', call: never }, scripted(['A cat.'])]);
-  const files = [{ mediaType: 'image/png', data: 'AAAA' }];
-  expect(
-    (
-      await testSystem({ model })
-        .spawn(agent({ name: 'A' }))
-        .ask({ content: '', files })
-    ).content,
-  ).toBe('A cat.');
+const files = [{ mediaType: 'image/png', data: 'AAAA' }];
+const lookUp = tool({ name: 'lookUp', run: () => 'Found.' });
+
+test('the first model that takes a file answers, also after a tool, a restart and a further question', async () => {
+  const seeing = scripted([calling('lookUp'), 'A cat.', 'Black.']);
+  const options = { model: fallback([{ name: 'blind', call: never }, seeing]), store: memoryStore() };
+  const [role, first] = [agent({ name: 'A', tools: [lookUp] }), testSystem(options)];
+  expect((await first.open(role, 'c').ask({ content: '', files })).content).toBe('A cat.');
+  await first.stop();
+  expect((await testSystem(options).open(role, 'c').ask('Its colour?')).content).toBe('Black.');
+  expect(seeing.requests.map(({ messages }) => messages[0].files)).toEqual([files, files, files]);
+});
+
+test('a server that refused the file does not take the turn back after a tool', async () => {
+  const { url } = await mockServer(({ body }) =>
+    JSON.stringify(body).includes('AAAA') ? refuses(400, 'No image input.') : 'I see nothing.',
+  );
+  const model = fallback([openai('blind', { baseURL: url }), scripted([calling('lookUp'), 'A cat.'])]);
+  const alice = testSystem({ model }).spawn(agent({ name: 'A', tools: [lookUp] }));
+  expect((await alice.ask({ content: '', files })).content).toBe('A cat.');
+});
+
+test('an outage is not blamed on a file that the other model cannot take', async () => {
+  const model = fallback([scripted([new ModelError('server', 'Down.')]), { name: 'blind', call: never }]);
+  expect((await call(model, { messages: [{ role: 'user', content: '', files }] }).error).code).toBe('server');
+});
+
+test("a model's billed failure counts against the budget, so the next is not asked past it", async () => {
+  const spender = own(
+    (_, { onUsage }) => {
+      onUsage({ inputTokens: 1e6, outputTokens: 0 });
+      throw new ModelError('server', 'Broke off.');
+    },
+    { retries: 0, usdPerMillion: { input: 2, output: 0 } },
+  );
+  for (const [usd, asked, paid] of [
+    [1, 0, 2],
+    [9, 1, 5],
+  ]) {
+    const usage = { inputTokens: 1e6, outputTokens: 0 };
+    const next = scripted([{ text: 'ok', usage }], { usdPerMillion: { input: 3, output: 0 } });
+    const alice = testSystem({ model: fallback([spender, next]), budget: { usd } }).spawn(agent({ name: 'A' }));
+    await alice.ask('Hi').catch(() => {});
+    expect([next.requests.length, (await alice.usage()).usd]).toEqual([asked, paid]);
+  }
 });
 
 test('a usd budget needs the price of every model, before anything is sent', async () => {
@@ -132,8 +178,14 @@ test('HTTP_PROXY, HTTPS_PROXY and NO_PROXY hold, and by default loopback is dire
 
   const refused = call(openai('mock', { baseURL: direct.url.replace('http', 'https'), retries: 0 })).error;
   const [{ url, headers }, socket] = await once(proxy.server, 'connect');
-  onTestFinished(() => void socket.destroy());
-  socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+  socket.end('HTTP/1.1 403 Forbidden\r\n\r\n', () => socket.destroy());
   expect([url, headers['proxy-authorization']]).toEqual([new URL(direct.url).host, `Basic ${btoa('me:pass')}`]);
-  expect((await refused).code).toBe('connection');
+  expect(await refused).toMatchObject({ code: 'connection', message: expect.stringMatching(/the proxy.*403/) });
+
+  await proxy.close();
+  for (const given of [address.replace('//', '//me:hunter2@'), 'ftp://me:hunter2@127.0.0.1']) {
+    vi.stubEnv('HTTP_PROXY', given);
+    const { message } = await call(openai('mock', { baseURL: direct.url, retries: 0 })).error;
+    expect(message).toMatch(/^(?!.*hunter2).*through the proxy.*HTTP_PROXY/);
+  }
 });

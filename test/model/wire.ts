@@ -62,6 +62,12 @@ export function responses({ text = '', call, thinks, cut }) {
       output_index,
       delta: piece,
     })),
+    ...halves(item.arguments).map((piece) => ({
+      type: 'response.function_call_arguments.delta',
+      item_id: item.id,
+      output_index,
+      delta: piece,
+    })),
     { type: 'response.output_item.done', output_index, item },
   ]);
   return { chunks: [...items, { type: `response.${status}`, response }].map(typed), whole: response };

@@ -7,7 +7,7 @@ import type { Settings } from '../resilient.ts';
 import { connectionFault, Fault } from './faults.ts';
 import { countWarning, wellFormed } from './prompt.ts';
 import { RateLimit } from './rate-limit.ts';
-import { published, redact } from './redact.ts';
+import { published, redact, withoutSecrets } from './redact.ts';
 import { sparingFiles } from './refused-files.ts';
 
 export type Send = (request: ModelRequest, options: ModelCallOptions) => Promise<ModelReply>;
@@ -29,8 +29,9 @@ export function withAttempts(name: string, client: Client, settings: Settings): 
   const rate = new RateLimit(settings);
 
   const attempt = sparingFiles(name, async (request, options) => {
-    const expected = () => estimatePrompt(request) + (request.maxTokens ?? 0);
-    const use = await rate.take(expected, options.clock, options.signal);
+    const inputTokens = estimatePrompt(request);
+    const use = await rate.take(inputTokens + (request.maxTokens ?? 0), options.clock, options.signal);
+    options.onEstimate?.({ inputTokens, outputTokens: 0 });
     const onUsage: ModelCallOptions['onUsage'] = (usage) => {
       use.tokens = usage.inputTokens + usage.outputTokens;
       options.onUsage?.(usage);
@@ -57,9 +58,11 @@ export function withAttempts(name: string, client: Client, settings: Settings): 
     }
   };
 
-  return ({ maxTokens = settings.maxTokens, temperature = settings.temperature, ...request }, options) =>
+  return ({ maxTokens = settings.maxTokens, temperature = settings.temperature, ...request }, options) => {
+    options.onEstimate?.({ inputTokens: 0, outputTokens: 0 });
     // A call keeps its place while it backs off: a server that is struggling gains nothing from the next one.
-    untilAborted(limit(retrying, { ...request, maxTokens, temperature }, options), options.signal);
+    return untilAborted(limit(retrying, { ...request, maxTokens, temperature }, options), options.signal);
+  };
 }
 
 /** Gives a request up when the server has been silent for too long. Whatever it says after its end is not heard. */
@@ -88,6 +91,7 @@ async function watched(
       if (text) options.onText(text);
     },
     onUsage: (usage) => void (connection.signal.aborted || options.onUsage?.(usage)),
+    onEstimate: (usage) => void (connection.signal.aborted || options.onEstimate?.(usage)),
   };
   signal.addEventListener('abort', abort);
   try {
@@ -97,9 +101,10 @@ async function watched(
     if (error instanceof ModelError) {
       throw new Fault(error.code, redact(error.message, await client.secrets()), '', Object(error).retryAfterMs);
     }
-    throw error instanceof TypeError && error.message === 'fetch failed'
-      ? connectionFault({ url: client.where }, error)
-      : error;
+    if (error instanceof Fault) throw error;
+    // What `fetch` throws when there is no connection, and when it is lost in the body.
+    const isLost = error instanceof TypeError && ['fetch failed', 'terminated'].includes(error.message);
+    throw isLost ? connectionFault({ url: client.where }, error) : withoutSecrets(error, await client.secrets());
   } finally {
     clock.clearTimeout(timer);
     signal.removeEventListener('abort', abort);

@@ -105,10 +105,20 @@ export function refusalFault(target: Target, refusal: Refusal, now: number): Fau
 
 export const FILTERED = "The provider's content filter stopped the request. Reword it.";
 
+const DEFAULT_PORT: Record<string, number> = { 'http:': 80, 'https:': 443 };
+const CHECK_PROXY = 'Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY.';
+
 export function connectionFault({ url }: Pick<Target, 'url'>, error: unknown): Fault {
   let cause = error;
   while (cause instanceof Error && cause.cause) cause = cause.cause;
-  const { code, message } = Object(cause) as { code?: unknown; message?: unknown };
+  const { code, message, hostname, port } = Object(cause);
+  const target = URL.canParse(url) ? new URL(url) : undefined;
+  const isElsewhere =
+    target &&
+    (hostname ? hostname !== target.hostname : port && port !== Number(target.port || DEFAULT_PORT[target.protocol]));
+  if (isElsewhere || /^(?:the )?proxy /i.test(message)) {
+    return new Fault('connection', `Cannot reach ${url} through the proxy (${message}). ${CHECK_PROXY}`);
+  }
   const reason = typeof code === 'string' ? code : String(message);
   return new Fault(
     'connection',

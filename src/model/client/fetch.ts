@@ -22,7 +22,12 @@ function dispatcher({ EnvHttpProxyAgent }: Undici): Dispatcher {
   if (shared?.settings !== settings) {
     // By default it gives up after 300 s of silence, which a local model needs for a long prompt.
     const options = { ...proxies, headersTimeout: 0, bodyTimeout: 0, proxyTunnel: false };
-    shared = { settings, dispatcher: new EnvHttpProxyAgent(options) };
+    try {
+      shared = { settings, dispatcher: new EnvHttpProxyAgent(options) };
+    } catch {
+      // With no cause, which would hold the proxy's password.
+      throw Object.assign(new Error('the proxy has no URL such as http://host:3128'), { code: 'UND_ERR_INVALID_ARG' });
+    }
   }
   return shared.dispatcher;
 }

@@ -23,9 +23,8 @@ export class RateLimit {
   }
 
   /** Waits for room. A request that is over the limit by itself gets a minute of its own. */
-  async take(expected: () => number, clock: Clock, signal: AbortSignal): Promise<Use> {
+  async take(tokens: number, clock: Clock, signal: AbortSignal): Promise<Use> {
     if (this.#requests === Infinity && this.#tokens === Infinity) return { at: 0, tokens: 0 };
-    const tokens = expected();
     return this.#inOrder(async () => {
       for (;;) {
         signal.throwIfAborted();

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { ModelError } from '../../runtime/api/errors.ts';
 import type { Fault } from './faults.ts';
 
@@ -12,6 +13,14 @@ export function published({ code, message, said }: Fault, given: readonly string
   // A placeholder key such as "ollama" may well be a word of our own message, or a part of the URL.
   const ours = redact(message, secrets.filter(isLong));
   return new ModelError(code, shown ? `${ours} The server said: ${shown}` : ours);
+}
+
+/** A crash is passed on as it is, unless a secret is in it: then only its name and its message are. */
+export function withoutSecrets(error: unknown, secrets: readonly string[]): unknown {
+  const whole = inspect(error, { depth: 8, maxStringLength: null });
+  if (!secrets.some((secret) => secret && whole.includes(secret))) return error;
+  const { name = 'Error', message = error } = Object(error);
+  return Object.assign(new Error(redact(String(message), secrets)), { name });
 }
 
 function isLong(secret: string): boolean {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Json } from '../../../machines/message.ts';
 import type { ModelCallOptions, ModelReply, ModelRequest, TokenCounts, ToolCall } from '../../runtime/api/model.ts';
+import { estimatePrompt, estimateTokens } from '../../runtime/base/budget.ts';
 import { roundedIn } from '../../runtime/base/json.ts';
 import { ReasoningFilter } from '../reasoning.ts';
 import { BAD_CALL_MESSAGE, Fault, FILTERED } from './faults.ts';
@@ -49,6 +50,7 @@ export function tokenCounts(input: number, output: number, parts: Parts): TokenC
 /** A reply on its way, from any kind of server. */
 export class ReplyDraft {
   #size = 0;
+  #prompt: TokenCounts | undefined;
   #usage: TokenCounts | undefined;
   readonly #text: ReasoningFilter;
   readonly #request: ModelRequest;
@@ -63,8 +65,18 @@ export class ReplyDraft {
   /** Takes note of so many characters of anything. None is only a keep-alive, which does not put the timeout off. */
   grow(characters: number): void {
     this.#size += characters;
+    if (characters === 0) return;
+    // Reasoning and the arguments of calls are billed too, though no listener gets them as text.
+    this.#prompt ??= { inputTokens: estimatePrompt(this.#request), outputTokens: 0 };
+    this.#options.onEstimate?.({ ...this.#prompt, outputTokens: estimateTokens(this.#size) });
     if (this.#size > MAX_REPLY_CHARACTERS) throw tooLarge();
-    if (characters > 0) this.#options.onText('');
+    this.#options.onText('');
+  }
+
+  /** For a server that counts the prompt before the reply. */
+  countPrompt(usage: TokenCounts): void {
+    this.#prompt = usage;
+    this.grow(1);
   }
 
   say(text: string): void {

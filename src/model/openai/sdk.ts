@@ -34,9 +34,14 @@ async function ownClient({ url, authorization, query }: Endpoint): Promise<ChatC
     defaultHeaders: { authorization },
     defaultQuery: query,
     logLevel: 'off',
-    fetch: (target, init) => pooledFetch(target, init).then(withWholeError),
+    fetch: (target, init) => pooledFetch(target, init).then(withWholeError, withCause),
   });
 }
+
+/** The SDK would take a proxy's refusal, which is named AbortError, for a timeout, and drop what it says. */
+const withCause = (error: unknown): never => {
+  throw Object(error).name === 'AbortError' ? new Error('fetch failed', { cause: error }) : error;
+};
 
 /** The SDK would read an error of any size, and then keep only its `error` field, which many servers do not have. */
 async function withWholeError(response: Response): Promise<Response> {

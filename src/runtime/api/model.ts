@@ -106,6 +106,8 @@ export interface ModelCallOptions {
   onRetry(retry: ModelRetry): void;
   /** The server's latest count for the request under way. It is charged even if no reply comes of it. */
   onUsage?(usage: TokenCounts): void;
+  /** What it has probably used so far, which is nothing while it waits to be sent. Charged if no count comes. */
+  onEstimate?(usage: TokenCounts): void;
   /** Emits a `warning` event. */
   onWarning?(text: string): void;
   /** The call is passed to this model, which events name and whose price holds from now on. */

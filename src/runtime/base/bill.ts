@@ -12,7 +12,12 @@ export interface Attempt {
   characters: number;
   /** As the server counted. */
   usage?: TokenCounts;
+  /** As the model guesses, which may know more than the text shows. */
+  estimate?: TokenCounts;
 }
+
+const wasAnswered = ({ usage, characters, estimate }: Attempt): boolean =>
+  Boolean(usage || characters || estimate?.outputTokens);
 
 /** What one call costs: every attempt, whether or not a reply came of it, at the price of the model that made it. */
 export class Bill {
@@ -39,19 +44,20 @@ export class Bill {
     if (reply) attempt.characters = reply.text.length + calls;
     attempt.usage = reply?.usage ?? attempt.usage;
     this.#open = this.#open.filter((other) => other !== attempt);
-    if (reply || attempt.usage || attempt.characters > 0) this.#add(attempt);
+    if (reply || wasAnswered(attempt)) this.#add(attempt);
   }
 
   /** A server charges for a request that was broken off, but does not say how much. */
   close(): Charge {
     for (const attempt of this.#open.splice(0)) {
-      if (attempt.isSent || attempt.usage || attempt.characters > 0) this.#add(attempt);
+      if ((attempt.estimate?.inputTokens ?? attempt.isSent) || wasAnswered(attempt)) this.#add(attempt);
     }
     return this.total;
   }
 
-  #add({ request, model, characters, usage }: Attempt): void {
-    const tokens = usage ?? { inputTokens: estimatePrompt(request), outputTokens: estimateTokens(characters) };
+  #add({ request, model, characters, usage, estimate }: Attempt): void {
+    const outputTokens = Math.max(estimateTokens(characters), estimate?.outputTokens ?? 0);
+    const tokens = usage ?? { ...(estimate ?? { inputTokens: estimatePrompt(request) }), outputTokens };
     this.total = { ...addTokens(this.total, tokens), usd: this.total.usd + costOf(model, tokens) };
   }
 }

@@ -92,6 +92,7 @@ export class Ledger {
   #inFlight: Set<Amount> | undefined;
   /** Oldest first. Each starts its call if it can, and says whether it did. */
   #waiting: Set<() => boolean> | undefined;
+  #unpaid: Set<() => Charge> | undefined;
 
   /** Goes on from what has been spent. */
   constructor(spent?: Usage) {
@@ -147,6 +148,26 @@ export class Ledger {
         for (const next of waiting) if (!next()) break;
       },
     };
+  }
+
+  /** For a call that has begun. The function that it returns charges what the call has used, once. */
+  open(label: Label, used: () => Charge): () => Charge {
+    let paid: Charge | undefined;
+    const pay = (): Charge => {
+      if (paid) return paid;
+      paid = used();
+      this.#unpaid?.delete(pay);
+      this.charge(label, paid);
+      return paid;
+    };
+    this.#unpaid = (this.#unpaid ?? new Set()).add(pay);
+    return pay;
+  }
+
+  /** For a run that ends: the calls that it breaks off are billed too. */
+  close(): Usage {
+    for (const pay of this.#unpaid ?? []) pay();
+    return this.usage();
   }
 
   charge(label: Label, call: Charge): void {

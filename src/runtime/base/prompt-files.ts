@@ -10,11 +10,15 @@ export const filesOf = (message: PromptMessage | undefined): readonly Attachment
 
 export const hasFiles = ({ messages }: ModelRequest): boolean => messages.some((one) => filesOf(one).length > 0);
 
+/** The place of the message that is being answered, which only rounds of tool calls may follow. */
+const askedAt = ({ messages }: ModelRequest): number =>
+  messages.findLastIndex((one) => one.role !== 'tool' && !(one.role === 'assistant' && one.toolCalls?.length));
+
 /** Those that the model is being asked about. Without them an answer would be worthless, so they are never left out. */
-export function askedFiles({ messages }: ModelRequest): readonly Attachment[] {
-  const last = messages.at(-1);
-  return last?.role === 'user' ? filesOf(last) : NONE;
-}
+export const askedFiles = (request: ModelRequest): readonly Attachment[] => filesOf(request.messages[askedAt(request)]);
+
+export const takesFile = ({ mediaTypes = [] }: Model, { mediaType }: Attachment): boolean =>
+  mediaTypes.some((type) => (type.endsWith('*') ? mediaType.startsWith(type.slice(0, -1)) : type === mediaType));
 
 /** The request with a note in place of each of these files, and a warning that says so. */
 export function withoutFiles(
@@ -23,10 +27,9 @@ export function withoutFiles(
   model: string,
   onWarning: ModelCallOptions['onWarning'],
 ): ModelRequest {
-  const asked = askedFiles(request);
+  const asked = askedAt(request);
   const messages = request.messages.map((message, at): PromptMessage => {
-    const isAsked = asked.length > 0 && at === request.messages.length - 1;
-    const left = isAsked ? NONE : filesOf(message).filter(isLeftOut);
+    const left = at === asked ? NONE : filesOf(message).filter(isLeftOut);
     if (message.role === 'assistant' || left.length === 0) return message;
     for (const file of left) onWarning?.(`"${model}" is not shown the file ${describeFile(file)}: it cannot take it.`);
     const notes = left.map((file) => `(A file ${describeFile(file)} is not shown, since you cannot read it.)`);
@@ -41,8 +44,7 @@ export function withoutFiles(
 export function fitFiles(request: ModelRequest, model: Model, onWarning: ModelCallOptions['onWarning']): ModelRequest {
   if (!hasFiles(request)) return request;
   const { name, mediaTypes = [] } = model;
-  const isForeign = ({ mediaType }: Attachment): boolean =>
-    !mediaTypes.some((type) => (type.endsWith('*') ? mediaType.startsWith(type.slice(0, -1)) : type === mediaType));
+  const isForeign = (file: Attachment): boolean => !takesFile(model, file);
   const refused = askedFiles(request).find(isForeign);
   if (!refused) return withoutFiles(request, isForeign, name, onWarning);
   const takes = mediaTypes.length > 0 ? `It takes ${mediaTypes.join(', ')}.` : 'It lists no `mediaTypes`.';

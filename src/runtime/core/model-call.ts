@@ -1,6 +1,6 @@
 import { BudgetError, reviveError, UsageError } from '../api/errors.ts';
 import type { HookInfo, Hooks } from '../api/hooks.ts';
-import type { Model, ModelCallOptions, ModelReply, ModelRequest } from '../api/model.ts';
+import type { Charge, Model, ModelCallOptions, ModelReply, ModelRequest } from '../api/model.ts';
 import { withSignal } from '../base/attach.ts';
 import { Bill } from '../base/bill.ts';
 import { limitsCalls, type Reservation } from '../base/budget.ts';
@@ -49,6 +49,8 @@ export async function callModel(
   const bill = new Bill(model);
   let reservation: Reservation | undefined;
   let isWaiting = false;
+  let pay: (() => Charge) | undefined;
+  const used = (): Charge => (isWaiting ? { ...bill.close(), unsent: true } : bill.close());
 
   const admit = (): void => {
     try {
@@ -82,13 +84,13 @@ export async function callModel(
     started(key) {
       admit();
       isWaiting = limitsCalls(budget);
+      pay = ledger.open(label, used);
       return { type: 'model.started', key, model: model.name, label };
     },
     run: (invocation) =>
       isWaiting || loadPrice(model) ? makeRoom(invocation).then(() => call(invocation)) : call(invocation),
     ended(key, { error }) {
-      const usage = isWaiting ? { ...bill.close(), unsent: true as const } : bill.close();
-      ledger.charge(label, usage);
+      const usage = (pay ?? ledger.open(label, used))();
       reservation?.release();
       return { type: 'model.ended', key, model: bill.model.name, label, usage, error };
     },
@@ -122,6 +124,9 @@ async function send(
     },
     onUsage(usage) {
       attempt.usage = usage;
+    },
+    onEstimate(usage) {
+      attempt.estimate = usage;
     },
     onModel(next) {
       attempt.model = bill.model = next;

@@ -44,11 +44,21 @@ export interface PastRole {
 /** `started` with nothing after it means that the outcome is in doubt. */
 export type PastEffect = StoredResult | 'started' | 'paused';
 
+/** Voided entries count too, since a resume gets no money back. Only a run's end has the calls that it broke off. */
+function spentIn(entries: readonly Entry[]): Usage {
+  let ledger = new Ledger();
+  for (const entry of entries) {
+    if (entry.type === 'model.ended') ledger.charge(entry.label, entry.usage);
+    if (entry.type === 'run.ended') ledger = new Ledger(entry.usage);
+  }
+  return ledger.usage();
+}
+
 /** Where a run stood, by its journal. Nothing changes it once it is made. */
 export class ReplayState {
   readonly usage: Usage;
   readonly lines: readonly Line[];
-  readonly #ledger = new Ledger();
+  #turns = 0;
   readonly #transcript = new Transcript();
   readonly #roles = new Map<string, PastRole>();
   readonly #charts = new Map<string, ChartStep[]>();
@@ -73,7 +83,7 @@ export class ReplayState {
     this.cursor = entries.at(-1)?.cursor ?? 0;
     for (const entry of withoutVoided(entries)) this.#apply(entry);
     this.#messages.clear();
-    this.usage = this.#ledger.usage();
+    this.usage = { ...spentIn(entries), turns: this.#turns };
     this.lines = this.#transcript.lines();
   }
 
@@ -102,7 +112,7 @@ export class ReplayState {
         this.#queueTurn(entry, replyId);
         return;
       case 'turn.started':
-        this.#ledger.turns++;
+        this.#turns++;
         this.#updateTurn(entry, { started: true });
         return;
       case 'action.started':
@@ -145,7 +155,6 @@ export class ReplayState {
       case 'model.ended':
       case 'tool.ended':
       case 'step.ended':
-        if (entry.type === 'model.ended') this.#ledger.charge(entry.label, entry.usage);
         this.#setEffect(entry, entry.key, hidden?.result);
         return;
     }

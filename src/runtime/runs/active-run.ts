@@ -248,7 +248,7 @@ export class ActiveRun implements RunState {
     } catch (error) {
       return this.#end({ error: error as RolechartError });
     }
-    const usage = ledger.usage();
+    const usage = ledger.close();
     const { committed } = this.journal;
     const event = { type: 'run.ended', name, usage, ...outcome, ...origin, at: env.clock.now() } as const;
     const cursor = recorder.record(event, betweenCascades ? () => ({ committed }) : undefined);
