@@ -105,15 +105,16 @@ async function fixOneLine() {
   const [target, before] = files[1234];
   const buggy = `${before}export function shippingCost(weight) {\n${wrong}\n}\n`;
   const dir = repository({ ...Object.fromEntries(files), [target]: buggy });
-  const shownIn = (prompt) => [...prompt.slice(0, prompt.indexOf(wrong) + 1).matchAll(/^## (.+)$/gm)].at(-1)?.[1];
+  const calling = (name, given) => ({ text: '', toolCalls: [{ id: name, name, arguments: given }] });
   const answers = {
     ...PASSING,
-    FindCode: ({ prompt }) => ({ search: shownIn(prompt) ? [] : ['shippingCost'], read: [] }),
-    WriteCodePlanAndChange: ({ prompt }) => ({
-      steps: ['Charge for heavy parcels.'],
-      files: [{ path: shownIn(prompt), action: 'write', change: 'Heavy parcels cost 999.', needs: [] }],
-    }),
-    WriteCode: () => `<<<<<<< SEARCH\n${wrong}\n=======\n${right}\n>>>>>>> REPLACE`,
+    WriteCodePlanAndChange({ prompt }) {
+      const [, path, line] = /(src\/area\d+\/part\d+\.js)\n(\d+)\|/.exec(prompt) ?? [];
+      if (!path) return calling('search', { pattern: 'shippingCost' });
+      if (!prompt.includes(wrong)) return calling('read', { path, from: Number(line), to: Number(line) + 20 });
+      if (!prompt.includes(right)) return calling('edit', { path, old: wrong, new: right });
+      return { steps: ['Charge for heavy parcels.'], files: [] };
+    },
   };
   const request = 'Shipping is free for an order that is heavier than 20 kg. Its cost should be 999 cents.';
   const run = await measure({ dir, job: 'fix', request }, {}, { answers });

@@ -20,7 +20,16 @@ const FILE = 'solution.py';
 const CHECK_MS = 30_000;
 
 /** These say that the work was poor. Any other failure, such as a server that is down, stops the benchmark. */
-const POOR_WORK = ['invalid_output', 'tests_failed', 'unsafe_path', 'protected_file', 'context_length', 'empty'];
+const POOR_WORK = [
+  'invalid_output',
+  'tests_failed',
+  'unsafe_path',
+  'protected_file',
+  'context_length',
+  'empty',
+  'blocked',
+  'missing_file',
+];
 
 // The problem comes first, for the helpers that its tests call. The last line shows that nothing exited early.
 const CHECK = `import json
@@ -38,7 +47,7 @@ const program = new Command('humaneval')
   .argument('<problems>', 'a HumanEval file, as JSON lines')
   .requiredOption('--results <file>', 'where results are kept, as JSON lines')
   .option('--count <n>', 'only the first problems', wholeNumber(0))
-  .option('--team <json>', 'options of softwareTeam', JSON.parse, { runTests: true });
+  .option('--team <json>', 'options of softwareTeam', JSON.parse, { documents: false });
 const flags = modelFlags(program).parse().opts();
 
 const linesOf = (path) =>

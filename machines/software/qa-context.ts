@@ -1,11 +1,5 @@
 import type { Failure, Reply } from '../protocol.ts';
-import { CAUSE, type Work } from './types.ts';
-
-export interface TestCommand {
-  command: string;
-  /** The folder that it runs in. */
-  cwd: string;
-}
+import { CAUSE, type TestCommand, unique, type Work } from './types.ts';
 
 export interface TestFile {
   path: string;
@@ -18,6 +12,16 @@ export interface TestRun {
   passed: boolean;
   /** How the command ended, and the start and the end of what it printed. */
   report: string;
+  /** Whether every test that failed had failed before the change. */
+  onlyOld?: boolean;
+  /** What else the run has learned or written. */
+  update?: Partial<Work>;
+}
+
+export interface Suite {
+  /** Those of the changed files' packages. The first is the one that new tests are written for. */
+  commands: readonly TestCommand[];
+  answers: Work['answers'];
 }
 
 export interface WrongTest {
@@ -29,7 +33,17 @@ export interface WrongTest {
 export interface Testing {
   work: Work;
   files: readonly string[];
-  command: TestCommand | null;
+  /** The Engineer's account of its last turn. */
+  plan?: string;
+  /** Whether the Engineer has written tests of its own. */
+  hasTests?: boolean;
+  commands: readonly TestCommand[];
+  /** Every file that the Engineer has changed in the run. */
+  changed: readonly string[];
+  planned: boolean;
+  /** Whether the last failure has been laid on the code. */
+  judged: boolean;
+  onlyOld: boolean;
   proposals: number;
   refused: string | undefined;
   /** QA's own tests, the only ones that it may correct. */
@@ -46,7 +60,11 @@ export const UNTESTED: Testing = {
   // Nothing reads it before the first turn fills it.
   work: {} as Work,
   files: [],
-  command: null,
+  commands: [],
+  changed: [],
+  planned: false,
+  judged: false,
+  onlyOld: false,
   proposals: 0,
   refused: undefined,
   tests: [],
@@ -57,16 +75,22 @@ export const UNTESTED: Testing = {
   corrections: [],
 };
 
-const verdict = ({ work, corrections }: Testing, tests: Work['tests'], text: string): Reply => ({
+const verdict = ({ work, corrections, tests: own }: Testing, tests: Work['tests'], text: string): Reply => ({
   content: [text, ...corrections].join('\n\n'),
-  data: { project: work.project, written: work.written, findings: work.findings, tests } satisfies Work,
+  data: { ...work, tests, qaTests: unique(own.map(({ path }) => path)) } satisfies Work,
 });
 
-export const testsPassed = ({ context }: { context: Testing }): Reply => ({
-  ...verdict(context, 'passed', 'The tests passed.'),
-  cause: CAUSE.tested,
-  finish: true,
-});
+const ending =
+  (tests: Work['tests'], text: string) =>
+  ({ context }: { context: Testing }): Reply => ({
+    ...verdict(context, tests, text),
+    cause: CAUSE.tested,
+    finish: true,
+  });
+
+export const testsPassed = ending('passed', 'The tests passed.');
+export const noNewFailures = ending('no-new-failures', 'Only tests that failed before the change still fail.');
+export const notTested = ending('not-run', 'No tests were run.');
 
 export const bugReport = ({ context }: { context: Testing }): Reply => ({
   ...verdict(context, 'failed', context.report),
@@ -79,4 +103,12 @@ export const stillFailing = ({ context: { repairs, report, work } }: { context: 
     `The tests still fail after ${repairs} ${repairs === 1 ? 'repair' : 'repairs'}.`,
     `The files are in ${work.project.dir}, uncommitted.\n${report}`,
   ].join(' '),
+});
+
+export const notRepaired = ({ context: { plan, report, work } }: { context: Testing }): Failure => ({
+  code: 'tests_failed',
+  message: [
+    `The tests fail, and the Engineer changed nothing to repair them. It says:\n${plan}`,
+    `The files are in ${work.project.dir}, uncommitted.\n${report}`,
+  ].join('\n'),
 });

@@ -2,8 +2,11 @@ import { assign, setup } from 'xstate';
 import { type RoleEvent, stub, turnActions } from '../protocol.ts';
 import {
   bugReport,
+  noNewFailures,
+  notRepaired,
+  notTested,
+  type Suite,
   stillFailing,
-  type TestCommand,
   type TestFile,
   type Testing,
   type TestRun,
@@ -19,6 +22,7 @@ import {
   outputIn,
   PROPOSALS,
   type Refusal,
+  unique,
   type Written,
   withWritten,
   workOf,
@@ -27,40 +31,68 @@ import {
 export const qaMachine = setup({
   types: { context: {} as Testing, events: {} as RoleEvent },
   actors: {
-    ChooseTestCommand: stub<TestCommand | null, Testing>(),
+    ChooseTestCommand: stub<Suite, Testing>(),
+    RunExamples: stub<TestRun, Testing>(),
     PlanTests: stub<Checked<{ tests: TestFile[] }>, Testing>(),
     WriteTest: stub<Written, Testing>(),
     RunCode: stub<TestRun, Testing>(),
     JudgeFailure: stub<WrongTest | null, Testing>(),
     CorrectTest: stub<Written, Testing>(),
+    RunOnOldCode: stub<unknown, Testing>(),
   },
   guards: {
-    isRepair: ({ context }) => context.work.tests === 'failed',
-    hasChangedCode: ({ context }) => context.files.length > 0,
+    repairChangedNothing: ({ context }) => context.work.tests === 'failed' && context.files.length === 0,
+    onlyOldTestsFail: ({ context }) => context.onlyOld,
+    wasJudged: ({ context }) => context.judged,
+    hasChangedCode: ({ context }) => context.changed.length > 0,
+    hasCommand: (_, { commands }: Suite) => commands.length > 0,
+    hasCheck: ({ context }) => context.work.project.checkCommand !== undefined,
+    needsTests: ({ context }) => !context.planned && !context.hasTests,
+    isUnrelated: ({ context }) => context.onlyOld && context.work.unrelated === true,
+    ranNoTests: ({ context }) => context.commands.length === 0,
+    isFix: ({ context }) => context.work.project.job === 'fix',
     found: (_, { output }: { output: unknown }) => output !== null,
     planIsAccepted: (_, outcome: object) => !isRefused(outcome),
     mayPlanAgain: ({ context }) => context.proposals + 1 < PROPOSALS,
     hasTestToWrite: ({ context }) => context.testsWritten < context.tests.length,
     passed: (_, { passed }: TestRun) => passed,
-    mayCorrectOwnTest: ({ context }) => context.tests.length > 0 && context.wrong === null,
+    mayCorrectOwnTest: ({ context }) => context.tests.length > 0 && context.wrong === null && !context.onlyOld,
     mayAskForRepair: ({ context }) => context.repairs < context.work.project.limits.repairRounds,
   },
   actions: {
     ...turnActions,
-    beginTurn: assign(({ event }) => {
+    beginTurn: assign(({ context, event }) => {
       if (event.type !== 'TURN') return {};
-      const { files, ...work } = workOf(event.message) as HandOver;
-      return { work, files, wrong: null };
+      const { files, plan, hasTests, ...work } = workOf(event.message) as HandOver;
+      return {
+        work,
+        files,
+        plan,
+        hasTests: hasTests || context.hasTests,
+        changed: unique([...context.changed, ...files]),
+        wrong: null,
+        // What the user sends back is new work, with rounds of its own.
+        repairs: work.tests === 'failed' ? context.repairs : 0,
+      };
     }),
-    noteCommand: assign((_, { output }: { output: TestCommand | null }) => ({ command: output })),
-    noteTests: assign((_, { tests }: { tests: TestFile[] }) => ({ tests })),
+    noteSuite: assign(({ context }, { commands, answers }: Suite) => ({
+      commands,
+      work: { ...context.work, answers },
+    })),
+    noteTests: assign((_, { tests }: { tests: TestFile[] }) => ({ tests, planned: true })),
     noteRefusal: assign(({ context }, { failure }: Refusal) => ({
       refused: failure.message,
       proposals: context.proposals + 1,
     })),
     noteWritten: assign(({ context }, written: Written) => ({ work: withWritten(context.work, written) })),
     countTest: assign({ testsWritten: ({ context }) => context.testsWritten + 1 }),
-    noteReport: assign((_, { report }: TestRun) => ({ report })),
+    noteRun: assign(({ context }, { report, onlyOld = false, update }: TestRun) => ({
+      report,
+      onlyOld,
+      judged: context.tests.length === 0,
+      work: { ...context.work, ...update },
+    })),
+    noteJudged: assign({ judged: true }),
     noteWrongTest: assign(({ context }, wrong: WrongTest) => ({
       wrong,
       corrections: [...context.corrections, `QA corrected its own test ${wrong.path}: ${wrong.reason}`],
@@ -79,11 +111,19 @@ export const qaMachine = setup({
       on: { TURN: { target: 'thinking', actions: 'beginTurn' } },
     },
     thinking: {
-      description: 'A repair meets the same tests again. New code gets tests first.',
+      description: 'A repair that changed nothing is not tested again.',
       always: [
-        { guard: 'isRepair', target: 'acting.RunCode' },
+        { guard: 'repairChangedNothing', target: 'unrepaired' },
         { guard: 'hasChangedCode', target: 'acting.ChooseTestCommand' },
         { target: 'idle' },
+      ],
+    },
+    unrepaired: {
+      description: 'The run ends, unless the failure may still lie in a test that QA has just corrected.',
+      always: [
+        { guard: 'onlyOldTestsFail', target: 'concluding' },
+        { guard: 'wasJudged', target: 'idle', actions: { type: 'fail', params: notRepaired } },
+        { target: 'acting.JudgeFailure' },
       ],
     },
     acting: {
@@ -91,21 +131,39 @@ export const qaMachine = setup({
       initial: 'ChooseTestCommand',
       states: {
         ChooseTestCommand: {
-          description: "The user's command, or the one for the language. With neither, QA takes no part.",
+          description: "The user's command, or those of the changed files' packages.",
           invoke: {
             id: 'ChooseTestCommand',
             src: 'ChooseTestCommand',
             input: ({ context }) => context,
             onDone: [
               {
-                guard: { type: 'found', params: ({ event }) => event },
-                target: 'PlanTests',
-                actions: { type: 'noteCommand', params: ({ event }) => event },
+                guard: { type: 'hasCommand', params: outputIn },
+                target: 'RunExamples',
+                actions: { type: 'noteSuite', params: outputIn },
               },
-              { target: '#qa.idle' },
+              { guard: 'hasCheck', target: 'RunCode', actions: { type: 'noteSuite', params: outputIn } },
+              { target: '#qa.idle', actions: { type: 'reply', params: notTested } },
             ],
             onError: { target: '#qa.idle', actions: 'fail' },
           },
+        },
+        RunExamples: {
+          description: "Runs the request's own examples, with no model.",
+          invoke: {
+            id: 'RunExamples',
+            src: 'RunExamples',
+            input: ({ context }) => context,
+            onDone: [
+              { guard: { type: 'passed', params: outputIn }, target: 'byTests' },
+              { target: '#qa.reporting', actions: [{ type: 'noteRun', params: outputIn }, 'noteJudged'] },
+            ],
+            onError: { target: '#qa.idle', actions: 'fail' },
+          },
+        },
+        byTests: {
+          description: 'Tests are planned once, and only if the Engineer wrote none.',
+          always: [{ guard: 'needsTests', target: 'PlanTests' }, { target: 'RunCode' }],
         },
         PlanTests: {
           description: 'Names new test files. A name that is taken or unsafe is sent back with the reason.',
@@ -145,7 +203,7 @@ export const qaMachine = setup({
           },
         },
         RunCode: {
-          description: 'Runs the test command. Its exit code decides.',
+          description: 'Runs the tests and the check, and tells old failures from new ones.',
           invoke: {
             id: 'RunCode',
             src: 'RunCode',
@@ -153,12 +211,29 @@ export const qaMachine = setup({
             onDone: [
               {
                 guard: { type: 'passed', params: outputIn },
-                target: '#qa.idle',
-                actions: { type: 'reply', params: testsPassed },
+                target: '#qa.concluding',
+                actions: { type: 'noteRun', params: outputIn },
               },
-              { guard: 'mayCorrectOwnTest', target: 'JudgeFailure', actions: { type: 'noteReport', params: outputIn } },
-              { target: '#qa.reporting', actions: { type: 'noteReport', params: outputIn } },
+              { target: 'byFailure', actions: { type: 'noteRun', params: outputIn } },
             ],
+            onError: { target: '#qa.idle', actions: 'fail' },
+          },
+        },
+        byFailure: {
+          description: 'Old failures are repaired too, unless the Engineer has called them unrelated.',
+          always: [
+            { guard: 'isUnrelated', target: '#qa.concluding' },
+            { guard: 'mayCorrectOwnTest', target: 'JudgeFailure' },
+            { target: '#qa.reporting' },
+          ],
+        },
+        RunOnOldCode: {
+          description: 'Says whether the new tests fail without the fix.',
+          invoke: {
+            id: 'RunOnOldCode',
+            src: 'RunOnOldCode',
+            input: ({ context }) => context,
+            onDone: '#qa.answering',
             onError: { target: '#qa.idle', actions: 'fail' },
           },
         },
@@ -174,7 +249,7 @@ export const qaMachine = setup({
                 target: 'CorrectTest',
                 actions: { type: 'noteWrongTest', params: ({ event }) => event.output as WrongTest },
               },
-              { target: '#qa.reporting' },
+              { target: '#qa.reporting', actions: 'noteJudged' },
             ],
             onError: { target: '#qa.idle', actions: 'fail' },
           },
@@ -191,10 +266,26 @@ export const qaMachine = setup({
         },
       },
     },
+    concluding: {
+      description: 'Nothing is left to repair.',
+      always: [
+        { guard: 'ranNoTests', target: 'idle', actions: { type: 'reply', params: notTested } },
+        { guard: 'isFix', target: 'acting.RunOnOldCode' },
+        { target: 'answering' },
+      ],
+    },
+    answering: {
+      description: 'Ends the work of the team.',
+      always: [
+        { guard: 'onlyOldTestsFail', target: 'idle', actions: { type: 'reply', params: noNewFailures } },
+        { target: 'idle', actions: { type: 'reply', params: testsPassed } },
+      ],
+    },
     reporting: {
       description: 'A failure goes back as a bug report while rounds are left, and then fails the run.',
       always: [
         { guard: 'mayAskForRepair', target: 'idle', actions: ['countRepair', { type: 'reply', params: bugReport }] },
+        { guard: 'onlyOldTestsFail', target: 'concluding' },
         { target: 'idle', actions: { type: 'fail', params: stillFailing } },
       ],
     },

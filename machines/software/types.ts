@@ -18,15 +18,23 @@ export interface Todo {
   todo: string;
 }
 
-export interface SoftwareOutput {
+export interface SoftwareOutput<Tests extends string = 'passed' | 'not-run'> {
   /** The files in the commit, relative to the project's folder. */
   changed: string[];
-  /** `null` when there was nothing to do. */
+  /** `null` when there was nothing to do, and with `commit: false`. */
   commit: string | null;
-  tests: 'passed' | 'not-run';
+  tests: Tests;
   /** What a review or a summary still found wrong when its rounds were used up. */
   todos: Todo[];
+  /** What the run changed, as a unified diff, without the team's documents and lock files. */
+  diff: string;
+  /** Tests that were there before the run, and that it changed. */
+  testsChanged: string[];
+  /** The tests that failed before the change, as their runner names them. */
+  failedBefore: string[];
 }
+
+export type TestVerdict = 'passed' | 'not-run' | 'no-new-failures';
 
 /** The causes that route the team's messages. No role knows another's name. */
 export const CAUSE = {
@@ -47,10 +55,38 @@ export interface Limits {
   repairRounds: number;
   concurrency: number;
   promptChars: number;
+  /** Whether the last rewrite of a file goes unreviewed. */
+  short?: boolean;
+}
+
+/** What the user allows and wants. Runs of version 1 have none of it. */
+export interface Rules {
+  commands: 'off' | 'ask' | 'sandbox' | 'allow';
+  allowHosts: readonly string[];
+  /** Whether the user's own commands are confined too. */
+  sandbox: boolean;
+  editTests: boolean;
+  /** Whether somebody answers the run's waits. */
+  interactive: boolean;
+  documents: boolean;
+  commit: boolean;
+  newBranch: string;
+  confirm: boolean;
+  gitHooks: boolean;
+  setupCommand: string;
+  checkCommand: string;
+  testTimeoutMs: number;
+  toolRounds: number;
 }
 
 /** What is settled when a run opens its folder. Every path of a run is relative to `dir` and has forward slashes. */
-export interface Project {
+export interface Project extends Partial<Rules> {
+  /** A git tree of the working files as the run found them. */
+  snapshot?: string;
+  /** Files that the request asks for by name, and that were not there. */
+  named?: readonly string[];
+  /** Files that the documents listed before the run, and that were not there. */
+  unwritten?: readonly string[];
   dir: string;
   job: Job;
   only?: readonly string[];
@@ -90,12 +126,50 @@ export interface Work {
   project: Project;
   written: Written;
   findings: readonly Finding[];
-  tests: 'not-run' | 'failed' | 'passed';
+  tests: TestVerdict | 'failed';
+  /** How each test command ended before the change, by `keyOf`. */
+  baseline?: Readonly<Record<string, Baseline>>;
+  /** The Engineer's word that the tests which failed before have nothing to do with the request. */
+  unrelated?: boolean;
+  /** Existing tests that the run has changed. */
+  testsChanged?: readonly string[];
+  /** Tests that QA wrote, which the Engineer may not touch. */
+  qaTests?: readonly string[];
+  /** What a person has allowed or refused, so that they are asked once. */
+  answers?: Readonly<Record<string, boolean>>;
+  /** What the user said of the diff, oldest first. */
+  feedback?: readonly string[];
+  commitMessage?: string;
+  /** The manifests as they were when the setup command last succeeded. */
+  setUp?: string;
 }
+
+export interface TestCommand {
+  command: string;
+  /** The folder that it runs in. */
+  cwd: string;
+  /** The text of a script that this run wrote, which counts as a model's command. */
+  script?: string;
+}
+
+export const keyOf = ({ command, cwd }: TestCommand): string => `${cwd}: ${command}`;
+
+export interface Baseline {
+  passed: boolean;
+  /** The failed tests, if the runner's report names them all. */
+  failures?: readonly string[];
+}
+
+export const failedBefore = ({ baseline = {} }: Work): string[] =>
+  Object.values(baseline).flatMap(({ failures = [] }) => failures);
 
 export interface HandOver extends Work {
   /** The code files that the turn changed. */
   files: readonly string[];
+  /** The Engineer's own account of the turn. */
+  plan?: string;
+  /** Whether the Engineer has tested its change with tests that it wrote or changed. */
+  hasTests?: boolean;
 }
 
 /** One file to write. */
@@ -110,6 +184,14 @@ export interface Task {
   /** What to change in it, and why. */
   note?: string;
   remove?: true;
+  /** A tool has changed it already, so it is only reviewed and recorded. */
+  made?: true;
+  /** Whether it is a test, or sets tests up. */
+  isTest?: boolean;
+  /** It is a test that was there before the run. */
+  isOldTest?: boolean;
+  /** It is such a test, changed by the user's leave: it may not be weakened, and a review must accept the change. */
+  isKept?: boolean;
   /** The version that a plan found. A file that ends with it has not changed. */
   base?: Version;
   /** Of what its documents say of it. */
@@ -132,6 +214,8 @@ export const outputIn = <Output>({ event }: { event: { output: Output } }): Outp
 
 /** The failure that an actor gave as its output. */
 export const failureIn = ({ event }: { event: { output: object } }): Failure => (event.output as Refusal).failure;
+
+export const unique = <Item>(items: readonly Item[]): Item[] => [...new Set(items)];
 
 export const workOf = (message: Pick<Message<unknown>, 'data'>): Work => message.data as Work;
 

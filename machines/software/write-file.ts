@@ -38,13 +38,17 @@ export const writeFileMachine = setup({
     DeleteFile: stub<Saved, FileDraft>(),
   },
   guards: {
-    isToBeWritten: ({ context }) => !context.task.remove,
-    reviewIsOn: ({ context }) => context.project.limits.reviewRounds !== null,
+    isToBeDeleted: ({ context }) => context.task.remove === true,
+    isToBeWritten: ({ context }) => !context.task.made,
+    // A change to one of the user's tests is judged whatever the options say.
+    needsReview: ({ context: { project, task, rewrites } }) =>
+      task.isKept === true || (project.limits.reviewRounds !== null && !(project.limits.short && rewrites > 0)),
+    // What a tool made goes back to the conversation that made it.
     mayRewrite: ({ context }, { problems }: { problems: string[] }) =>
-      problems.length > 0 && context.rewrites < (context.project.limits.reviewRounds ?? 0),
+      problems.length > 0 && !context.task.made && context.rewrites < (context.project.limits.reviewRounds ?? 0),
   },
   actions: {
-    noteVersion: assign((_, { version }: Saved) => ({ version })),
+    noteVersion: assign((_, { version }: Saved) => ({ version, problems: [] })),
     noteProblems: assign((_, { problems }: { problems: string[] }) => ({ problems })),
     countRewrite: assign({ rewrites: ({ context }) => context.rewrites + 1 }),
     noteFailure: assign((_, { error }: { error: unknown }) => ({ failure: failureOf(error) })),
@@ -55,8 +59,13 @@ export const writeFileMachine = setup({
   initial: 'thinking',
   states: {
     thinking: {
-      description: 'A plan may delete a file. Every other task writes one.',
-      always: [{ guard: 'isToBeWritten', target: 'WriteCode' }, { target: 'DeleteFile' }],
+      description: 'A plan may delete a file. One that a tool has written already is only reviewed.',
+      always: [
+        { guard: 'isToBeDeleted', target: 'DeleteFile' },
+        { guard: 'isToBeWritten', target: 'WriteCode' },
+        { guard: 'needsReview', target: 'WriteCodeReview' },
+        { target: 'done' },
+      ],
     },
     WriteCode: {
       description: 'Asks for the whole file or for exact edits, and saves it.',
@@ -66,7 +75,7 @@ export const writeFileMachine = setup({
         input: ({ context }) => context,
         onDone: [
           {
-            guard: 'reviewIsOn',
+            guard: 'needsReview',
             target: 'WriteCodeReview',
             actions: { type: 'noteVersion', params: ({ event }) => event.output },
           },
@@ -76,7 +85,7 @@ export const writeFileMachine = setup({
       },
     },
     WriteCodeReview: {
-      description: 'Judges what was saved, the last rewrite included.',
+      description: 'Judges what was saved. On the short path, only the first draft.',
       invoke: {
         id: 'WriteCodeReview',
         src: 'WriteCodeReview',

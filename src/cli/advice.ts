@@ -31,6 +31,8 @@ export async function resumeCommand(store: Store, record: RunRecord, flags: Flag
   const last = entries.at(-1);
   const limit = last && 'error' in last && last.error?.message.match(/^The budget of \S+ (\w+)/)?.[1];
   const more = limit ? [`--budget-${limit === 'ms' ? 'seconds' : limit} <more>`] : [];
+  if (last && 'error' in last && last.error?.message.endsWith('the option acceptFailing.'))
+    more.push('--accept-failing');
   try {
     return failureIn(entries) && command(...more);
   } catch {
@@ -52,6 +54,8 @@ export async function withAdvice(error: unknown, { store, id, flags, remains }: 
   if (!(error instanceof RunError)) throw error;
   const advise = async (kept: Store): Promise<string | undefined> => {
     const record = await kept.get(id);
+    // One that was stopped at a question asks it again.
+    if (record?.status === 'active' && recipeOf(record)) return commandFor('resume', id, flags);
     return record && resumeCommand(kept, record, flags);
   };
   const isPaidFor = error.usage.outputTokens > 0;

@@ -5,6 +5,8 @@ import { screenFor } from './terminal.ts';
 
 export interface Display {
   show(event: SystemEvent): void;
+  /** Leaves the screen to `use`, such as a question, until that has settled. */
+  aside<Value>(use: () => Promise<Value>): Promise<Value>;
   close(): void;
 }
 
@@ -37,6 +39,7 @@ function plainDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
       const line = progress.add(event);
       if (line) screen.write(`${line.text}\n`);
     },
+    aside: (use) => use(),
     close() {},
   };
 }
@@ -49,8 +52,14 @@ const erased = (rows: number): string => `\r\x1b[2K${'\x1b[A\x1b[2K'.repeat(rows
 
 function liveDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
   let drawn = 0;
+  /** Lines that wait while the screen is lent. */
+  let held: string | undefined;
   // One write, so that nothing flickers and a kill leaves the terminal as it was.
   const draw = (above = ''): void => {
+    if (held !== undefined) {
+      held += above;
+      return;
+    }
     const lines = frame(progress, Date.now(), screen.rows);
     screen.write(erased(drawn) + above + unwrapped(lines));
     drawn = lines.length;
@@ -60,6 +69,15 @@ function liveDisplay(progress: Progress, screen: NodeJS.WriteStream): Display {
     show(event) {
       const line = progress.add(event);
       if (line && !line.passing) draw(`${line.text}\n`);
+    },
+    aside(use) {
+      screen.write(erased(drawn));
+      drawn = 0;
+      held = '';
+      return use().finally(() => {
+        screen.write(held ?? '');
+        held = undefined;
+      });
     },
     close() {
       clearInterval(timer);
@@ -75,7 +93,7 @@ export function openDisplay(progress: Progress, flags: OutputFlags): Display {
   const isLive = screen.isTTY && screen.rows > 0 && process.env.TERM !== 'dumb' && !logsToScreen;
   const display = isLive ? liveDisplay(progress, screen) : plainDisplay(progress, screen);
   return {
-    show: display.show,
+    ...display,
     close() {
       display.close();
       if (progress.tokens > 0) screen.write(`${progress.totals(Date.now())}\n`);

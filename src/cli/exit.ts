@@ -8,9 +8,16 @@ export const wrongUsage = (message: string): UsageError => new UsageError('inval
 
 // A chart passes on only an error's code, so the class does not tell.
 const EXIT_BY_CODE = new Map<string, number>([
-  ...['invalid_argument', 'invalid_input', 'no_model', 'no_price', 'not_found', 'missing_package', 'missing_key'].map(
-    (code) => [code, EXIT.usage] as const,
-  ),
+  ...[
+    'invalid_argument',
+    'invalid_input',
+    'no_model',
+    'no_price',
+    'not_found',
+    'missing_package',
+    'missing_key',
+    'sandbox_unavailable',
+  ].map((code) => [code, EXIT.usage] as const),
   ['interrupted', EXIT.interrupted],
 ]);
 
@@ -29,9 +36,15 @@ const REWORDINGS: readonly (readonly [string, readonly [RegExp, string]])[] = [
   ['budget', [/^The budget of \S+ (\w+) .*/, '$& Raise --budget-$1.']],
 ];
 
+export const optionsAsFlags = (text: string): string =>
+  text.replace(
+    /the option (editTests|acceptFailing|commands)\b/g,
+    (_, name: string) => `--${name.replace(/[A-Z]/, '-$&').toLowerCase()}`,
+  );
+
 function inFlags(code: string, message: string): string {
   const inSeconds = (_: string, ms: string): string => `The budget of ${Number(ms) / 1000} seconds`;
-  const text = message.replace(/^The budget of (\d+) ms/, inSeconds);
+  const text = optionsAsFlags(message).replace(/^The budget of (\d+) ms/, inSeconds);
   return REWORDINGS.reduce((said, [of, [pattern, flags]]) => (of === code ? said.replace(pattern, flags) : said), text);
 }
 

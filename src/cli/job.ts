@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { SoftwareInput } from '../../machines/software/types.ts';
+import type { SoftwareTeamOptions } from '../software/options.ts';
 import { wrongUsage } from './exit.ts';
 import { type RunFlags, runFlags, seconds, toMs, wholeNumber } from './flags.ts';
+import { isAtTerminal } from './questions.ts';
 import { readRequest } from './request.ts';
 
 export interface JobFlags extends RunFlags {
@@ -10,6 +12,20 @@ export interface JobFlags extends RunFlags {
   runTests?: boolean;
   testCommand?: string;
   testTimeout?: number;
+  setupCommand?: string;
+  checkCommand?: string;
+  editTests?: boolean;
+  acceptFailing?: boolean;
+  commands?: boolean;
+  unconfinedCommands?: boolean;
+  sandbox?: boolean;
+  allowHost?: string[];
+  toolRounds?: number;
+  documents: boolean;
+  commit: boolean;
+  branch?: string;
+  confirm?: boolean;
+  gitHooks?: boolean;
   review: boolean;
   reviewRounds?: number;
   summarizeRounds?: number;
@@ -25,7 +41,29 @@ export function jobFlags(command: Command): Command {
     .option('--test-command <command>', 'write tests, and run them with this shell command')
     .option('--test-timeout <seconds>', 'for one run of the tests (default: 300)', seconds)
     .option('--repair-rounds <n>', 'how often failing tests go back to the Engineer (default: 3)', wholeNumber(0))
+    .option('--setup-command <command>', 'install what the tests need with this shell command')
+    .option('--check-command <command>', 'run this after the tests, such as lint and types')
+    .option('--edit-tests', 'let existing tests be changed where the request changes what they assert')
+    .option('--accept-failing', 'commit though tests fail that failed before')
+    .optionsGroup("The model's commands, which at a terminal are asked for one by one:")
+    .option('--commands', 'run them in the sandbox, without asking')
+    .addOption(
+      new Option('--unconfined-commands', 'run them with your own rights, as in a container').conflicts('commands'),
+    )
+    .option(
+      '--allow-host <host>',
+      'let the sandbox reach this host; repeat it for more',
+      (host: string, hosts: string[] = []) => [...hosts, host],
+    )
+    .option('--sandbox', 'run the test, setup and check commands in the sandbox too')
+    .optionsGroup('Git:')
+    .option('--no-commit', 'leave the changes uncommitted')
+    .option('--branch <name>', 'commit on this new branch')
+    .option('--confirm', 'show the diff, to be approved or sent back with words')
+    .option('--git-hooks', "run the repository's hooks, which may run code that a model wrote")
     .optionsGroup('Team:')
+    .option('--no-documents', 'write no requirements, design or tasks')
+    .option('--tool-rounds <n>', 'how often the Engineer may call tools before its plan (default: 30)', wholeNumber(1))
     .option('--no-review', 'do not review each file, which halves the calls')
     .option('--review-rounds <n>', 'how often a review may send a file back (default: 2)', wholeNumber(0))
     .option('--summarize-rounds <n>', 'how often the summary may; 0 turns it off (default: 1)', wholeNumber(0))
@@ -38,8 +76,19 @@ export async function runJob(input: Omit<SoftwareInput, 'dir'>, flags: JobFlags)
   const { dir, runTests, testCommand, review, reviewRounds, summarizeRounds, repairRounds } = flags;
   // An unset variable in a script must not stand for the current folder, or for tests that always pass.
   if (dir === '') throw wrongUsage('--dir is empty. Name a folder.');
-  if (testCommand?.trim() === '') throw wrongUsage('--test-command is empty. Give a shell command.');
-  const options = {
+  const { setupCommand, checkCommand, editTests, acceptFailing, sandbox, toolRounds } = flags;
+  const { documents, commit, branch, confirm, gitHooks } = flags;
+  for (const [name, given] of Object.entries({ test: testCommand, setup: setupCommand, check: checkCommand })) {
+    if (given?.trim() === '') throw wrongUsage(`--${name}-command is empty. Give a shell command.`);
+  }
+  if (branch !== undefined && !commit) throw wrongUsage('Give --branch or --no-commit, not both.');
+  const interactive = isAtTerminal(flags);
+  const unflagged = interactive ? 'ask' : 'off';
+  const options: SoftwareTeamOptions = {
+    ...{ setupCommand, checkCommand, editTests, acceptFailing, sandbox, toolRounds, interactive },
+    ...{ documents, commit, branch, confirm, gitHooks },
+    commands: flags.unconfinedCommands ? 'allow' : flags.commands ? 'sandbox' : unflagged,
+    allowHosts: flags.allowHost,
     ...{ runTests, testCommand, review, reviewRounds, summarizeRounds, repairRounds },
     concurrency: flags.concurrency,
     promptChars: flags.promptChars,

@@ -14,11 +14,12 @@ import { resume } from './commands/resume.ts';
 import { runs } from './commands/runs.ts';
 import { serve } from './commands/serve.ts';
 import { show } from './commands/show.ts';
+import { undo } from './commands/undo.ts';
 import { view } from './commands/view.ts';
 import { worker } from './commands/worker.ts';
 import { version } from './version.ts';
 
-const SOFTWARE = [demo, build, implement, change, fix];
+const SOFTWARE = [demo, build, implement, change, fix, undo];
 const STORED_RUNS = [runs, show, resume, answer, cancel, prune];
 const SEEING = [view, chart, check];
 

@@ -3,6 +3,7 @@ import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
 import type { DebateRecipe } from './debate.ts';
 import type { Narrator } from './progress.ts';
+import type { Questioner } from './questions.ts';
 
 /** Plain JSON from which a command's workflow can be made again, so that a stored run can go on. */
 export type Recipe =
@@ -16,10 +17,12 @@ export interface Prepared {
   /** In place of the one that the flags name. */
   readonly model?: Model;
   readonly narrate?: Narrator;
+  /** Puts the run's waits to the person at the terminal. */
+  readonly ask?: Questioner;
   /** What a run leaves behind if it stops once the model has answered. */
   remains?(input: unknown): string;
-  /** The result for `--json`, and in words that are safe for a terminal. */
-  report(output: unknown, input: unknown): { json: object; text: string };
+  /** The result for `--json`, and in words that are safe for a terminal. `undo` is the command that takes it back. */
+  report(output: unknown, input: unknown, undo?: string): { json: object; text: string };
 }
 
 export async function prepare(recipe: Recipe): Promise<Prepared> {

@@ -11,23 +11,25 @@ import { wrongUsage } from './exit.ts';
 import type { RunFlags } from './flags.ts';
 import { loadModule } from './load-module.ts';
 import type { Narrator } from './progress.ts';
+import { type Attendance, isAtTerminal } from './questions.ts';
 import { type Prepared, prepare } from './recipe.ts';
 import { timeOf } from './run-text.ts';
 import { flagsFor, recipeOf } from './saved.ts';
+import { commandFor } from './store.ts';
 import { budgetOf, systemOf } from './system.ts';
 import { print, printJson, safeText } from './terminal.ts';
 
-export type GoOnFlags = RunFlags & { module?: string };
+export type GoOnFlags = RunFlags & { module?: string; acceptFailing?: boolean };
 
 const POLL_MS = 100;
-const AT_REST = Symbol('at rest');
+export const AT_REST = Symbol('at rest');
 
 const interrupted = (): Promise<never> => Promise.reject(new CancelledError('interrupted', 'Interrupted.'));
 
 const replies: Narrator = (event) =>
   event.type === 'turn.ended' && 'reply' in event ? event.reply.content : undefined;
 
-const plainly: Pick<Prepared, 'narrate' | 'report' | 'model' | 'remains'> = {
+const plainly: Pick<Prepared, 'narrate' | 'report' | 'model' | 'remains' | 'ask'> = {
   narrate: replies,
   report: (output) => ({
     json: { output },
@@ -35,12 +37,16 @@ const plainly: Pick<Prepared, 'narrate' | 'report' | 'model' | 'remains'> = {
   }),
 };
 
-async function codeOf(record: RunRecord, module: string | undefined): Promise<[Definition, typeof plainly]> {
+async function codeOf(record: RunRecord, { module, acceptFailing }: GoOnFlags): Promise<[Definition, typeof plainly]> {
   const { id, kind, name } = record;
   const recipe = recipeOf(record);
   if (module === undefined) {
     if (!recipe) throw wrongUsage(`A program started ${id}. Give --module a file that exports the ${kind} ${name}.`);
-    const prepared = await prepare(recipe);
+    const prepared = await prepare(
+      recipe.name === 'software' && acceptFailing
+        ? { ...recipe, options: { ...recipe.options, acceptFailing } }
+        : recipe,
+    );
     return [prepared.workflow, prepared];
   }
   const { roles, workflows, model } = await loadModule(module);
@@ -50,7 +56,7 @@ async function codeOf(record: RunRecord, module: string | undefined): Promise<[D
 }
 
 /** Resolves once it is put away and only a person can move it on. One that only sleeps is waited for. */
-async function atRest(system: System, handle: Run | Conversation, signal: AbortSignal): Promise<typeof AT_REST> {
+export async function atRest(system: System, handle: Run | Conversation, signal: AbortSignal): Promise<typeof AT_REST> {
   for (;;) {
     const record = await system.get(handle.id);
     if (record?.status === 'active' && record.dueAt === undefined) return AT_REST;
@@ -68,11 +74,12 @@ export async function goOn(
 ): Promise<void> {
   const { id } = record;
   const flags = flagsFor<GoOnFlags>(record, command);
-  const [definition, shown] = await codeOf(record, flags.module);
+  const [definition, shown] = await codeOf(record, flags);
   const system = await systemOf(flags, { store, model: shown.model });
   if (!answer && statusOf(record) === 'sleeping')
     process.stderr.write(`It sleeps until ${timeOf(record.dueAt ?? 0)}.\n`);
   const polling = new AbortController();
+  const ask = isAtTerminal(flags) ? shown.ask : undefined;
   let handle!: Run | Conversation;
 
   const outcome = async (): Promise<unknown> => {
@@ -86,20 +93,22 @@ export async function goOn(
             .events()
             .forEach(() => {})
             .then(interrupted);
+    if (ask) return ended;
     return Promise.race([ended, atRest(system, handle, polling.signal)]).finally(() => polling.abort());
   };
-  const begin = (): Pick<Run, 'events' | 'result' | 'usage'> => {
+  const begin = (): Pick<Run, 'events' | 'result' | 'usage'> & { attendance?: Attendance } => {
     handle =
       definition.kind === 'role'
         ? system.open(definition, id)
         : system.resume(definition, id, { budget: budgetOf(flags) });
-    return { events: () => handle.events(), usage: () => handle.usage(), result: outcome() };
+    const attendance = ask && { run: handle, ask, answered: answer?.waitId };
+    return { events: () => handle.events(), usage: () => handle.usage(), result: outcome(), attendance };
   };
   const { output, usage } = await drive(system, begin, flags, shown.narrate).catch((error) =>
     withAdvice(error, { store, id, flags, remains: shown.remains?.(record.input) }),
   );
   if (output !== AT_REST && definition.kind === 'workflow') {
-    const { json, text } = shown.report(output, record.input);
+    const { json, text } = shown.report(output, record.input, commandFor('undo', id, flags));
     return flags.json ? printJson({ id, ...json, usage }) : print(text);
   }
   const waits = await handle.waiting();

@@ -6,7 +6,12 @@ const UNSAFE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 /** Text from a model, a server or a file, with nothing left that a terminal would obey. Lines and tabs stay. */
 export const safeText = (text: string): string => stripVTControlCharacters(text).replace(UNSAFE, '');
 
-/** The same, on one line. */
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** For text that a person approves: what a terminal would obey is spelled out, not dropped. */
+export const visibleText = (text: string): string => text.replace(UNSAFE, escaped);
+
+/** Safe text on one line. */
 export const safeLine = (text: string): string => safeText(text).replace(/\s+/g, ' ').trim();
 
 /** Later lines are indented, so that none can pass for a line of ours. */
@@ -18,8 +23,7 @@ export function print(text: string): void {
 
 /** JSON escapes only some of what is unsafe. The rest is escaped here, which leaves the value as it is. */
 export function printJson(value: unknown): void {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  print(JSON.stringify(value, null, 2).replace(UNSAFE, escaped));
+  print(visibleText(JSON.stringify(value, null, 2)));
 }
 
 /** Where words for a person go: with `--json`, standard output holds only the result. */

@@ -1,5 +1,5 @@
 import { ModelError } from '../runtime/api/errors.ts';
-import type { Model, ModelRequest } from '../runtime/api/model.ts';
+import type { Model, ModelRequest, ToolCall } from '../runtime/api/model.ts';
 
 export const demoRequest =
   'Write a JavaScript command that splits a bill among people, in whole cents, so that the shares add up to the total.';
@@ -13,11 +13,20 @@ export function split(cents, people) {
 }
 `;
 
-const REPAIR = `<<<<<<< SEARCH
-  return Array.from({ length: people }, () => share);
-=======
-  return Array.from({ length: people }, (_, person) => share + (person < cents % people ? 1 : 0));
->>>>>>> REPLACE`;
+const WRONG = '  return Array.from({ length: people }, () => share);';
+const RIGHT = '  return Array.from({ length: people }, (_, person) => share + (person < cents % people ? 1 : 0));';
+
+/** The Engineer's rounds of tool calls, when the tests have failed. */
+const ROUNDS: readonly (readonly Omit<ToolCall, 'id'>[])[] = [
+  [
+    { name: 'search', arguments: { pattern: 'function split' } },
+    { name: 'read', arguments: { path: 'src/split.js' } },
+  ],
+  [
+    { name: 'edit', arguments: { path: 'src/split.js', old: WRONG, new: RIGHT } },
+    { name: 'test', arguments: {} },
+  ],
+];
 
 const FILES: Readonly<Record<string, string>> = {
   'package.json': `{
@@ -91,14 +100,15 @@ const ANSWERS: Readonly<Record<string, unknown>> = {
   },
 };
 
-function replyTo({ label: { action, file = '' }, messages }: ModelRequest): string {
+function replyTo({ label: { action, file = '' }, messages, tools }: ModelRequest): string {
   const prompt = messages.map(({ content }) => content).join('\n');
   const isKnown = action in ANSWERS || file in FILES;
   if (!isKnown || !prompt.includes(demoRequest)) {
     throw new ModelError('bad_request', 'The demo model is scripted, and can build only the demo request.');
   }
+  if (tools) return JSON.stringify({ ...Object(ANSWERS[action]), files: [] });
   if (action in ANSWERS) return JSON.stringify(ANSWERS[action]);
-  return file === 'src/split.js' && prompt.includes(SPLIT) ? REPAIR : `\`\`\`\n${FILES[file]}\`\`\``;
+  return `\`\`\`\n${prompt.includes(`Change ${file}`) ? SPLIT.replace(WRONG, RIGHT) : FILES[file]}\`\`\``;
 }
 
 /** Scripted. Its first `split()` loses the odd cents, so with `runTests` the tests fail once and are repaired. */
@@ -106,6 +116,9 @@ export const demoModel: Model = {
   name: 'scripted-demo',
   async call(request, { onText }) {
     const text = replyTo(request);
+    const round = request.messages.filter(({ role }) => role === 'assistant').length;
+    const toolCalls = request.tools && ROUNDS[round]?.map((call) => ({ ...call, id: call.name }));
+    if (toolCalls) return { text: '', toolCalls, finish: 'stop' };
     onText(text);
     return { text, toolCalls: [], finish: 'stop' };
   },

@@ -22,6 +22,37 @@ export interface SoftwareTeamOptions {
   testCommand?: string;
   /** For one run of the test command. Default 300,000. */
   testTimeoutMs?: number;
+  /** Installs what the tests need: before they first run, and again when the run changes a manifest. */
+  setupCommand?: string;
+  /** Such as lint and types. It runs after the tests, and a failure goes back to the Engineer like theirs. */
+  checkCommand?: string;
+  /** Whether existing tests may be added to, or changed where the request changes what they assert. Default false. */
+  editTests?: boolean;
+  /** Commits though tests fail that failed before the change. Default false. */
+  acceptFailing?: boolean;
+  /**
+   * The model's shell commands: none, each after a yes (in the sandbox, if there is one), all in the sandbox, or all
+   * unconfined. Default `'off'`.
+   */
+  commands?: 'off' | 'ask' | 'sandbox' | 'allow';
+  /** Whether the test, setup and check commands run in the sandbox too. Default false. */
+  sandbox?: boolean;
+  /** What the sandbox may reach, such as `registry.npmjs.org` or `*.pypi.org`. By default nothing. */
+  allowHosts?: readonly string[];
+  /** Somebody answers the run's waits, so it asks where `editTests` or `acceptFailing` is missing, and may ask questions. */
+  interactive?: boolean;
+  /** How often the Engineer may call tools before it must give its plan. Default 30. */
+  toolRounds?: number;
+  /** With `false`, no requirements, design or tasks are read or written. Default true. */
+  documents?: boolean;
+  /** With `false`, the changes stay in the folder, uncommitted. Default true. */
+  commit?: boolean;
+  /** A new branch to commit on. */
+  branch?: string;
+  /** Waits for the diff to be approved, declined, or sent back with words. Default false. */
+  confirm?: boolean;
+  /** Runs the repository's hooks at the commit. They may run code that a model wrote. Default false. */
+  gitHooks?: boolean;
   /** About how long a prompt may be, beside the file that it is about. Default 48,000; 16,000 suits 8k tokens. */
   promptChars?: number;
   /** A role that has none uses the system's. */
@@ -29,22 +60,45 @@ export interface SoftwareTeamOptions {
 }
 
 const rounds = z.int().min(0);
+const shellCommand = z.string().trim().min(1, 'expected a shell command').optional();
 const isModel = (value: unknown): boolean => typeof (value as Model | null)?.call === 'function';
 
-export const Options = z.strictObject({
-  review: z.boolean().default(true),
-  reviewRounds: rounds.default(2),
-  summarizeRounds: rounds.default(1),
-  repairRounds: rounds.default(3),
-  concurrency: z.int().min(1).default(8),
-  runTests: z.boolean().default(false),
-  testCommand: z.string().trim().min(1, 'expected a shell command').optional(),
-  testTimeoutMs: z.int32().positive().default(300_000),
-  promptChars: z.int().min(8000).default(48_000),
-  models: z
-    .partialRecord(z.enum(ROLES), z.custom<Model>(isModel, "expected a model, such as openai('name')").optional())
-    .default({}),
-}) satisfies z.ZodType<SoftwareTeamOptions>;
+export const Options = z
+  .strictObject({
+    review: z.boolean().default(true),
+    reviewRounds: rounds.default(2),
+    summarizeRounds: rounds.default(1),
+    repairRounds: rounds.default(3),
+    concurrency: z.int().min(1).default(8),
+    runTests: z.boolean().default(false),
+    testCommand: shellCommand,
+    setupCommand: shellCommand,
+    checkCommand: shellCommand,
+    editTests: z.boolean().default(false),
+    acceptFailing: z.boolean().default(false),
+    commands: z.enum(['off', 'ask', 'sandbox', 'allow']).default('off'),
+    sandbox: z.boolean().default(false),
+    allowHosts: z
+      .array(z.string().regex(/^(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d+)?$/, 'expected a host, such as registry.npmjs.org'))
+      .readonly()
+      .default([]),
+    interactive: z.boolean().default(false),
+    toolRounds: z.int().min(1).default(30),
+    documents: z.boolean().default(true),
+    commit: z.boolean().default(true),
+    branch: z.string().trim().min(1, "expected a branch's name").optional(),
+    confirm: z.boolean().default(false),
+    gitHooks: z.boolean().default(false),
+    testTimeoutMs: z.int32().positive().default(300_000),
+    promptChars: z.int().min(8000).default(48_000),
+    models: z
+      .partialRecord(z.enum(ROLES), z.custom<Model>(isModel, "expected a model, such as openai('name')").optional())
+      .default({}),
+  })
+  .refine(({ branch, commit }) => commit || !branch, {
+    path: ['branch'],
+    error: 'a run with no commit needs no branch',
+  }) satisfies z.ZodType<SoftwareTeamOptions>;
 
 const MAX_REQUEST = 100_000;
 

@@ -11,6 +11,7 @@ const PROMPTS = {
   WriteCodeReview: 'write-code-review',
   SummarizeCode: 'summarize-code',
   WriteCodePlanAndChange: 'write-code-plan-and-change',
+  Investigate: 'investigate',
   PlanTests: 'plan-tests',
   WriteTest: 'write-test',
   JudgeFailure: 'judge-failure',
@@ -26,13 +27,15 @@ const USUAL = {
   JudgeFailure: { analysis: 'The code is wrong.', fault: 'code' },
 };
 
-/** A chat server that plays the software team. `answers` has, by action, text, JSON or a mock server's answer. */
+/** A chat server that plays the software team. `answers` has, by action, text, JSON a mock server's answer, or a list of those. */
 export async function teamServer(answers = {}) {
   const actions = [];
   const server = await mockServer(({ body }) => {
-    const action = Object.keys(PROMPTS).find((name) => body.messages[0].content.includes(instructions(PROMPTS[name])));
+    const prompt = Object.keys(PROMPTS).find((name) => body.messages[0].content.includes(instructions(PROMPTS[name])));
+    const action = prompt === 'Investigate' ? 'WriteCodePlanAndChange' : prompt;
     actions.push(action);
-    const answer = answers[action] ?? USUAL[action];
+    const script = [answers[action] ?? USUAL[action]].flat();
+    const answer = script[actions.filter((each) => each === action).length - 1] ?? script.at(-1);
     return typeof answer === 'string' || 'chunks' in answer ? answer : JSON.stringify(answer);
   });
   return { ...server, actions, flags: ['--base-url', server.url, '--model', 'mock'] };

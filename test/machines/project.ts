@@ -2,8 +2,8 @@ import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
+import { beginRun } from '../../src/software/actions/begin.ts';
 import { softwareTeam } from '../../src/software/index.ts';
-import { openProject } from '../../src/software/project/open.ts';
 import { commitAll, documents, git, write } from '../software/folders.ts';
 import { code } from '../software/team.ts';
 
@@ -26,7 +26,10 @@ export function reset() {
 
 reset();
 const limits = { reviewRounds: null, summarizeRounds: 1, repairRounds: 1, concurrency: 2, promptChars: 48_000 };
-const opened = await openProject({ dir, job: 'implement' }, { runTests: false, limits });
+const opened = await beginRun(
+  { dir, job: 'implement' },
+  { runTests: false, documents: true, commands: 'off', toolRounds: 30, limits },
+);
 
 export const workOn = (project = {}, changed = {}) => ({
   // A file that is newer than the run counts as edited, and `reset` makes them all anew.

@@ -110,6 +110,8 @@ expectTypeOf(await system.start(fanOut({ name: 'all', roles: [critic] }), 'Go').
 
 const built = await system.start(softwareTeam(), { dir: '.', job: 'build', request: 'A clock' }).result;
 expectTypeOf(built.tests).toEqualTypeOf<'passed' | 'not-run'>();
+const lenient = await system.start(softwareTeam({ acceptFailing: true }), { dir: '.', job: 'implement' }).result;
+expectTypeOf(lenient.tests).toEqualTypeOf<'passed' | 'not-run' | 'no-new-failures'>();
 // @ts-expect-error There is no such job.
 system.start(softwareTeam(), { dir: '.', job: 'deploy' });
 

@@ -26,7 +26,7 @@ test('the demo is built, fails its tests once, is repaired and is committed', as
     '3.34\n3.34\n3.33\n',
   );
   const { byLabel } = await run.usage();
-  expect(byLabel.find(({ action, file }) => action === 'WriteCode' && file === 'src/split.js').calls).toBe(2);
+  expect(byLabel.find(({ action, file }) => action === 'WriteCodePlanAndChange' && !file).calls).toBe(3);
 
   const [name] = readdirSync(join(dir, 'docs/prd'));
   expect(name).toMatch(/^\d{14}\.json$/);

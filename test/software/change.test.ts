@@ -27,7 +27,9 @@ test("a fix builds on the user's uncommitted edits, commits one file and adds no
     'SummarizeCode',
   ]);
   expect(of('WriteCode')[0].prompt).toContain('Do what was asked.');
-  expect(of('WriteCodeReview')[0].prompt).toMatch(/Do what was asked\.[\s\S]*replaced\n\n```\n {4}return a - b\n```/);
+  expect(of('WriteCodeReview')[0].prompt).toMatch(
+    /Do what was asked\.[\s\S]*\n- {4}return a - b\n\+ {4}return a \+ b\n/,
+  );
 });
 
 test.each([
@@ -99,7 +101,7 @@ test('a change may delete a file, of which a copy is kept', async () => {
   expect(readBackup(project, 'sum.py')).toBe(`${SUM}# mine\n`);
 });
 
-test('in a large repository the Engineer searches and reads within a budget, and never sees a secret', async () => {
+test('in a large repository a model with no tools searches and reads within a budget, and never sees a secret', async () => {
   const filler = Array.from({ length: 300 }, (_, n) => [`lib/${n % 10}/module_${n}.py`, `value = ${n}\n`.repeat(200)]);
   const long = `${'# a long preamble\n'.repeat(5000)}def combine(a, b):\n    return a - b\n`;
   const dir = repository({ ...Object.fromEntries(filler), 'core/sum.py': long, '.gitignore': 'keys.py' });
@@ -109,20 +111,23 @@ test('in a large repository the Engineer searches and reads within a budget, and
     { search: [], read: ['core/sum.py'] },
     { search: [], read: [] },
   ];
-  const WriteCodePlanAndChange = plan({ path: 'core/sum.py', needs: ['.env', 'keys.py'] });
+  const WriteCodePlanAndChange = [
+    'Gladly!',
+    plan({ path: 'core/sum.py', change: 'combine() adds', needs: ['.env', 'keys.py'] }),
+  ];
   const { result, of, calls } = fix(dir, { FindCode, WriteCodePlanAndChange, WriteCode: MEND });
 
   expect((await result).changed).toEqual(['core/sum.py']);
   expect(of('FindCode')[1].prompt).toContain('core/sum.py:5001: def combine(a, b):');
-  expect(of('WriteCodePlanAndChange')[0].prompt).toContain('def combine(a, b):\n    return a - b');
-  expect(of('WriteCodePlanAndChange')[0].prompt.length).toBeLessThan(48_000);
+  expect(of('WriteCodePlanAndChange')[1].prompt).toContain('def combine(a, b):\n    return a - b');
+  for (const { prompt } of calls) expect(prompt.length).toBeLessThan(48_000);
   expect(JSON.stringify(calls)).not.toContain('hush');
 });
 
 test('the looks at a repository are bounded', async () => {
   const dir = repository({ 'sum.py': SUM, 'big.txt': 'words\n'.repeat(9000) });
   const FindCode = ({ prompt }) => ({ search: [`new ${prompt.length}`], read: [] });
-  const { result, of } = fix(dir, { ...mending(), FindCode });
+  const { result, of } = fix(dir, { ...mending(), WriteCodePlanAndChange: ['Gladly!', plan('sum.py')], FindCode });
   await result;
   expect(of('FindCode')).toHaveLength(4);
 });

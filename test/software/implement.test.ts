@@ -26,7 +26,7 @@ test('implement writes the listed files and their packages, and a second run cal
   expect(counts.map(({ done, total }) => `${done}/${total}`)).toEqual(['0/3', '1/3', '2/3', '3/3']);
 
   const second = implement(dir, {}, { runTests: true });
-  expect(await second.result).toEqual({ changed: [], commit: null, tests: 'not-run', todos: [] });
+  expect(await second.result).toMatchObject({ changed: [], commit: null, tests: 'not-run', todos: [] });
   expect(second.calls).toEqual([]);
 });
 

@@ -27,7 +27,7 @@ test('a failure goes back to the Engineer with its output, and the same tests ru
 });
 
 test('a failure that stays fails the run, and nothing is committed', async () => {
-  const { dir, result, of } = fix({ WriteCode: code(answer(41)) }, { repairRounds: 2 });
+  const { dir, result, of } = fix({ WriteCode: [39, 40, 41].map((value) => code(answer(value))) }, { repairRounds: 2 });
   await expect(result).rejects.toMatchObject({ code: 'tests_failed', message: expect.stringContaining('41 == 42') });
   expect(of('WriteCodePlanAndChange')).toHaveLength(3);
   expect(git(dir, 'rev-list', '--count', 'HEAD')).toBe('1');
@@ -54,9 +54,9 @@ test.each([
     'is a test',
   ],
 ])("a test of the user's stands when %s", async (_, answers, message) => {
-  const { dir, result } = fix(answers, {}, { 'mine.test.js': check(43) });
+  const { dir, result } = fix(answers, {}, { 'mine.test.js': check(0) });
   await expect(result).rejects.toThrow(message);
-  expect(read(dir, 'mine.test.js')).toBe(check(43));
+  expect(read(dir, 'mine.test.js')).toBe(check(0));
 });
 
 test('a model cannot change what the test command runs', async () => {

@@ -17,6 +17,15 @@ export const plan = (...files) => ({
   })),
 });
 
+/** A reply that calls tools, each given as `[name, arguments]`. */
+export const calling = (...calls) => ({
+  text: '',
+  toolCalls: calls.map(([name, given = {}], at) => ({ id: `${name}-${at}`, name, arguments: given })),
+});
+
+/** The reply that ends the Engineer's loop. */
+export const finished = (more = {}) => ({ steps: ['It is done.'], files: [], ...more });
+
 const USUAL = {
   WriteCode: ({ file }) => code(`value = "text of ${file}"`),
   WriteCodeReview: { analysis: '', passed: true, problems: [] },
@@ -25,25 +34,42 @@ const USUAL = {
   JudgeFailure: { analysis: 'The code is wrong.', fault: 'code' },
 };
 
-/** Starts a run. For each action, `answers` has a reply, a function of the call, or a list whose last entry repeats. */
-export function start(input, answers = {}, options = {}) {
+/** Starts a run. For each action, `answers` has a reply, a function of the call, or a list whose last entry repeats. `replies` answers waits by their names. */
+export function start(input, answers = {}, options = {}, { store, replies = {} } = {}) {
   const calls = [];
   const of = (action) => calls.filter((call) => call.action === action);
-  const model = scripted(async ({ label, messages }) => {
-    const call = { ...label, prompt: messages.map(({ content }) => content).join('\n\n') };
+  const model = scripted(async ({ label, messages, tools }) => {
+    const call = { ...label, messages, tools, prompt: messages.map(({ content }) => content).join('\n\n') };
     const script = [answers[label.action] ?? USUAL[label.action]].flat();
     const entry = script[of(label.action).length] ?? script.at(-1);
     calls.push(call);
     const answer = typeof entry === 'function' ? await entry(call) : entry;
     if (answer === undefined) throw new Error(`The test has no answer for ${label.action}.`);
-    return typeof answer === 'string' || 'finish' in answer ? answer : JSON.stringify(answer);
+    return typeof answer === 'string' || 'finish' in answer || 'toolCalls' in answer ? answer : JSON.stringify(answer);
   });
-  const system = createSystem({ model });
+  const system = createSystem({ model, store });
   onTestFinished(() => system.stop());
   const events = [];
   system.events$.subscribe((event) => events.push(event));
   const run = system.start(softwareTeam(options), input);
-  return { run, result: run.result, calls, of, events, files: (action) => of(action).map(({ file }) => file) };
+  const waits = [];
+  system.events$.subscribe(({ type, wait }) => {
+    if (type !== 'wait.opened') return;
+    waits.push(wait);
+    const script = [replies[wait.name]].flat();
+    const value = script[waits.filter(({ name }) => name === wait.name).length - 1] ?? script.at(-1);
+    if (value !== undefined) setImmediate(() => run.answer(wait.id, value));
+  });
+  return {
+    ...{ system, run, result: run.result, calls, of, events, waits },
+    files: (action) => of(action).map(({ file }) => file),
+    /** What the Engineer's tools have answered. */
+    results: () =>
+      of('WriteCodePlanAndChange')
+        .findLast(({ tools }) => tools)
+        .messages.flatMap(({ role, content }) => (role === 'tool' ? content : [])),
+    said: () => events.flatMap(({ type, text }) => (type === 'progress' ? text : [])).join('\n'),
+  };
 }
 
 /** The documents of a project with `a.py`, and `b.py` that imports it. */

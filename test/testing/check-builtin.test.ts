@@ -4,7 +4,7 @@ import { check } from 'rolechart/testing';
 import { expect, test } from 'vitest';
 import { dir, reset, workOn } from '../machines/project.ts';
 import { git } from '../software/folders.ts';
-import { code, DOCUMENTS, plan } from '../software/team.ts';
+import { calling, code, DOCUMENTS, finished, plan } from '../software/team.ts';
 
 const faults = ['error', 'interrupt', 'crash'];
 const [pro, con, moderator] = ['Pro', 'Con', 'Moderator'].map((name) => agent({ name }));
@@ -82,4 +82,25 @@ test('the software team is sound in every order in which two files can be writte
   });
   expect(report).toMatchObject(SOUND);
   expect(report.schedules).toBeGreaterThan(10);
+});
+
+test.each(faults)("the Engineer's loop and the user's answers are sound, with any one %s", async (fault) => {
+  const rules = { confirm: true, toolRounds: 1 };
+  const report = await check(softwareTeam({ review: false, summarizeRounds: 0, ...rules }), {
+    input: { dir, job: 'fix', request: 'Count.' },
+    results: { openProject: [workOn({ job: 'fix', id: null, ...rules }, { summarizeRounds: 0 }).project] },
+    // Its text is read as the plan once no more tools may be called.
+    replies: {
+      Engineer: [{ ...calling(['write', { path: 'x.py', content: 'x = 1' }]), text: JSON.stringify(finished()) }],
+    },
+    answers: { diff: [true, false] },
+    unused: ['ProductManager', 'Architect', 'ProjectManager'],
+    faults: [fault],
+    beforeEach: reset,
+    invariants: {
+      'it commits if it is done': ({ status }) =>
+        status === 'active' || (status === 'done') === (git(dir, 'ls-files', 'x.py') !== ''),
+    },
+  });
+  expect(report).toMatchObject(SOUND);
 });

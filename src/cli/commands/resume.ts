@@ -18,7 +18,8 @@ export function resume(program: Command): void {
   const command = program
     .command('resume')
     .description('go on with a run that was stopped, or whose budget or quota was spent')
-    .argument('<run>', 'its id');
+    .argument('<run>', 'its id')
+    .option('--accept-failing', 'for a software job: commit though tests fail that failed before');
   runFlags(moduleFlag(command)).action((id: string, flags: GoOnFlags) =>
     withStoreAndModule(flags, async (store) => {
       const { goOn } = await import('../resume.ts');

@@ -4,9 +4,12 @@ import { isTeamFile } from '../project/documents.ts';
 
 const SUBJECT_CHARS = 72;
 
-function messageOf({ work: { project }, request = 'the task documents' }: Delivery): string {
+const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, '');
+
+function messageOf({ work: { project, commitMessage }, request = 'the task documents' }: Delivery): string {
+  if (commitMessage) return `${printable(commitMessage)}\n`;
   const verb = { build: 'Build:', implement: 'Implement', change: 'Change:', fix: 'Fix:' }[project.job];
-  const text = request.replace(/[^\P{Cc}\n\t]/gu, '');
+  const text = printable(request);
   const subject = [...`${verb} ${text.split('\n', 1)[0]}`];
   const isLong = subject.length > SUBJECT_CHARS;
   const firstLine = isLong ? `${subject.slice(0, SUBJECT_CHARS - 1).join('')}…` : subject.join('');
@@ -15,6 +18,7 @@ function messageOf({ work: { project }, request = 'the task documents' }: Delive
 
 export function commit(delivery: Delivery): Promise<Commit> {
   const { project, written } = delivery.work;
+  const { newBranch, gitHooks: hooks } = project;
   // Users may keep the documents out of git. Code was not ignored when it was planned, whatever a model's .gitignore says.
-  return commitFiles(project, written, messageOf(delivery), { mayBeIgnored: isTeamFile });
+  return commitFiles(project, written, messageOf(delivery), { mayBeIgnored: isTeamFile, hooks, newBranch });
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CAUSE, type Checked, type Project } from '../../../machines/software/types.ts';
+import { CAUSE, type Checked, type Project, workOf } from '../../../machines/software/types.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import type { ActionScope, Scope } from '../../runtime/api/scope.ts';
 import { type Documents, readDocuments } from '../project/documents.ts';
@@ -34,12 +34,20 @@ export const testFailureOf = ({ memory, message }: ActionScope): string | undefi
 export const documentsOf = async ({ dir, id: newest }: Project, id = newest): Promise<Documents | null> =>
   id === null ? null : readDocuments(dir, id);
 
+const feedbackOf = ({ message }: ActionScope): string | undefined => workOf(message)?.feedback?.join('\n\n');
+
+/** Waits for a person's yes or no. */
+export const allows = (scope: Scope, question: string, data: unknown): Promise<boolean> =>
+  scope.wait(question, { schema: z.boolean(), data });
+
 /** What the run is for: the documents of the project if it has any, and then the change or the bug. */
 export function briefing(scope: ActionScope, project: Project, documents: Documents | null): string {
-  const request = clip(requestOf(scope), project.limits.promptChars / 6);
+  const request = clip(requestOf(scope), project.limits.promptChars / (project.limits.short ? 2 : 6));
   const work = sections({
+    Request: project.job === 'build' && project.id === null && request,
     'Change to make': project.job === 'change' && request,
     'Bug to fix': project.job === 'fix' && request,
+    'What the user wants changed since': feedbackOf(scope),
   });
   return paragraphs(documents ? sharedDocuments(project, documents) : '', work);
 }

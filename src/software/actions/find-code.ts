@@ -3,8 +3,9 @@ import type { EngineerTurn, Focus } from '../../../machines/software/engineer-co
 import type { Project } from '../../../machines/software/types.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
 import { readTexts, type TextFile } from '../project/files.ts';
+import { guidesFor } from '../project/guides.ts';
 import { spelled } from '../project/paths.ts';
-import { filesWith, isWorthReading, listFiles, rankFiles, termsOf } from '../project/search.ts';
+import { excerpt, filesWith, isWorthReading, listFiles, listing, rankFiles, termsOf } from '../project/search.ts';
 import { clip, instructions, paragraphs, sections, showFile } from '../prompt.ts';
 import { briefing, documentsOf, io, requestOf, testFailureOf } from './common.ts';
 
@@ -13,7 +14,6 @@ const FIND_CODE = instructions('find-code');
 const SMALL_REPOSITORY = 60;
 const LIKELIEST = 8;
 const HITS_A_SEARCH = 15;
-const LINES_AROUND = 15;
 
 const roomForCode = ({ limits }: Project): number => limits.promptChars / 2;
 
@@ -34,22 +34,6 @@ export function surveyCode(scope: ActionScope<EngineerTurn>): Promise<Focus & { 
   });
 }
 
-/** Every path if there is room, and otherwise every folder with its number of files. */
-function listing(files: readonly string[], room: number): string {
-  const whole = files.join('\n');
-  if (whole.length <= room) return whole;
-  const folders = new Map<string, number>();
-  for (const path of files) {
-    const folder = path.split('/').slice(0, -1).slice(0, 2).join('/');
-    const entry = folder ? `${folder}/` : path;
-    folders.set(entry, (folders.get(entry) ?? 0) + 1);
-  }
-  return clip(
-    [...folders].map(([entry, count]) => (entry.endsWith('/') ? `${entry} (${count} files)` : entry)).join('\n'),
-    room,
-  );
-}
-
 async function hits(dir: string, files: ReadonlySet<string>, text: string): Promise<string> {
   const wanted = text.toLowerCase();
   const named = [...files].filter((path) => path.toLowerCase().includes(wanted)).slice(0, HITS_A_SEARCH);
@@ -63,30 +47,6 @@ async function hits(dir: string, files: ReadonlySet<string>, text: string): Prom
       .slice(0, 3),
   );
   return [`${JSON.stringify(text)} is in ${paths.length} files.`, ...named, ...lines].join('\n');
-}
-
-/** Of a file that is too long, the lines around the terms. Rare terms come first. */
-function excerpt({ path, text }: TextFile, terms: readonly string[], room: number): TextFile {
-  if (text.length <= room) return { path, text };
-  const lines = text.split('\n');
-  const lowered = lines.map((line) => line.toLowerCase());
-  const matches = terms.map((term) => lowered.flatMap((line, at) => (line.includes(term.toLowerCase()) ? at : [])));
-  const kept = new Set<number>();
-  let left = room;
-  for (const centre of [...matches.sort((a, b) => a.length - b.length).flat(), 0]) {
-    for (
-      let at = Math.max(0, centre - LINES_AROUND);
-      at <= centre + LINES_AROUND && at < lines.length && left > 0;
-      at++
-    ) {
-      if (!kept.has(at)) left -= (lines[at]?.length ?? 0) + 1;
-      kept.add(at);
-    }
-  }
-  const shown = lines.flatMap((line, at) =>
-    kept.has(at) ? line : at === 0 || kept.has(at - 1) ? '[lines left out]' : [],
-  );
-  return { path, text: clip(shown.join('\n'), room + 1000) };
 }
 
 /** The work, and as much of the repository as the Engineer has asked for and a prompt has room for. */
@@ -115,6 +75,7 @@ export async function repositoryView(scope: ActionScope<EngineerTurn>): Promise<
   const shownPaths = new Set(shown.map(({ path }) => path));
   return paragraphs(
     briefing(scope, work.project, await documentsOf(work.project)),
+    guidesFor(work.project, [...shownPaths]).text,
     sections({
       'Files of the repository': listing(files, limits.promptChars / 12),
       'Search results': clip(paragraphs(...searches), limits.promptChars / 12),

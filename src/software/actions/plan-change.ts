@@ -1,34 +1,40 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import type { Assignment, EngineerTurn } from '../../../machines/software/engineer-context.ts';
+import type { Plan } from '../../../machines/software/investigate.ts';
 import { type Checked, isRefused, type Task, type Work, type Written } from '../../../machines/software/types.ts';
-import { RolechartError } from '../../runtime/api/errors.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
 import { pathsOf, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText } from '../project/files.ts';
 import { asText, type Fields, parseObject } from '../project/format.ts';
 import { safePath, spelled } from '../project/paths.ts';
-import { assertWritable, whyProtected } from '../project/protection.ts';
+import { admitted, assertWritable } from '../project/protection.ts';
 import { recordFingerprints } from '../project/records.ts';
 import { listFiles } from '../project/search.ts';
 import { asTask, readTaskList, type TaskList } from '../project/task-list.ts';
 import { instructions, paragraphs, sections } from '../prompt.ts';
 import { checked, io, prose, requestOf } from './common.ts';
 import { repositoryView } from './find-code.ts';
+import { withLeave } from './watch-files.ts';
 
 const PLAN = instructions('write-code-plan-and-change');
 
-const Plan = z.object({
-  steps: z.array(prose).min(1).max(8),
-  files: z
-    .array(
-      z.object({ path: prose, action: z.enum(['write', 'delete']), change: prose, needs: z.array(z.string()).max(8) }),
-    )
-    .max(40),
+export const PlannedFile = z.object({
+  path: prose,
+  action: z.enum(['write', 'delete']),
+  change: prose,
+  needs: z.array(z.string()).max(8),
 });
-type Plan = z.output<typeof Plan>;
 
-async function tasksOf(work: Work, request: string, plan: Plan, list: TaskList): Promise<Task[]> {
+const Proposal = z.object({ steps: z.array(prose).min(1).max(8), files: z.array(PlannedFile).max(40) });
+
+async function tasksOf(
+  work: Work,
+  request: string,
+  plan: Plan,
+  list: TaskList,
+  made: readonly Task[],
+): Promise<Task[]> {
   const { project } = work;
   const known = new Set(await listFiles(project));
   // The documents name files from the source folder, and a model may follow them.
@@ -51,15 +57,20 @@ async function tasksOf(work: Work, request: string, plan: Plan, list: TaskList):
   }
 
   const versions = await assertWritable(project, [...tasks.keys()]);
-  for (const task of tasks.values()) {
-    const reason = whyProtected(work, request, task, versions.get(task.path) !== null);
-    if (reason) throw new RolechartError('protected_file', `${task.path} may not be changed: ${reason}.`);
-  }
+  for (const [path, task] of tasks) tasks.set(path, admitted(work, request, task, versions.get(path) !== null));
   if (project.job === 'change' && work.tests === 'not-run') {
-    for (const file of list.files.values())
-      if (!file.exists && !tasks.has(file.path)) tasks.set(file.path, asTask(file));
+    // Only what the revised documents add. A file that they listed before is for `implement` to write.
+    const added = [...list.files.values()].filter(({ path, exists }) => !exists && !project.unwritten?.includes(path));
+    for (const file of added)
+      if (!tasks.has(file.path) && !Object.hasOwn(work.written, file.path)) tasks.set(file.path, asTask(file));
   }
-  return [...tasks.values()].map((task) => ({
+  // What a tool has made of a listed file is recorded under its documents.
+  const recorded = made.flatMap((task) => {
+    const listed = list.files.get(task.path);
+    if (listed) versions.set(task.path, task.base ?? null);
+    return listed && !tasks.has(task.path) ? { ...task, ...asTask(listed) } : [];
+  });
+  return [...tasks.values(), ...recorded].map((task) => ({
     ...task,
     base: versions.get(task.path),
     needs: task.needs.filter((need) => known.has(need) || tasks.has(need)),
@@ -101,18 +112,31 @@ async function savePlan(
   };
 }
 
-export async function writeCodePlanAndChange(scope: ActionScope<EngineerTurn>): Promise<Checked<Assignment>> {
+/** For a model that has no tools: one call, with the code that the survey found. */
+export async function planFromSurvey(scope: ActionScope<EngineerTurn>): Promise<Checked<Assignment>> {
   const { work, refused } = scope.input;
-  const { id } = work.project;
-  const request = requestOf(scope);
   const view = await io(scope, 'read', () => repositoryView(scope));
   const prompt = paragraphs(view, sections({ 'Your last plan was refused': refused }));
-  const plan = await scope.model.object(Plan, prompt, { system: PLAN });
+  const plan = await scope.model.object(Proposal, prompt, {
+    system: PLAN,
+    label: { action: 'WriteCodePlanAndChange' },
+  });
+  return acceptPlan(scope, await withLeave(scope, work, requestOf(scope), plan.files), plan, []);
+}
 
+/** Checks a plan's files, and saves it where the project has documents. `made` is what tools have changed. */
+export async function acceptPlan(
+  scope: ActionScope,
+  work: Work,
+  plan: Plan,
+  made: readonly Task[],
+): Promise<Checked<Assignment>> {
+  const { id } = work.project;
+  const request = requestOf(scope);
   const outcome = await io(scope, 'check', async () => {
     const list = await readTaskList(work.project);
     const earlier = id === null ? {} : planSoFar(work, id);
-    return checked(tasksOf(work, request, plan, list).then((tasks) => ({ tasks, earlier })));
+    return checked(tasksOf(work, request, plan, list, made).then((tasks) => ({ tasks, earlier })));
   });
   if (isRefused(outcome)) return outcome;
 
@@ -122,8 +146,9 @@ export async function writeCodePlanAndChange(scope: ActionScope<EngineerTurn>): 
     'Development Plan': [earlier['Development Plan'] ?? [], plan.steps].flat(),
     'Incremental Change': [earlier['Incremental Change'] ?? [], changes].flat(),
   };
-  const isKept = id !== null && tasks.length > 0;
-  const written = isKept ? await io(scope, 'save', () => savePlan(work, id, request, fields, tasks)) : {};
-  scope.progress(`Files to change: ${tasks.length}`, { done: 0, total: tasks.length });
+  const total = new Set([...tasks, ...made].map(({ path }) => path)).size;
+  const isSaved = id !== null && total > 0;
+  const written = isSaved ? await io(scope, 'save', () => savePlan(work, id, request, fields, tasks)) : {};
+  scope.progress(`Files to change: ${total}`, { done: 0, total });
   return { tasks, plan: asText([...plan.steps, ...changes]), written, findings: [] };
 }

@@ -1,17 +1,22 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { TestCommand, TestFile, Testing, TestRun, WrongTest } from '../../../machines/software/qa-context.ts';
-import { type Checked, versionIn, type Written } from '../../../machines/software/types.ts';
+import type { Suite, TestFile, Testing, TestRun, WrongTest } from '../../../machines/software/qa-context.ts';
+import { type Checked, keyOf, type TestCommand, versionIn, type Written } from '../../../machines/software/types.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
-import { readTexts } from '../project/files.ts';
+import { readText, readTexts } from '../project/files.ts';
 import { fenced } from '../project/format.ts';
+import { guidesFor } from '../project/guides.ts';
 import { refusal, safePath, spelled } from '../project/paths.ts';
 import { assertWritable, isNamedLikeTest } from '../project/protection.ts';
-import { runTests } from '../project/run-tests.ts';
+import { examplesCommand } from '../project/request.ts';
+import { listed, runTests } from '../project/run-tests.ts';
 import { listFiles } from '../project/search.ts';
-import { chooseTestCommand, languageRunBy } from '../project/test-command.ts';
-import { clip, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
-import { briefing, checked, documentsOf, io, prose } from './common.ts';
+import { showChanges } from '../project/show-changes.ts';
+import { foldersAbove, languageRunBy, testScriptOf } from '../project/test-command.ts';
+import { newAmong } from '../project/test-report.ts';
+import { instructions, paragraphs, sections, showFiles } from '../prompt.ts';
+import { briefing, checked, documentsOf, io, prose, requestOf } from './common.ts';
+import { chooseSuite, limitsOf, NO_COMMAND, onOldCode, runSuite } from './suite.ts';
 import { writeFile } from './write-code.ts';
 
 const PLAN_TESTS = instructions('plan-tests');
@@ -19,41 +24,89 @@ const WRITE_TEST = instructions('write-test');
 const JUDGE_FAILURE = instructions('judge-failure');
 
 const MAX_TEST_FILES = 4;
+const LISTED_TESTS = 8;
+const EXAMPLE_CHARS = 1200;
+const LINES_AROUND = 12;
+/** A tester needs the names around a change, so a file up to this length is shown whole. */
+const SHORT_FILE = 4000;
 
 type QaScope = ActionScope<Testing>;
 
-export async function findTestCommand(scope: QaScope): Promise<TestCommand | null> {
-  const { work, files } = scope.input;
-  const command = await io(scope, 'choose', () => chooseTestCommand(work.project, files));
-  if (!command) scope.progress('No test command is known for these files, so no tests are run. Give one to run them.');
-  return command;
+export async function findTestCommands(scope: QaScope): Promise<Suite> {
+  const { work, changed } = scope.input;
+  const suite = await chooseSuite(scope, work, changed);
+  if (suite.commands.length === 0 && work.project.runTests) scope.progress(NO_COMMAND);
+  return suite;
+}
+
+/** The examples of a bug report or a change may show what is wrong today, so only those of a build are run. */
+export async function runExamples(scope: QaScope): Promise<TestRun> {
+  const { work, changed } = scope.input;
+  const code = changed.filter((path) => work.written[path] !== null && !isNamedLikeTest(path));
+  const command = work.project.job === 'build' && examplesCommand(requestOf(scope), code);
+  if (!command) return { passed: true, report: '' };
+  const { passed, report } = await io(scope, 'run', (inner) =>
+    runTests(work.project, { command, cwd: '.' }, limitsOf(work.project, inner)),
+  );
+  scope.progress(`The request's examples ${passed ? 'passed' : 'failed'}.`);
+  return { passed, report: report.replace(/^.*/, "The request's own examples fail.") };
+}
+
+/** Those that share a name with one of the files come first, and then those that are near one. */
+function nearestFirst(tests: readonly string[], files: readonly string[]): string[] {
+  const words = (path: string): string[] => path.toLowerCase().split(/[^\p{L}\p{N}]+/u);
+  const names = new Set(files.flatMap((path) => words(posix.parse(path).name)));
+  const folders = new Set(files.flatMap(foldersAbove));
+  const extensions = new Set(files.map((path) => posix.extname(path)));
+  const score = (path: string): number =>
+    100 *
+      Number(
+        extensions.has(posix.extname(path)) &&
+          /test|spec/i.test(posix.parse(path).name) &&
+          !path.endsWith('conftest.py'),
+      ) +
+    20 * Number(words(posix.parse(path).name).some((word) => names.has(word))) +
+    foldersAbove(path).filter((folder) => folders.has(folder)).length;
+  return tests
+    .map((path) => ({ path, score: score(path) }))
+    .sort((a, b) => b.score - a.score)
+    .map(({ path }) => path);
 }
 
 /** The work, how it is tested, and the code in `paths`. */
-async function testPrompt(scope: QaScope, paths: readonly string[]): Promise<string> {
+async function testPrompt(scope: QaScope, paths: readonly string[], exampleChars = EXAMPLE_CHARS): Promise<string> {
   const { project } = scope.input.work;
-  const { command, cwd } = scope.input.command as TestCommand;
-  const room = project.limits.promptChars;
-  const existing = (await listFiles(project)).filter(isNamedLikeTest);
+  const [{ command, cwd }] = scope.input.commands as [TestCommand];
   const own = new Set(scope.input.tests.map(({ path }) => path));
-  const example = readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20));
+  const existing = nearestFirst((await listFiles(project)).filter(isNamedLikeTest), paths);
+  const example = readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20)).find(({ text }) =>
+    text.trim(),
+  );
+  const script =
+    /^(?:npm|yarn) test$/.test(command) && testScriptOf(readText(project.dir, posix.join(cwd, 'package.json')));
+  const usual = languageRunBy(command)?.advice;
   return paragraphs(
     briefing(scope, project, await documentsOf(project)),
+    guidesFor(project, [...paths, ...existing.slice(0, 1)]).text,
     sections({
       'How the tests are run': paragraphs(
-        languageRunBy(command)?.advice ?? command,
+        usual ? '' : script ? `${command}, which runs: ${script}` : command,
+        example ? 'Follow the framework, the naming and the style of the tests that exist.' : (usual ?? ''),
         `They run in ${cwd === '.' ? "the project's root" : cwd}. Paths are relative to the project's root.`,
       ),
-      'Test files that exist': clip(existing.join('\n'), room / 24),
-      'One of them': showFiles(example.filter(({ text }) => text.trim()).slice(0, 1), room / 16),
-      Code: showFiles(readTexts(project.dir, paths), room * 0.4),
+      'Test files that exist': listed(existing, LISTED_TESTS),
+      'One of them': example && exampleChars > 0 && showFiles([example], exampleChars),
+      Code: await showChanges(project, paths, project.limits.promptChars * 0.4, LINES_AROUND, SHORT_FILE),
     }),
   );
 }
 
 const NewTest = z.object({ path: prose, covers: z.array(z.string()).max(8), checks: prose });
 
-async function checkPlan({ work, command, files }: Testing, plan: readonly TestFile[]): Promise<TestFile[]> {
+async function checkPlan(
+  { work, commands: [command], files }: Testing,
+  plan: readonly TestFile[],
+): Promise<TestFile[]> {
   const language = languageRunBy(command?.command ?? '');
   const tests = new Map<string, TestFile>();
   for (const { path: given, covers, checks } of plan) {
@@ -82,7 +135,7 @@ async function checkPlan({ work, command, files }: Testing, plan: readonly TestF
 export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFile[] }>> {
   const { work, files, refused } = scope.input;
   const { view, hasTests } = await io(scope, 'read', async () => ({
-    view: await testPrompt(scope, files),
+    view: await testPrompt(scope, files, 0),
     hasTests: (await listFiles(work.project)).some(isNamedLikeTest),
   }));
   // With no test at all, most commands would pass.
@@ -98,7 +151,7 @@ export async function planTests(scope: QaScope): Promise<Checked<{ tests: TestFi
 }
 
 /** A model cannot see what is on the path of the test command, and so guesses its imports or leaves them out. */
-function importsFor({ work, command }: Testing, { covers }: TestFile): string | undefined {
+function importsFor({ work, commands: [command] }: Testing, { covers }: TestFile): string | undefined {
   const language = languageRunBy(command?.command ?? '');
   const inSource = (path: string): string => posix.relative(work.project.sourceDir, path).replace(/^(?:\.\.\/)+/, '');
   const lines = covers.flatMap((path) => (language?.source.test(path) && language.importOf?.(inSource(path))) || []);
@@ -126,16 +179,35 @@ export function writeTest(scope: QaScope): Promise<Written> {
   return saveTest(scope, test, 'WriteTest', sections({ 'What to check': test.checks }));
 }
 
-export const runCode =
-  (timeoutMs: number) =>
-  async (scope: QaScope): Promise<TestRun> => {
-    const { work, command } = scope.input;
-    const run = await io(scope, 'run', ({ signal }) =>
-      runTests(work.project, command as TestCommand, { timeoutMs, signal }),
-    );
-    scope.progress(run.passed ? 'The tests passed.' : 'The tests failed.');
-    return run;
-  };
+export async function runCode(scope: QaScope): Promise<TestRun> {
+  const { work, commands } = scope.input;
+  const run = await runSuite(scope, work, commands);
+  const what = commands.length > 0 ? 'The tests' : 'The check';
+  scope.progress(
+    run.onlyOld ? 'Only tests that failed before still fail.' : `${what} ${run.passed ? 'passed' : 'failed'}.`,
+  );
+  return run;
+}
+
+/** A test that passes without the fix does not show that the bug is gone. */
+export async function runOnOldCode(scope: QaScope): Promise<void> {
+  const { work, commands } = scope.input;
+  const tests = Object.keys(work.written).filter(isNamedLikeTest);
+  if (tests.length === 0) return scope.progress('No test was added for this fix.');
+  let verdict = 'The new tests pass on the old code too, so they do not show the bug.';
+  for (const test of commands) {
+    const { passed, failures } = await onOldCode(scope, work.project, test, tests);
+    if (passed) continue;
+    const before = work.baseline?.[keyOf(test)] ?? (await onOldCode(scope, work.project, test));
+    const fresh =
+      failures && (before.passed || before.failures) ? newAmong(failures, before.failures ?? []) : undefined;
+    if (fresh?.length)
+      return scope.progress(`The new tests fail on the old code, as they should:\n${listed(fresh, 3)}`);
+    if (!fresh && before.passed) return scope.progress('The new tests fail on the old code, as they should.');
+    if (!fresh) verdict = 'Whether the new tests fail on the old code is not known, since the tests failed before too.';
+  }
+  scope.progress(verdict);
+}
 
 export async function judgeFailure(scope: QaScope): Promise<WrongTest | null> {
   const { work, tests, report } = scope.input;

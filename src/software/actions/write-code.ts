@@ -8,11 +8,15 @@ import { OutputError } from '../../runtime/api/errors.ts';
 import type { ModelReply } from '../../runtime/api/model.ts';
 import type { ActionScope, Scope } from '../../runtime/api/scope.ts';
 import { readDocuments, sourcesOf } from '../project/documents.ts';
-import { openFile, readBackup, readText, readTexts, saveFile } from '../project/files.ts';
+import { openFile, readTexts, saveFile } from '../project/files.ts';
 import { asText, fenced } from '../project/format.ts';
-import { assertKeepsTests } from '../project/protection.ts';
+import { guidesFor } from '../project/guides.ts';
+import { assertKeepsTests, assertNotWeakened } from '../project/protection.ts';
 import { addPackageMarkers } from '../project/python.ts';
 import { recordFingerprints, recordSources } from '../project/records.ts';
+import { excerpt, isWorthReading, termsOf } from '../project/search.ts';
+import { showChanges } from '../project/show-changes.ts';
+import { textIn } from '../project/snapshot.ts';
 import { descriptionsOf, pathIn } from '../project/task-list.ts';
 import { clip, documentsForFile, instructions, paragraphs, sections, showFiles } from '../prompt.ts';
 import { briefing, documentsOf, io, prose, saysWhy, testFailureOf } from './common.ts';
@@ -21,9 +25,13 @@ const WRITE_CODE = instructions('write-code');
 const REVIEW = instructions('write-code-review');
 const REPLY_FILE = instructions('reply-file');
 const REPLY_CHANGE = instructions('reply-change');
+const REPLY_EDITS = instructions('reply-edits');
+const WRITE_ALONE = instructions('write-alone');
+const TEST_RULE = instructions('review-test');
 
 /** Edits save little on a shorter file, and a small model gets them wrong. Either form of reply is still read. */
 const SHORT_FILE = 1500;
+const LINES_AROUND = 10;
 
 export interface FileRequest {
   project: Project;
@@ -33,6 +41,10 @@ export interface FileRequest {
   version: Version | undefined;
   action: string;
   system: string;
+  /** Whether it is an existing test, which may not be weakened. */
+  isKept?: boolean;
+  /** What is to change in it, by which a long file is cut down to the parts that matter. */
+  topic?: string;
   /** All that the model is told but the file itself. */
   prompt(): Promise<string>;
 }
@@ -40,20 +52,27 @@ export interface FileRequest {
 /** Has a model write or change one file, and saves it. Returns `version` as it was if nothing changed. */
 export async function writeFile(scope: Scope, request: FileRequest): Promise<Version | undefined> {
   const { project, path, name, action, system } = request;
-  const { prompt, text, version } = await io(scope, 'read', async () => ({
+  const { prompt, text, version, original } = await io(scope, 'read', async () => ({
     ...openFile(project, path, request.version),
     prompt: await request.prompt(),
+    original: request.isKept ? await textIn(project, path) : null,
   }));
+  const room = project.limits.promptChars / 4;
+  const shown = text && request.topic ? excerpt({ path, text }, termsOf(request.topic), room).text : text;
   const order =
     text === null
       ? sections({ [`Write ${path}`]: REPLY_FILE })
       : sections({
-          [`${path} as it is now`]: fenced(text),
-          [`Change ${path}`]: text.length < SHORT_FILE ? REPLY_FILE : REPLY_CHANGE,
+          [shown === text ? `${path} as it is now` : `Parts of ${path}`]: fenced(shown ?? ''),
+          [`Change ${path}`]: text.length < SHORT_FILE ? REPLY_FILE : shown === text ? REPLY_CHANGE : REPLY_EDITS,
         });
   const read = (reply: ModelReply): string => {
     const next = text === null ? readCode(path, reply) : readChange(path, text, reply);
     if (text !== null) assertKeepsTests(project, path, text, next);
+    if (original) assertNotWeakened(path, original, next);
+    if (text && shown !== text && !/^\s*<{3,9} ?SEARCH/im.test(reply.text) && next.length < 0.9 * text.length) {
+      throw new OutputError('invalid_output', `You have seen only parts of ${path}, so give edits.`);
+    }
     return next;
   };
   const options = { system, label: { action, file: name } };
@@ -76,8 +95,9 @@ async function taskPrompt(scope: ActionScope<FileDraft>): Promise<string> {
   return paragraphs(
     shared,
     briefing(scope, project, null),
+    guidesFor(project, [task.path]).text,
     sections({
-      'The tests failed': testFailureOf(scope),
+      'The tests failed': !task.made && testFailureOf(scope),
       Plan: plan && clip(plan, limits.promptChars / 8),
       [`Task for ${task.path}`]: description,
       'Its interfaces': interfaces,
@@ -91,22 +111,15 @@ export async function writeCode(scope: ActionScope<FileDraft>): Promise<{ versio
   const { project, task, version, problems } = scope.input;
   const prompt = async (): Promise<string> =>
     paragraphs(await taskPrompt(scope), sections({ 'Problems that the review found': asText(problems) }));
-  return {
-    version: await writeFile(scope, { ...task, project, version, prompt, action: 'WriteCode', system: WRITE_CODE }),
-  };
+  const system = project.limits.short && project.named?.length === 1 ? WRITE_ALONE : WRITE_CODE;
+  // A file that is stale against its documents may have to change anywhere.
+  const topic = task.base ? [task.note, ...problems].join('\n') : undefined;
+  return { version: await writeFile(scope, { ...task, project, version, prompt, action: 'WriteCode', system, topic }) };
 }
 
 export async function deleteFile(scope: ActionScope<FileDraft>): Promise<{ version: Version }> {
   const { project, task, version } = scope.input;
   return { version: await io(scope, 'delete', () => saveFile(project, task.path, null, version)) };
-}
-
-/** The old lines from the first that differs to the last. */
-function replacedLines(before: string, after: string): string {
-  const [old, now] = [before.split('\n'), after.split('\n')];
-  const first = old.findIndex((line, at) => line !== now[at]);
-  const last = old.findLastIndex((line, at) => line !== now[at + now.length - old.length]);
-  return first < 0 ? '' : old.slice(first, last + 1).join('\n');
 }
 
 const Review = z
@@ -119,16 +132,17 @@ const Review = z
 export async function writeCodeReview(scope: ActionScope<FileDraft>): Promise<{ problems: string[] }> {
   const { project, task } = scope.input;
   const prompt = await io(scope, 'read', async () => {
-    const text = readText(project.dir, task.path) ?? '';
-    const replaced = replacedLines(readBackup(project, task.path) ?? text, text);
+    // A command may have made it.
+    if (task.made && !(isWorthReading(task.path) && readTexts(project.dir, [task.path]).length > 0)) return null;
+    const change = await showChanges(project, [task.path], project.limits.promptChars, LINES_AROUND);
+    if (!change) return null;
     return paragraphs(
       await taskPrompt(scope),
-      sections({
-        'Lines that the change replaced': replaced && fenced(clip(replaced, project.limits.promptChars / 8)),
-        [`Review ${task.path}`]: fenced(text),
-      }),
+      task.isKept ? TEST_RULE : '',
+      sections({ [`Review ${task.path}`]: change }),
     );
   });
+  if (prompt === null) return { problems: [] };
   const label = { action: 'WriteCodeReview', file: task.name };
   const { passed, problems } = await scope.model.object(Review, prompt, { system: REVIEW, label });
   return { problems: passed ? [] : problems };

@@ -15,6 +15,7 @@ import { RolechartError } from '../../runtime/api/errors.ts';
 import { digest } from '../../runtime/base/json.ts';
 import { inStyleOf } from './line-ends.ts';
 import { existsSafely } from './paths.ts';
+import { logWrite } from './write-log.ts';
 
 const MAX_BYTES = 1_000_000;
 
@@ -107,7 +108,7 @@ function writeAtomically(target: string, text: string, { fsync }: { fsync: boole
 }
 
 // Not the file's own path: `node --test` looks for tests inside .git too.
-const backupOf = ({ backupDir }: Project, path: string): string =>
+export const backupOf = ({ backupDir }: Project, path: string): string =>
   join(backupDir, `${basename(path).slice(-60)}.${hash(path).slice(0, 8)}.orig`);
 
 /** The text that a file had before the run first replaced it. */
@@ -129,6 +130,7 @@ export function saveFile(project: Project, path: string, text: string | null, ex
   assertUnedited(project, path, versionOf(stored), expected);
 
   const next = text === null ? null : inStyleOf(stored ?? '', text);
+  logWrite(project, path, versionOf(next));
   if (next === null) rmSync(join(project.dir, path));
   else writeAtomically(join(project.dir, path), next, { fsync: stored !== null });
   return versionOf(next);
@@ -143,9 +145,11 @@ export function saveFiles({ project, written }: Work, files: Record<string, stri
 }
 
 /** For records that are merged into, so that an edit by someone else is kept and need not be refused. */
-export function updateFile({ dir }: Project, path: string, update: (text: string | null) => string): Written {
+export function updateFile(project: Project, path: string, update: (text: string | null) => string): Written {
+  const { dir } = project;
   const stored = readStored(dir, path);
   const next = inStyleOf(stored ?? '', update(stored && plain(stored)));
+  logWrite(project, path, versionOf(next));
   if (next !== stored) writeAtomically(join(dir, path), next, { fsync: false });
   return { [path]: versionOf(next) };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, join, posix, resolve } from 'node:path';
-import type { Project, SoftwareInput } from '../../../machines/software/types.ts';
+import type { Project, Rules, SoftwareInput } from '../../../machines/software/types.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import { rehearseCommit } from './commit-files.ts';
 import { assertNamedById, type Documents, idsOf, isTeamFile, namesIn, readDocuments } from './documents.ts';
@@ -13,7 +13,7 @@ import { readSources } from './records.ts';
 import { currentBranch, findRepository, hiddenEntries, unfinishedWork } from './repository.ts';
 import { hasNpmTest } from './test-command.ts';
 
-export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'> & { commit?: boolean };
+export type Settings = Pick<Project, 'testCommand' | 'runTests' | 'limits'> & Partial<Rules>;
 
 type Layout = Pick<Project, 'id' | 'sourceDir'>;
 

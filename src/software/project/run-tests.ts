@@ -1,96 +1,92 @@
-import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { stripVTControlCharacters } from 'node:util';
-import { execa } from 'execa';
-import type { TestCommand, TestRun } from '../../../machines/software/qa-context.ts';
-import type { Project } from '../../../machines/software/types.ts';
+import type { Baseline, Project, TestCommand } from '../../../machines/software/types.ts';
+import { withoutMiddle } from '../../model/shorten.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
-import { killTree } from './process-tree.ts';
+import { type Outcome, runConfined, runShell, sandboxProblem, withoutSecrets } from '../sandbox/index.ts';
 import { languageRunBy } from './test-command.ts';
+import { detailsOf, failuresIn, newAmong } from './test-report.ts';
 
-const HEAD_CHARS = 3000;
-const TAIL_CHARS = 3000;
+const MAX_OUTPUT = 4_000_000;
+const REPORT_CHARS = 6000;
+const DETAILED_FAILURES = 3;
 const NOT_FOUND = 127;
 
-/** A list of what to pass on, because no list of what to hold back knows every secret's name. */
-const HARMLESS =
-  /^(?:PATH|HOME|USER|LOGNAME|LANG|LC_[A-Z]+|TZ|TMPDIR|VIRTUAL_ENV|CONDA_PREFIX|PYENV_(?:ROOT|VERSION)|GO(?:ROOT|PATH|CACHE|MODCACHE)|(?:CARGO|RUSTUP|JAVA)_HOME|DOTNET_ROOT)$/;
+export interface Limits {
+  timeoutMs: number;
+  signal: AbortSignal;
+}
 
-/** The watcher's read ends when this process does, even by SIGKILL, and it then takes the whole group with it. */
-const WATCHED = 'exec 3<&0; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & sh -c "$1" 2>&1 </dev/null 3<&-';
+export const shortened = (text: string, limit: number): string =>
+  text.length > limit ? withoutMiddle(text, limit / 2, `\n[${text.length - limit} characters left out]\n`) : text;
 
-function environment({ dir, sourceDir }: Project): Record<string, string | undefined> {
-  return {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => HARMLESS.test(name))),
+/** Whether a model's command, which the user has allowed, runs in the sandbox. */
+export const confinesModel = async ({ commands }: Project): Promise<boolean> =>
+  commands === 'sandbox' || (commands === 'ask' && !(await sandboxProblem()));
+
+/** Runs shell text in the project, with none of the user's secrets. `ending` says how it ended, in words. */
+export async function runCommand(
+  { dir, sourceDir, allowHosts }: Project,
+  { command, cwd }: TestCommand,
+  { confined, ...limits }: Limits & { confined: boolean | undefined },
+): Promise<Outcome & { ending: string }> {
+  const environments = [cwd, '.'].map((folder) => join(dir, folder, '.venv/bin')).filter((path) => existsSync(path));
+  const sources = [cwd, '.', sourceDir].flatMap((folder) => [join(dir, folder), join(dir, folder, 'src')]);
+  const env = {
+    PATH: [...(process.env.VIRTUAL_ENV ? [] : environments), process.env.PATH].join(delimiter),
     CI: '1',
     NO_COLOR: '1',
     // Python's cache goes by seconds and sizes, so it can hide a quick repair of the same length.
     PYTHONDONTWRITEBYTECODE: '1',
-    PYTHONPATH: [...new Set([dir, join(dir, sourceDir), join(dir, sourceDir, 'src')])].join(delimiter),
+    PYTHONPATH: [...new Set(sources)].join(delimiter),
   };
-}
-
-/** Keeps the start and the end of an output of any length. */
-function cappedOutput(): { add(chunk: string): void; text(): string } {
-  let head = '';
-  let tail = '';
-  let length = 0;
+  const options = { ...limits, cwd: join(dir, cwd), maxOutput: MAX_OUTPUT };
+  const outcome = await (confined
+    ? runConfined(command, { ...options, env, project: dir, hosts: allowHosts })
+    : runShell(command, { ...options, env: { ...withoutSecrets(process.env), ...env } }));
   return {
-    add(chunk) {
-      const room = HEAD_CHARS - head.length;
-      head += chunk.slice(0, room);
-      tail = (tail + chunk.slice(room)).slice(-TAIL_CHARS);
-      length += chunk.length;
-    },
-    text() {
-      const dropped = length - head.length - tail.length;
-      return stripVTControlCharacters(
-        `${head}${dropped > 0 ? `\n[${dropped} characters left out]\n` : ''}${tail}`,
-      ).trim();
-    },
+    ...outcome,
+    // Without the folder's own path, a model names files as the project does.
+    output: outcome.output.replaceAll(`file://${dir}/`, '').replaceAll(`${dir}/`, ''),
+    ending: outcome.timedOut
+      ? `was stopped after ${limits.timeoutMs / 1000} s`
+      : `exited with ${outcome.exitCode ?? 'a signal'}`,
   };
 }
 
+export function listed(names: readonly string[], most: number): string {
+  const rest = names.length - most;
+  return [...names.slice(0, most).map((name) => name.slice(0, 200)), ...(rest > 0 ? [`and ${rest} more`] : [])].join(
+    '\n',
+  );
+}
+
+/** `known` are the tests that failed before the change. The report is about the others, if there are any. */
 export async function runTests(
   project: Project,
-  { command, cwd }: TestCommand,
-  { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
-): Promise<TestRun> {
-  signal.throwIfAborted();
-  const child = execa('sh', ['-c', WATCHED, 'sh', command], {
-    cwd: join(project.dir, cwd),
-    env: environment(project),
-    extendEnv: false,
-    detached: true,
-    buffer: false,
-    reject: false,
-    stderr: 'ignore',
-  });
-  const { pid } = child;
-  if (pid === undefined) throw new RolechartError('test_command', `The tests cannot start: ${(await child).message}`);
-  const output = cappedOutput();
-  child.stdout.setEncoding('utf8').on('data', output.add);
-
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(), timeoutMs);
-  await once(child, 'exit', { signal: AbortSignal.any([signal, timeout.signal]) }).catch(() => {});
-  clearTimeout(timer);
-  await killTree(pid);
-  // A daemon that has lost its parent could hold the pipe open for ever.
-  await Promise.race([child, sleep(1000, undefined, { ref: false })]);
-  child.stdout.destroy();
-  signal.throwIfAborted();
-
-  const { exitCode } = child;
-  if (exitCode === NOT_FOUND) {
-    throw new RolechartError('test_command', `The test command "${command}" was not found.\n${output.text()}`);
+  test: TestCommand,
+  limits: Limits,
+  known: readonly string[] = [],
+): Promise<Baseline & { report: string }> {
+  const { command, script } = test;
+  const confined = project.sandbox || (script !== undefined && (await confinesModel(project)));
+  const { exitCode, timedOut, ending, output } = await runCommand(project, test, { ...limits, confined });
+  // A script that the run wrote may name a runner that is not installed, which the Engineer can mend.
+  if (exitCode === NOT_FOUND && script === undefined) {
+    throw new RolechartError(
+      'test_command',
+      `The command "${command}" was not found.\n${shortened(output, REPORT_CHARS)}`,
+    );
   }
-  const ending = timeout.signal.aborted
-    ? `was stopped after ${timeoutMs / 1000} s`
-    : `exited with ${exitCode ?? child.signalCode}`;
-  // Without the folder's own path, a model names files as the project does.
-  const printed = output.text().replaceAll(`file://${project.dir}/`, '').replaceAll(`${project.dir}/`, '');
-  const passed = exitCode === 0 && !timeout.signal.aborted && !languageRunBy(command)?.ranNothing?.test(printed);
-  return { passed, report: `The test command ${ending}.\n\n${printed}` };
+  const passed = exitCode === 0 && !languageRunBy(command)?.ranNothing?.test(output);
+  const failures = passed || timedOut ? undefined : failuresIn(output);
+  const fresh = newAmong(failures ?? [], known);
+  const shown = fresh.length > 0 ? fresh : (failures ?? []);
+  const details = detailsOf(output, shown.slice(0, DETAILED_FAILURES));
+  // A test file that crashed has its error outside the runner's account of it.
+  const isEnough = details.length > 0 && !details.some((text) => text.includes("error: 'test failed'"));
+  const text = isEnough
+    ? [`Failed:\n${listed(shown, 10)}`, ...details.map((each) => shortened(each, 1000))].join('\n\n')
+    : shortened(output, REPORT_CHARS);
+  return { passed, failures, report: `The test command ${ending}.\n\n${text}` };
 }

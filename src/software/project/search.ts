@@ -1,10 +1,14 @@
 import { posix } from 'node:path';
 import type { Project } from '../../../machines/software/types.ts';
+import { clip } from '../prompt.ts';
 import { isTeamFile } from './documents.ts';
+import type { TextFile } from './files.ts';
 import { entries, git } from './git.ts';
 import { isBinaryName, isEnvFile } from './paths.ts';
+import { isInstalled } from './snapshot.ts';
 
 const MAX_TERMS = 12;
+const LINES_AROUND = 15;
 
 const isLockFile = (path: string): boolean => /(?:\.lock|-lock\.(?:json|yaml)|go\.sum|\.min\.js|\.map)$/.test(path);
 
@@ -19,7 +23,7 @@ export async function listFiles({ dir, id }: Project): Promise<string[]> {
   ]);
   const hidden = new Set(barred.flat());
   return [...new Set(all)]
-    .filter((path) => !hidden.has(path) && !isEnvFile(path) && !(id !== null && isTeamFile(path)))
+    .filter((path) => !hidden.has(path) && !isEnvFile(path) && !isInstalled(path) && !(id !== null && isTeamFile(path)))
     .sort();
 }
 
@@ -75,4 +79,44 @@ export async function rankFiles(dir: string, files: readonly string[], request: 
     );
   }
   return [...scores].sort(([, a], [, b]) => b - a).map(([path]) => path);
+}
+
+/** Every path if there is room, and otherwise every folder with its number of files. */
+export function listing(files: readonly string[], room: number): string {
+  const whole = files.join('\n');
+  if (whole.length <= room) return whole;
+  const folders = new Map<string, number>();
+  for (const path of files) {
+    const folder = path.split('/').slice(0, -1).slice(0, 2).join('/');
+    const entry = folder ? `${folder}/` : path;
+    folders.set(entry, (folders.get(entry) ?? 0) + 1);
+  }
+  return clip(
+    [...folders].map(([entry, count]) => (entry.endsWith('/') ? `${entry} (${count} files)` : entry)).join('\n'),
+    room,
+  );
+}
+
+/** Of a file that is too long, the lines around the terms. Rare terms come first. */
+export function excerpt({ path, text }: TextFile, terms: readonly string[], room: number): TextFile {
+  if (text.length <= room) return { path, text };
+  const lines = text.split('\n');
+  const lowered = lines.map((line) => line.toLowerCase());
+  const matches = terms.map((term) => lowered.flatMap((line, at) => (line.includes(term.toLowerCase()) ? at : [])));
+  const kept = new Set<number>();
+  let left = room;
+  for (const centre of [...matches.sort((a, b) => a.length - b.length).flat(), 0]) {
+    for (
+      let at = Math.max(0, centre - LINES_AROUND);
+      at <= centre + LINES_AROUND && at < lines.length && left > 0;
+      at++
+    ) {
+      if (!kept.has(at)) left -= (lines[at]?.length ?? 0) + 1;
+      kept.add(at);
+    }
+  }
+  const shown = lines.flatMap((line, at) =>
+    kept.has(at) ? line : at === 0 || kept.has(at - 1) ? '[lines left out]' : [],
+  );
+  return { path, text: clip(shown.join('\n'), room + 1000) };
 }

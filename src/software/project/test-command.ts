@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join, type ParsedPath, posix } from 'node:path';
-import type { TestCommand } from '../../../machines/software/qa-context.ts';
-import type { Project } from '../../../machines/software/types.ts';
+import { keyOf, type Project, type TestCommand, type Work } from '../../../machines/software/types.ts';
 import { readTexts } from './files.ts';
+import { textIn } from './snapshot.ts';
 
 export interface Language {
   source: RegExp;
   command: string;
-  /** The command runs in the folder that has this file. */
-  manifest?: string;
+  /** The command runs in the nearest folder that has one of these files. */
+  manifests: readonly string[];
   /** The names of test files that the command finds. */
   testName: RegExp;
   /** The usual name of the test for a code file, where the command runs in `cwd`. */
@@ -26,6 +26,7 @@ const LANGUAGES: readonly Language[] = [
   {
     source: /\.[cm]?js$/,
     command: 'node --test',
+    manifests: [],
     testName: /\.test\.[cm]?js$/,
     testFor: ({ name, ext }) => `test/${name}.test${ext}`,
     advice: 'Name a test file like test/name.test.js. Use node:test and node:assert, and the module style of the code.',
@@ -38,6 +39,7 @@ const LANGUAGES: readonly Language[] = [
       `else python3 -m unittest $(git ls-files -co --exclude-standard 'test_*.py' '*/test_*.py')`,
       'fi',
     ].join('; '),
+    manifests: ['pyproject.toml', 'setup.py', 'setup.cfg', 'pytest.ini', 'tox.ini'],
     testName: /(?:^|\/)test_\w+\.py$/,
     testFor: ({ name }) => `tests/test_${name}.py`,
     ranNothing: /^Ran 0 tests/m,
@@ -48,15 +50,15 @@ const LANGUAGES: readonly Language[] = [
   {
     source: /\.go$/,
     command: 'GOPROXY=off GOTOOLCHAIN=local go test ./...',
-    manifest: 'go.mod',
+    manifests: ['go.mod'],
     testName: /_test\.go$/,
     testFor: ({ dir, name }) => posix.join(dir, `${name}_test.go`),
     advice: 'Name a test file like name_test.go, in the folder and the package of the code. Use the testing package.',
   },
   {
     source: /\.rs$/,
-    command: 'cargo test --offline',
-    manifest: 'Cargo.toml',
+    command: 'cargo test --offline --no-fail-fast',
+    manifests: ['Cargo.toml'],
     testName: /(?:^|\/)tests\/\w+\.rs$/,
     testFor: ({ name }, cwd) => posix.join(cwd, `tests/${name}.rs`),
     advice: 'Name a test file like tests/name.rs, beside Cargo.toml. It can use only what the crate exports.',
@@ -75,20 +77,90 @@ export function scriptsOf(json: string): Record<string, unknown> {
   }
 }
 
-export function hasNpmTest(dir: string): boolean {
-  const { test } = scriptsOf(readTexts(dir, ['package.json'])[0]?.text ?? '');
-  return typeof test === 'string' && !test.includes('no test specified');
+export function testScriptOf(json: string | null | undefined): string | undefined {
+  const { test } = scriptsOf(json ?? '');
+  return typeof test === 'string' && !test.includes('no test specified') ? test : undefined;
 }
 
-/** The user's command, or the one for the language that most of the files are in. Never one that a model wrote. */
-export function chooseTestCommand(project: Project, files: readonly string[]): TestCommand | null {
-  const { dir, sourceDir, testCommand, npmTest } = project;
-  if (testCommand) return { command: testCommand, cwd: '.' };
+const manifestIn = (dir: string, folder: string): string | undefined =>
+  readTexts(dir, [posix.join(folder, 'package.json')])[0]?.text;
 
+export const hasNpmTest = (dir: string): boolean => testScriptOf(manifestIn(dir, '.')) !== undefined;
+
+/** From the file's own folder up to the root. */
+export const foldersAbove = (path: string): string[] =>
+  path
+    .split('/')
+    .map((_, depth, names) => names.slice(0, depth).join('/') || '.')
+    .reverse();
+
+/** The languages of the files, the commonest first. */
+function languagesOf(files: readonly string[]): Language[] {
   const count = ({ source }: Language): number => files.filter((path) => source.test(path)).length;
-  const [language] = LANGUAGES.filter(count).sort((a, b) => count(b) - count(a));
-  if (npmTest && (!language || language.command === 'node --test')) return { command: 'npm test', cwd: '.' };
+  return LANGUAGES.filter(count).sort((a, b) => count(b) - count(a));
+}
+
+// Without node_modules, only Yarn can find the packages.
+const scriptRunner = (dir: string): string => (existsSync(join(dir, '.pnp.cjs')) ? 'yarn test' : 'npm test');
+
+const hasManifest = (dir: string, folder: string, { manifests }: Language): boolean =>
+  manifests.some((name) => existsSync(join(dir, folder, name)));
+
+/** The one command for a whole repository, if it has one. */
+export function rootTestCommand({ dir, testCommand, npmTest }: Project, files: readonly string[]): TestCommand | null {
+  if (testCommand) return { command: testCommand, cwd: '.' };
+  const [language] = languagesOf(files);
+  if (npmTest && (!language || language.command === 'node --test')) return { command: scriptRunner(dir), cwd: '.' };
   if (!language) return null;
-  const { command, manifest } = language;
-  return { command, cwd: manifest && existsSync(join(dir, sourceDir, manifest)) ? sourceDir : '.' };
+  const manifests = language.manifests.length > 0 ? language.manifests : ['package.json'];
+  const isMonorepo = files.some((path) => path.includes('/') && manifests.includes(posix.basename(path)));
+  return isMonorepo && !hasManifest(dir, '.', language) ? null : { command: language.command, cwd: '.' };
+}
+
+export interface Choice extends TestCommand {
+  /** What to run if the script may not be. */
+  otherwise?: TestCommand;
+}
+
+/** The user's command, or that of the nearest package of each file. The one that most files have comes first. */
+export async function testCommandsFor(
+  { project, written }: Pick<Work, 'project' | 'written'>,
+  files: readonly string[],
+): Promise<Choice[]> {
+  const { dir, testCommand } = project;
+  if (testCommand) return [{ command: testCommand, cwd: '.' }];
+
+  const scripts = new Map<string, Choice | undefined>();
+  for (const cwd of new Set(files.flatMap(foldersAbove))) {
+    const path = posix.join(cwd, 'package.json');
+    const json = existsSync(join(dir, path)) ? manifestIn(dir, cwd) : undefined;
+    if (!testScriptOf(json)) continue;
+    // npm runs these three.
+    const textOf = (text: string | null | undefined): string =>
+      ['pretest', 'test', 'posttest'].flatMap((name) => scriptsOf(text ?? '')[name] ?? []).join(' && ');
+    const isNew = Object.hasOwn(written, path) && textOf(json) !== textOf(await textIn(project, path));
+    const script = isNew ? textOf(json) : undefined;
+    scripts.set(cwd, script === 'node --test' ? { command: script, cwd } : { command: scriptRunner(dir), cwd, script });
+  }
+
+  const [main] = languagesOf(files);
+  const choiceFor = (path: string): Choice | undefined => {
+    const language = LANGUAGES.find(({ source }) => source.test(path));
+    const folders = foldersAbove(path);
+    const script = folders.map((folder) => scripts.get(folder)).find(Boolean);
+    const usual = language && {
+      command: language.command,
+      cwd: folders.find((folder) => hasManifest(dir, folder, language)) ?? '.',
+    };
+    const isForNode = language ? language.command === 'node --test' : !main || /\.[cm]?[jt]sx?$/.test(path);
+    if (script && isForNode) return { ...script, otherwise: script.script ? usual : undefined };
+    // A page's script in a Python project is not tested apart.
+    return language === main || (language && usual && hasManifest(dir, usual.cwd, language)) ? usual : undefined;
+  };
+  const counted = new Map<string, { choice: Choice; count: number }>();
+  for (const choice of files.flatMap((path) => choiceFor(path) ?? [])) {
+    const { count = 0, choice: first = choice } = counted.get(keyOf(choice)) ?? {};
+    counted.set(keyOf(choice), { choice: first.otherwise ? first : choice, count: count + 1 });
+  }
+  return [...counted.values()].sort((a, b) => b.count - a.count).map(({ choice }) => choice);
 }

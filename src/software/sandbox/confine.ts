@@ -25,7 +25,7 @@ export interface ConfinedOptions extends Pick<ShellOptions, 'timeoutMs' | 'signa
 const SOCKET_HINT =
   'The sandbox allows no Unix sockets. Listen on 127.0.0.1, and in place of "tsx" run "node --import tsx".';
 
-const quoted = (words: readonly string[]): string =>
+export const quoted = (words: readonly string[]): string =>
   words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
 
 /** A command may have taken the right to write from what it made. */

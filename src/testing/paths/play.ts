@@ -92,7 +92,9 @@ export class Play {
     await this.#cause(by);
     await this.#settle();
 
-    const live = this.#actor?.getSnapshot();
+    // XState never starts a chart that is done in its first state, so there is no actor to look at.
+    const isBornDone = by.kind === 'start' && snapshot.status === 'done' && !this.#host.ending.error;
+    const live = this.#actor?.getSnapshot() ?? (isBornDone ? snapshot : undefined);
     const crash = events.slice(eventCount).find((event) => event.type === 'role.crashed');
     if (snapshot.status !== 'error' && (crash || !live || live.status === 'error')) {
       const error = crash?.error ?? live?.error ?? this.#host.ending.error;
@@ -109,7 +111,14 @@ export class Play {
         cause,
       );
     }
-    const step = { name: by.type, event: this.#event, before, ...this.#view, events: events.slice(eventCount) };
+    const step = {
+      name: by.type,
+      event: this.#event,
+      before,
+      state: live.value,
+      context: live.context,
+      events: events.slice(eventCount),
+    };
     const [breach] = await breachesOf(this.#subject.settings.invariants, () => step);
     if (breach) throw this.#failure(breach.message.replace('The', 'the'), breach.cause);
     this.#played.push(step);

@@ -5,57 +5,89 @@ import { dir, newCode, realRole, reset, workOn } from '../project.ts';
 
 const TEST = 'test_old.py';
 const planOf = (path) => ({ tests: [{ path, covers: ['old.py'], checks: 'The value.' }] });
-const handOver = (testCommand, files, tests = 'not-run') => ({
+const handOver = (project, files, rest = {}) => ({
   cause: 'WriteCode',
   content: 'Changed files.',
-  data: { ...workOn({ id: null, testCommand }), files, tests },
+  data: { ...workOn({ id: null, runTests: true, ...project }), files, ...rest },
 });
 const exits = (code) => ({
-  when: ({ command }) => command?.command === `exit ${code}`,
+  when: ({ work: { project } }) => (project.testCommand ?? project.checkCommand) === `exit ${code}`,
   real: true,
   output: { passed: code === 0, report: '' },
 });
-const blaming = (fault, output) => ({ reply: { analysis: 'It is wrong.', fault }, output });
+const blaming = (fault, output) => ({
+  when: ({ tests }) => tests.length > 0,
+  reply: { analysis: 'It is wrong.', fault },
+  output,
+});
 const written = { reply: newCode, output: { [TEST]: 'new' } };
 
 const outcomes = {
   ChooseTestCommand: {
     chooses: {
       real: true,
-      output: ({ work: { project } }) => (project.testCommand ? { command: project.testCommand } : null),
+      output: ({ work: { project } }) => ({ commands: project.testCommand ? [{ command: project.testCommand }] : [] }),
     },
   },
+  RunExamples: {
+    'has no example': { real: true, output: { passed: true } },
+    'sees one fail': { when: ({ work }) => work.project.job === 'build', output: { passed: false, report: '' } },
+  },
   PlanTests: {
-    'plans a test': { when: ({ tests }) => tests.length === 0, reply: planOf(TEST), output: planOf(TEST) },
+    'plans a test': { reply: planOf(TEST), output: planOf(TEST) },
     'is refused': { reply: planOf('old.py'), output: { failure: { code: 'unsafe_path', message: 'No.' } } },
   },
   WriteTest: { writes: written },
-  RunCode: { 'sees them pass': exits(0), 'sees them fail': exits(1) },
+  RunCode: {
+    'sees them pass': exits(0),
+    'sees them fail': exits(1),
+    'sees old ones fail': {
+      when: ({ work }) => work.project.testCommand === 'old',
+      output: { passed: false, onlyOld: true, report: '' },
+    },
+  },
   JudgeFailure: {
     'blames the code': blaming('code', null),
     'blames the test': blaming(TEST, { path: TEST, reason: 'It is wrong.' }),
   },
   CorrectTest: { writes: written },
+  RunOnOldCode: { 'says so': { real: true } },
 };
-const inputs = [
-  handOver('exit 0', ['old.py']),
-  handOver('exit 1', ['old.py']),
-  handOver('exit 1', ['old.py'], 'failed'),
-  handOver(undefined, ['notes.txt']),
-  handOver('exit 0', []),
-];
+const failed = { tests: 'failed' };
+const walk = (...inputs) => [realRole('QA'), { inputs, outcomes, beforeEach: reset, maxVisits: 30 }];
 
-function reports({ was, events }) {
+const endsAs = (events, tests) =>
+  expect(turnsIn(events, 'replied')).toMatchObject([{ finish: true, reply: { data: { tests } } }]);
+
+function reports({ was, now, events }) {
   if (was.repairs === 0) expect(turnsIn(events, 'replied')).toMatchObject([{ reply: { cause: 'FixBug' } }]);
+  else if (now.onlyOld) endsAs(events, 'no-new-failures');
   else expect(turnsIn(events, 'failed')).toMatchObject([{ error: { code: 'tests_failed' } }]);
 }
 
 export default {
-  walks: [[realRole('QA'), { inputs, outcomes, beforeEach: reset }]],
+  walks: [
+    walk(handOver({ testCommand: 'exit 0', job: 'fix' }, ['old.py'])),
+    walk(handOver({ testCommand: 'exit 0', job: 'build' }, ['old.py'], { hasTests: true })),
+    walk(handOver({ testCommand: 'exit 1' }, ['old.py']), handOver({ testCommand: 'exit 1' }, [], failed)),
+    walk(
+      ...[{}, failed, { unrelated: true }].map((rest) =>
+        handOver({ testCommand: 'old' }, ['old.py'], { hasTests: true, ...rest }),
+      ),
+      handOver({ testCommand: 'old' }, [], failed),
+    ),
+    walk(handOver({}, ['notes.txt']), handOver({}, []), handOver({ checkCommand: 'exit 0' }, ['notes.txt'])),
+  ],
   laws: {
-    '^a turn': ({ now }) =>
-      now.work.tests === 'failed' ? 'RunCode' : now.files.length > 0 ? 'ChooseTestCommand' : 'idle',
-    chooses: ({ now }) => (now.work.project.testCommand ? 'PlanTests' : 'idle'),
+    '^a turn': ({ was, now, events }) => {
+      if (now.work.tests !== 'failed' || now.files.length > 0)
+        return now.changed.length > 0 ? 'ChooseTestCommand' : 'idle';
+      if (was.onlyOld) return endsAs(events, 'no-new-failures');
+      return was.judged ? expect(turnsIn(events, 'failed')).toHaveLength(1) : 'JudgeFailure';
+    },
+    chooses: ({ now: { work }, events }) =>
+      work.project.testCommand ? 'RunExamples' : work.project.checkCommand ? 'RunCode' : endsAs(events, 'not-run'),
+    'has no example': ({ was }) => (was.planned || was.hasTests ? 'RunCode' : 'PlanTests'),
     'plans a test': () => 'WriteTest',
     'is refused': ({ was }) => (was.proposals < 2 ? 'PlanTests' : 'idle'),
     writes: ({ was, now }) => {
@@ -63,16 +95,18 @@ export default {
       expect(now.work.written[TEST]).not.toBe(was.work.written[TEST]);
       return 'RunCode';
     },
-    'sees them pass': ({ events }) =>
-      expect(turnsIn(events, 'replied')).toMatchObject([{ finish: true, reply: { data: { tests: 'passed' } } }]),
+    'sees them pass': ({ was: { work }, events }) =>
+      work.project.job === 'fix' ? 'RunOnOldCode' : endsAs(events, work.project.testCommand ? 'passed' : 'not-run'),
+    'says so': ({ events }) => endsAs(events, 'passed'),
     'sees them fail': (step) => (step.was.tests.length > 0 && !step.was.wrong ? 'JudgeFailure' : reports(step)),
-    'blames the code': reports,
+    'old ones fail': (step) => (step.was.work.unrelated ? endsAs(step.events, 'no-new-failures') : reports(step)),
+    'blames the code|sees one fail': reports,
     'blames the test': () => 'CorrectTest',
     fails: ({ events }) => expect(turnsIn(events, 'failed')).toHaveLength(1),
     'an interrupt': ({ events }) => expect(turnsIn(events, 'interrupted')).toHaveLength(1),
   },
   breakages: {
-    'ChooseTestCommand knows none': giving('ChooseTestCommand', () => null),
+    'ChooseTestCommand knows none': giving('ChooseTestCommand', () => ({ commands: [] })),
     'PlanTests refuses nothing': giving('PlanTests', () => planOf(TEST)),
     'WriteTest forgets what it wrote': giving('WriteTest', () => ({})),
     'RunCode passes everything': giving('RunCode', (run) => ({ ...run, passed: true })),

@@ -10,26 +10,53 @@ const endingWith =
 
 const outcomes = {
   openProject: { opens: { real: true, output: workOn().project } },
+  baseline: { 'has none': { real: true, output: {} } },
   team: {
     'hands code over': { reply: newCode, output: endingWith({}) },
     'stops at the design': { output: endingWith({ cause: 'WriteDesign' }) },
     'is interrupted': { output: endingWith({ interrupted: true }) },
   },
+  diff: { compares: { real: true, output: { changed: ['app/a.py'], diff: '' } } },
   commit: { commits: { real: true, output: { changed: [], commit: 'abc' } } },
 };
 const options = { input: { dir, job: 'implement' }, outcomes, replies: { Engineer: [newCode] }, beforeEach: reset };
 
+/** Stand-ins only, for a user who has much to say. */
+const asking = {
+  openProject: { opens: { output: workOn({ confirm: true, commit: false }).project } },
+  baseline: { 'has none': { output: {} } },
+  team: {
+    'leaves old failures': {
+      output: ({ data }) => ({ last: { cause: 'RunCode', data: { ...data, tests: 'no-new-failures' } } }),
+    },
+  },
+  diff: { compares: { output: { changed: ['app/a.py'], diff: '' } } },
+  askAboutFailing: { 'gets a yes': { output: true }, 'gets a no': { output: false } },
+  acceptFailing: { 'is resumed': { output: true } },
+  confirm: { 'is approved': { output: true }, 'is declined': { output: false }, 'is sent back': { output: 'More.' } },
+};
+const team = softwareTeam({ review: false, summarizeRounds: 0 });
+
 export default {
-  walks: [[softwareTeam({ review: false, summarizeRounds: 0 }), options]],
+  walks: [
+    [team, options],
+    [team, { ...options, outcomes: asking, maxVisits: 2 }],
+  ],
   laws: {
-    opens: () => 'working',
-    'hands code over': () => 'committing',
-    'fails|stops|is interrupted': () => {
+    opens: () => 'baseline',
+    'has none': () => 'working',
+    'hands code over|leaves old': () => 'diffing',
+    compares: ({ now }) => (now.work.tests === 'no-new-failures' ? 'askingAboutFailing' : 'committing'),
+    'gets a yes|is resumed': () => 'confirming',
+    'gets a no': () => 'stopping',
+    'is approved': () => 'done',
+    'is sent back': () => 'working',
+    'fails|stops|is interrupted|is declined': () => {
       expect(git(dir, 'rev-list', '--count', 'HEAD')).toBe('1');
       return 'failed';
     },
-    commits: ({ now: { result } }) =>
-      expect(result).toMatchObject({
+    commits: ({ now: { changes } }) =>
+      expect(changes).toMatchObject({
         commit: git(dir, 'rev-parse', 'HEAD'),
         changed: expect.arrayContaining(['app/a.py']),
       }),

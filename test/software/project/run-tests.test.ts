@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { runTests } from '../../../src/software/project/run-tests.ts';
-import { chooseTestCommand } from '../../../src/software/project/test-command.ts';
-import { folder, open, repository } from '../folders.ts';
+import { folder } from '../folders.ts';
 
 const run = (dir, command, options = {}) =>
   runTests(
@@ -89,16 +88,6 @@ test('the process tree ends with a host that is killed', async () => {
   host.kill('SIGKILL');
   await vi.waitUntil(() => hasStopped(dir), { timeout: 20_000 });
   expect(await hasStopped(dir)).toBe(true);
-});
-
-test("the command is the user's, the project's own from before the run, or the one for the language", async () => {
-  const plain = await open(repository());
-  const withScript = await open(repository({ 'package.json': { scripts: { test: 'vitest run' } } }));
-  expect(chooseTestCommand({ ...withScript, testCommand: 'make check' }, ['a.js']).command).toBe('make check');
-  expect(chooseTestCommand(withScript, ['a.ts']).command).toBe('npm test');
-  expect(chooseTestCommand(plain, ['package.json', 'a.js']).command).toBe('node --test');
-  expect(chooseTestCommand(plain, ['a.py', 'b.py', 'static/c.js']).command).toContain('python3');
-  expect(chooseTestCommand(plain, ['a.cob'])).toBeNull();
 });
 
 test.runIf(spawnSync('ps').pid)('a descendant in a session of its own ends with the command too', async () => {

@@ -1,0 +1,111 @@
+import { chmodSync, existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { undoRun } from '../../src/software/project/undo.ts';
+import { commitAll, folder, git, read, repository, write } from './folders.ts';
+import { calling, DOCUMENTS, finished, start } from './team.ts';
+
+const SUM = 'def add(a, b):\n    return a - b\n';
+const MEND = ['edit', { path: 'sum.py', old: 'a - b', new: 'a + b' }];
+const NEW = ['write', { path: 'lib/new.py', content: 'x = 1' }];
+const commits = (dir) => git(dir, 'rev-list', '--count', 'HEAD');
+
+const fix = (dir, options, rounds = [calling(MEND, NEW), finished()], replies = {}) =>
+  start(
+    { dir, job: 'fix', request: 'add() subtracts' },
+    { WriteCodePlanAndChange: rounds },
+    { review: false, ...options },
+    { replies },
+  );
+
+async function undoable({ result, events }) {
+  const { commit } = await result.catch(() => ({ commit: null }));
+  const { project } = events.find(({ message }) => message?.data?.project).message.data;
+  return () => undoRun(project, commit);
+}
+
+test('with no commit the changes stay in the folder, and the index is left alone', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  expect(await fix(dir, { commit: false }).result).toMatchObject({ commit: null, changed: ['lib/new.py', 'sum.py'] });
+  expect(git(dir, 'status', '--porcelain')).toBe(' M sum.py\n?? lib/');
+});
+
+test("the diff has only the run's lines, and the run says when the user's go into the commit", async () => {
+  const dir = repository({ 'sum.py': SUM, 'other.py': '' });
+  write(dir, { 'sum.py': `# mine\n${SUM}`, 'other.py': 'mine' });
+  const { result, said } = fix(dir);
+  expect((await result).diff).not.toContain('+# mine');
+  expect(said()).toMatch(/Your own uncommitted lines .*\nsum\.py$/);
+});
+
+test.each(['taken', 'taken/more', 'a b', '-x'])('the branch %s is refused before a model is paid', async (branch) => {
+  const dir = repository({ 'sum.py': SUM });
+  git(dir, 'branch', 'taken');
+  const { result, calls } = fix(dir, { branch });
+  await expect(result).rejects.toMatchObject({ code: 'invalid_input' });
+  expect(calls).toEqual([]);
+});
+
+test.each([true, false])('with gitHooks %s', async (gitHooks) => {
+  const dir = repository({ 'sum.py': SUM });
+  write(dir, { '.git/hooks/pre-commit': '#!/bin/sh\ntouch .git/ran\n' });
+  chmodSync(join(dir, '.git/hooks/pre-commit'), 0o755);
+  await fix(dir, { gitHooks }).result;
+  expect(existsSync(join(dir, '.git/ran'))).toBe(gitHooks);
+});
+
+test('a diff that is sent back with words is worked on in the same conversation, and shown again', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  const rounds = [calling(MEND), finished(), calling(NEW), finished()];
+  const { result, of, waits } = fix(dir, { confirm: true }, rounds, { diff: ['Define x too.', true] });
+  expect((await result).changed).toEqual(['lib/new.py', 'sum.py']);
+  expect(waits.map(({ data }) => data.files)).toEqual([['sum.py'], ['lib/new.py', 'sum.py']]);
+  expect(of('WriteCodePlanAndChange')[2].prompt).toMatch(/a \+ b[\s\S]*Define x too\./);
+  expect(of('SummarizeCode')[1].prompt).toContain('Define x too.');
+  expect(commits(dir)).toBe('2');
+});
+
+test('a declined diff is not committed, and can be undone', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  const run = fix(dir, { confirm: true }, undefined, { diff: false });
+  await expect(run.result).rejects.toMatchObject({ code: 'declined' });
+  await (await undoable(run))();
+  expect([commits(dir), git(dir, 'status', '--porcelain')]).toEqual(['1', '']);
+});
+
+test("undo takes back the commit, its branch and a command's changes, and brings back the user's uncommitted bytes", async () => {
+  const dir = repository({ 'sum.py': SUM, 'old.py': 'y = 1\n', 'other.py': '', '.gitattributes': '* text=auto\n' });
+  const mine = `# mine\n${SUM}`.replaceAll('\n', '\r\n');
+  write(dir, { 'sum.py': mine });
+  const before = git(dir, 'branch', '--verbose');
+  const rounds = [calling(MEND, NEW, ['run', { command: 'rm old.py' }]), finished()];
+  const undo = await undoable(fix(dir, { branch: 'fix/sum', commands: 'allow' }, rounds));
+  expect(git(dir, 'branch', '--show-current')).toBe('fix/sum');
+  write(dir, { 'other.py': 'later' });
+
+  expect((await undo()).restored).toEqual(['lib/new.py', 'old.py', 'sum.py']);
+  expect(git(dir, 'branch', '--verbose')).toBe(before);
+  expect(git(dir, 'status', '--porcelain')).toBe(' M other.py\n M sum.py');
+  expect([read(dir, 'sum.py'), existsSync(join(dir, 'lib'))]).toEqual([mine, false]);
+  expect(await undo()).toEqual({ restored: [], commit: null });
+});
+
+test.each([
+  ['an edit', (dir) => write(dir, { 'lib/new.py': 'x = 2\n' }), 'later edits to lib/new.py'],
+  ['a commit', commitAll, 'git revert'],
+  ['a push', (dir) => git(dir, 'update-ref', 'refs/remotes/origin/main', 'HEAD'), 'pushed'],
+])('after %s, undo refuses and changes nothing', async (_, meddle, reason) => {
+  const dir = repository({ 'sum.py': SUM });
+  const undo = await undoable(fix(dir));
+  meddle(dir);
+  const state = () => [git(dir, 'rev-parse', 'HEAD'), git(dir, 'status', '--porcelain')];
+  const before = state();
+  await expect(undo()).rejects.toThrow(reason);
+  expect(state()).toEqual(before);
+});
+
+test('an undone build leaves an empty repository', async () => {
+  const dir = folder();
+  await (await undoable(start({ dir, job: 'build', request: 'A game' }, DOCUMENTS)))();
+  expect([readdirSync(dir), git(dir, 'status', '--porcelain')]).toEqual([['.git'], '']);
+});
