@@ -68,8 +68,14 @@ export async function withAdvice(error: unknown, { store, id, flags, remains }: 
 }
 
 /** Each question, and the command that answers it. */
-export const describeWaits = (runId: string, waits: readonly Wait[], flags: Flags): string[] =>
-  waits.flatMap(({ id, name, role, data }) => [
-    safeLine(`${role ?? 'The run'} waits for "${name}"${data === undefined ? '.' : `: ${JSON.stringify(data)}`}`),
+export const describeWaits = (
+  runId: string,
+  waits: readonly Wait[],
+  flags: Flags,
+  inWords?: (wait: Wait) => string | undefined,
+): string[] =>
+  waits.flatMap(({ id, name, role, data }, at) => [
+    inWords?.(waits[at] as Wait) ??
+      safeLine(`${role ?? 'The run'} waits for "${name}"${data === undefined ? '.' : `: ${JSON.stringify(data)}`}`),
     `  ${commandFor('answer', runId, flags, '<value>', ...(waits.length > 1 ? [`--wait ${id}`] : []), ...moduleOf(flags))}`,
   ]);

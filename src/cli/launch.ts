@@ -21,7 +21,7 @@ export async function launch(recipe: Recipe, input: unknown, flags: RunFlags): P
   if (dir && storeFile(flags)?.startsWith(dir + sep)) {
     throw wrongUsage(`The store would be inside ${dir}, and be committed with it. Give --store a file elsewhere.`);
   }
-  const { workflow, model, narrate, ask, remains, report } = await prepare(recipe);
+  const { workflow, model, narrate, ask, describeWait, remains, report } = await prepare(recipe);
   // The demo costs nothing, so it leaves nothing in the home folder.
   const store = recipe.name === 'demo' && flags.store === undefined ? undefined : await storeOf(flags);
   const system = await systemOf(flags, { model, store });
@@ -47,7 +47,9 @@ export async function launch(recipe: Recipe, input: unknown, flags: RunFlags): P
   );
   if (output === AT_REST) {
     const waits = await run.waiting();
-    return flags.json ? printJson({ id, waits, usage }) : print(describeWaits(id, waits, flags).join('\n'));
+    return flags.json
+      ? printJson({ id, waits, usage })
+      : print(describeWaits(id, waits, flags, describeWait).join('\n'));
   }
   const { json, text } = report(output, input, store && commandFor('undo', id, flags));
   if (flags.json) printJson({ ...(store && { id }), ...json, usage });

@@ -1,3 +1,4 @@
+import type { Wait } from '../runtime/api/events.ts';
 import type { Model } from '../runtime/api/model.ts';
 import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
@@ -19,6 +20,8 @@ export interface Prepared {
   readonly narrate?: Narrator;
   /** Puts the run's waits to the person at the terminal. */
   readonly ask?: Questioner;
+  /** A wait in words that are safe for a terminal, where nobody can be asked. */
+  describeWait?(wait: Wait): string | undefined;
   /** What a run leaves behind if it stops once the model has answered. */
   remains?(input: unknown): string;
   /** The result for `--json`, and in words that are safe for a terminal. `undo` is the command that takes it back. */

@@ -29,7 +29,7 @@ const interrupted = (): Promise<never> => Promise.reject(new CancelledError('int
 const replies: Narrator = (event) =>
   event.type === 'turn.ended' && 'reply' in event ? event.reply.content : undefined;
 
-const plainly: Pick<Prepared, 'narrate' | 'report' | 'model' | 'remains' | 'ask'> = {
+const plainly: Pick<Prepared, 'narrate' | 'report' | 'model' | 'remains' | 'ask' | 'describeWait'> = {
   narrate: replies,
   report: (output) => ({
     json: { output },
@@ -113,5 +113,9 @@ export async function goOn(
   }
   const waits = await handle.waiting();
   if (flags.json) printJson({ id, waits, usage });
-  else print(describeWaits(id, waits, flags).join('\n') || `${id} has nothing to do until it is written to.`);
+  else
+    print(
+      describeWaits(id, waits, flags, shown.describeWait).join('\n') ||
+        `${id} has nothing to do until it is written to.`,
+    );
 }

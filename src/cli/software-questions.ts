@@ -1,3 +1,4 @@
+import type { Wait } from '../runtime/api/events.ts';
 import type { SoftwareTeamOptions } from '../software/options.ts';
 import { sandboxProblem } from '../software/sandbox/index.ts';
 import type { Prompt, Questioner } from './questions.ts';
@@ -13,6 +14,14 @@ export const shownDiff = (diff: string, inColour: boolean): string =>
   );
 
 export const hasColour = (screen: NodeJS.WriteStream): boolean => screen.isTTY === true && screen.hasColors();
+
+function proposal(data: unknown): string {
+  const { diff, files } = Object(data);
+  return `${shownDiff(diff, hasColour(process.stdout))}\n\nFiles: ${safeLine(files.join(', '))}`;
+}
+
+export const describeWait = ({ name, data }: Wait): string | undefined =>
+  name === 'diff' ? `${proposal(data)}\nThe run waits for yes, no, or what to change:` : undefined;
 
 /** All of it, with nothing hidden: the user agrees to exactly this. */
 const indented = (text: unknown): string => visibleText(String(text)).replace(/^/gm, '    ');
@@ -39,7 +48,7 @@ export function softwareQuestions({ allowHosts = [], acceptFailing }: SoftwareTe
   };
 
   return async ({ name, data }, prompt) => {
-    const { arguments: given, script, path, change, tests, question, diff, files } = Object(data);
+    const { arguments: given, script, path, change, tests, question } = Object(data);
     switch (name) {
       case 'approval':
         return mayRun(prompt, 'The Engineer wants to run:', given.command);
@@ -57,11 +66,9 @@ export function softwareQuestions({ allowHosts = [], acceptFailing }: SoftwareTe
       }
       case 'diff': {
         const choices = 'Accept it? [y]es, [n]o, or say what to change: ';
-        let line = await prompt(
-          `${shownDiff(diff, hasColour(process.stdout))}\n\nFiles: ${safeLine(files.join(', '))}\n${choices}`,
-        );
+        let line = await prompt(`${proposal(data)}\n${choices}`);
         while (line === '') line = await prompt(choices);
-        return /^(?:y|yes|n|no)$/i.test(line) ? /^y/i.test(line) : line;
+        return line;
       }
       default:
         return (await prompt(`The Engineer asks:\n${indented(question)}\n> `)) || 'No answer. Decide yourself.';

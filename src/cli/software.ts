@@ -7,7 +7,7 @@ import { softwareTeam } from '../software/team.ts';
 import { optionsAsFlags } from './exit.ts';
 import type { Narrator } from './progress.ts';
 import type { Prepared } from './recipe.ts';
-import { hasColour, shownDiff, softwareQuestions } from './software-questions.ts';
+import { describeWait, hasColour, shownDiff, softwareQuestions } from './software-questions.ts';
 import { counted, safeBlock, safeLine } from './terminal.ts';
 
 type Output = SoftwareOutput<TestVerdict>;
@@ -88,6 +88,7 @@ export function prepareSoftware(options: SoftwareTeamOptions): Prepared {
     workflow: softwareTeam(options) as AnyWorkflow,
     narrate,
     ask: options.interactive || options.confirm ? softwareQuestions(options) : undefined,
+    describeWait,
     remains: ({ dir }: SoftwareInput) => `What was written stays in ${safeLine(dir)}, uncommitted.`,
     report(output: Output, { dir }: SoftwareInput, undo) {
       // The stored result of an earlier release has none of these.

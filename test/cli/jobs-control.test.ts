@@ -37,7 +37,10 @@ test('old failures name the flag, a resume with it shows the diff and commits, a
 
 test('away from a terminal, --confirm leaves the run waiting for an answer', async () => {
   const { dir, first, next } = await fixing(['--confirm']);
-  expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('rolechart answer') });
+  expect(first).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/\n\+exports\.a = 1;\n[\s\S]*rolechart answer/),
+  });
   expect(await next('undo')).toMatchObject({ code: 2, stderr: expect.stringContaining('has not ended') });
   expect((await next('answer', 'yes')).stdout).toContain('Committed 1 file');
   expect(git(dir, 'rev-list', '--count', 'HEAD')).toBe('2');

@@ -55,5 +55,8 @@ export const acceptFailing =
 
 const Verdict = z.union([z.boolean(), z.string().trim().min(1)], { error: 'expected true, false or what to change' });
 
-export const confirm = (changes: Changes, scope: Scope): Promise<boolean | string> =>
-  scope.wait('diff', { schema: Verdict, data: { files: changes.changed, diff: changes.diff } });
+export async function confirm({ changed: files, diff }: Changes, scope: Scope): Promise<boolean | string> {
+  const verdict = await scope.wait('diff', { schema: Verdict, data: { files, diff } });
+  // A typed "no" is a refusal, and no wish for the Engineer to work on.
+  return /^(?:y|yes|n|no)[.!]?$/i.test(String(verdict)) ? /^y/i.test(String(verdict)) : verdict;
+}

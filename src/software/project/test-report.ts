@@ -135,7 +135,9 @@ export function detailsOf(output: string, failures: readonly string[]): string[]
   }
   const found = failures.flatMap((name) => {
     const last = name.split(/::| > /).at(-1) as string;
-    const part = parts.findLast((lines) => !/^ *ok \d/.test(lines[0] ?? '') && lines.slice(0, 2).join().includes(last));
+    const part = parts.findLast(
+      (lines) => !/^ *ok \d|^failures:$/.test(lines[0] ?? '') && lines.slice(0, 2).join().includes(last),
+    );
     // Vitest lists the tests that fail alike, and then gives their error once.
     const said = part?.length === 1 ? parts.slice(parts.indexOf(part)).find((lines) => lines.length > 1) : part;
     return said ? said.join('\n').trim() : [];
