@@ -8,12 +8,16 @@ import { assign, setup } from 'xstate';
 import { z } from 'zod';
 
 const { TRIAL_LEDGER, TRIAL_PACE_MS = '10' } = process.env;
-const PACE = Number(TRIAL_PACE_MS);
+export const PACE = Number(TRIAL_PACE_MS);
 
 export const digest = (text) => createHash('sha256').update(text).digest('hex').slice(0, 32);
 
-async function effect(kind, identity) {
-  if (TRIAL_LEDGER) appendFileSync(TRIAL_LEDGER, `${kind} ${identity}\n`);
+export function note(...words) {
+  if (TRIAL_LEDGER) appendFileSync(TRIAL_LEDGER, `${words.join(' ')}\n`);
+}
+
+export async function effect(kind, identity, ...more) {
+  note(kind, identity, ...more);
   await setTimeout(PACE * (0.5 + Math.random()));
 }
 

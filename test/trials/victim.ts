@@ -2,9 +2,10 @@
 import { join } from 'node:path';
 import { createSystem } from 'rolechart';
 import { sqlite } from 'rolechart/sqlite';
+import { APPROVING } from './approvals.ts';
 import { comparable, noted, SUBJECTS } from './subjects.ts';
 
-const [name, folder] = process.argv.slice(2);
+const [name, folder, release] = process.argv.slice(2);
 
 async function software() {
   const { softwareTeam } = await import('rolechart/software');
@@ -16,11 +17,12 @@ async function software() {
   };
 }
 
-const { workflow, input, model } = SUBJECTS[name] ?? (await software());
+const { workflow, input, model, drive } = SUBJECTS[name] ?? APPROVING[name] ?? (await software());
 const system = createSystem({ model, store: sqlite(join(folder, 'runs.db')) });
 console.log('ready');
 try {
-  console.log(comparable(await system.start(workflow, input('tea'), { id: 'run' }).result));
+  const output = drive ? drive(system, Number(release)) : system.start(workflow, input('tea'), { id: 'run' }).result;
+  console.log(comparable(await output));
 } finally {
   await system.stop();
 }
