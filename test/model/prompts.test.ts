@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { agent, debate, openai, tool } from 'rolechart';
+import { agent, debate, memoryStore, openai, tool } from 'rolechart';
 import { expect, test } from 'vitest';
-import { alternating } from '../../src/model/client/prompt.ts';
+import { alternating, countWarning } from '../../src/model/client/prompt.ts';
 import { failureOf, testSystem } from '../support.ts';
 import { call } from './calling.ts';
 import { DONE, delta, event, mockServer, refuses, says } from './server.ts';
@@ -164,4 +164,33 @@ test.each([
   const messages = [{ role: 'user', content: 'Look.', files: [{ mediaType: 'image/png', data: 'AAAA' }] }];
   const model = openai('mock', { baseURL: (await mockServer([answer])).url });
   expect((await call(model, { messages }).error).code).toBe(code);
+});
+
+test.each([
+  ['a whole context', 'extraordinarily '.repeat(1200), 4096, 1],
+  ['a little more', 'extraordinarily '.repeat(1200), 4100, 0],
+  ['a tenth of a Chinese text', '模型'.repeat(3000), 600, 1],
+  ['all of it', '模型'.repeat(3000), 3000, 0],
+])('a count of %s', (_, content, counted, warnings) => {
+  expect([countWarning('m', { messages: [{ role: 'user', content }] }, counted) ?? []].flat()).toHaveLength(warnings);
+});
+
+test.each([
+  ['a message', 'Say hunter2.', ['Safe.', 'ok', 'left out', 'Again.']],
+  ["a tool's result", 'Look it up.', ['Safe.', 'ok', 'Look it up.', 'lookUp', 'left out', 'Again.']],
+])('%s that a filter refuses fails its own turn only, also after a restart', async (_, text, kept) => {
+  const { url, requests } = await mockServer(({ body: { messages } }) => {
+    if (JSON.stringify(messages).includes('hunter2')) return refuses(400, { code: 'content_filter', message: 'No.' });
+    const toolCalls = [{ id: 'c', name: 'lookUp', arguments: {} }];
+    return messages.at(-1).content === 'Look it up.' ? says('', { toolCalls }) : 'ok';
+  });
+  const options = { model: openai('mock', { baseURL: url }), store: memoryStore() };
+  const role = agent({ name: 'A', tools: [tool({ name: 'lookUp', run: () => 'hunter2' })] });
+  const first = testSystem(options);
+  await first.open(role, 'c').ask('Safe.');
+  expect((await failureOf(first.open(role, 'c').ask(text))).code).toBe('content_filter');
+  expect((await first.open(role, 'c').ask('Again.')).content).toBe('ok');
+  await first.stop();
+  expect((await testSystem(options).open(role, 'c').ask('More.')).content).toBe('ok');
+  expect(JSON.stringify(requests.at(-1).body.messages)).toMatch(new RegExp(kept.join('.*')));
 });

@@ -3,8 +3,9 @@ import type { Recap } from '../../../machines/roles/agent.ts';
 import type { PromptMessage } from '../../runtime/api/model.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
 import { speech, tokensOf, toolTraffic } from './lines.ts';
-import { asRecap, asToolUse, type ToolUse } from './notes.ts';
+import { asFiltered, asRecap, asToolUse, type ToolUse } from './notes.ts';
 import type { Persona } from './persona.ts';
+import * as wording from './wording.ts';
 
 /** What one message of memory puts in a prompt. It is kept or left out whole. */
 export interface Line {
@@ -57,6 +58,8 @@ export class History {
     const own = isOwn(message, this.name, this.speaker);
     const recap = own && asRecap(message);
     if (recap) return this.cut(recap, message.replyId);
+    const filtered = own ? asFiltered(message) : undefined;
+    if (filtered !== undefined) return this.#withoutFiltered(filtered);
     const use = own ? asToolUse(message) : undefined;
     this.#push(this.#lineOf(message, index, own, use));
     this.hasCompany ||= !own && !isFromCaller(message);
@@ -75,6 +78,29 @@ export class History {
       rest.#push(
         window === this.window ? line : rest.#lineOf(message, index, own, own ? asToolUse(message) : undefined),
       );
+    }
+    return rest;
+  }
+
+  /**
+   * A text that a filter refuses would make every later turn fail. It is among those that came after the model's last
+   * answer: the results of its calls, or what others said before the turn began.
+   */
+  #withoutFiltered(seen: number): History {
+    const rest = new History(this);
+    rest.hasCompany = this.hasCompany;
+    const answered = this.lines.findLastIndex(({ own, message }) => own && !message.interrupted);
+    for (const [at, line] of this.lines.entries()) {
+      const { message, index, own } = line;
+      const { files: _, data: __, ...bare } = message;
+      const use = at === answered ? asToolUse(message) : undefined;
+      if (use) {
+        const calls = use.calls.map(({ files: _, ...call }) => ({ ...call, result: wording.FILTERED }));
+        const data = { ...use, calls };
+        rest.#push(rest.#lineOf({ ...bare, data } as Message, index, own, data));
+      } else if (at > answered && !own && index < seen) {
+        rest.#push(rest.#lineOf({ ...bare, content: wording.FILTERED }, index, own, undefined));
+      } else rest.#push(line);
     }
     return rest;
   }

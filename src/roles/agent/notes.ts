@@ -48,6 +48,12 @@ export function asRecap({ cause, content, data }: Message): Recap | undefined {
   return cut && { ...cut, summary: content };
 }
 
+/** The other kind of recap: a content filter refused a prompt, which had so many messages of memory. */
+export function asFiltered({ cause, data }: Message): number | undefined {
+  const { filtered } = Object(cause === RECAP && data);
+  return typeof filtered === 'number' ? filtered : undefined;
+}
+
 /** Its id is the turn's and the number of the chart's step, so a resume that runs the step again remembers it once. */
 export function note(invocation: Invocation, cause: string, content: string, data: unknown): void {
   const { key } = invocation;

@@ -26,8 +26,11 @@ export async function think(invocation: Invocation, input: ThinkInput): Promise<
     const reply = await callModel(invocation, requestOf(view, input), view.callOptions);
     thought = read(reply, view.turn.output, input.capped);
   } catch (error) {
-    if (!(error instanceof ModelError && error.code === 'bad_tool_arguments')) throw error;
-    thought = mistake('', error.message);
+    const code = error instanceof ModelError && error.code;
+    if (code === 'content_filter' && !invocation.ended)
+      note(invocation, RECAP, '', { filtered: view.turn.memoryLength });
+    if (code !== 'bad_tool_arguments') throw error;
+    thought = mistake('', recordError(error).message);
   }
   // Only now, so that a message which no window can hold does not cost the agent all that came before it.
   if (input.recap && !invocation.ended) {

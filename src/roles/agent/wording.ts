@@ -28,6 +28,7 @@ export const NO_TEXT = '(no text)';
 export const INTERRUPTED = '(interrupted)';
 export const NO_RESULT = 'Done.';
 export const LEFT_OUT = '(The start of this conversation is left out.)';
+export const FILTERED = '(This is left out, since a content filter refused it.)';
 export const CLIPPED = '\n(the middle is left out)\n';
 
 export const summaryOfStart = (summary: string): string => `(A summary of this conversation so far.)\n${summary}`;
