@@ -8,9 +8,10 @@ const LOOPBACK = 'localhost,127.0.0.1,[::1],0.0.0.0';
 let loading: Promise<Undici | undefined> | undefined;
 let shared: { settings: string; dispatcher: Dispatcher } | undefined;
 
+const read = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || '';
+
 /** One pool for the process. Its idle connections do not keep the process alive. */
 function dispatcher({ EnvHttpProxyAgent }: Undici): Dispatcher {
-  const read = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || '';
   // As curl does, a proxy may be given with no scheme.
   const proxy = (name: string): string => read(name).replace(/^(?!\w+:\/\/)(?=.)/, 'http://');
   const proxies = {
@@ -38,6 +39,9 @@ async function loadUndici(): Promise<Undici | undefined> {
   try {
     return await import('undici');
   } catch {
+    if (read('https_proxy') || read('http_proxy')) {
+      process.emitWarning('Rolechart may not use the proxy, since this bundle has no `require` to load undici with.');
+    }
     return undefined;
   }
 }

@@ -97,20 +97,25 @@ function whole<Value>(value: Value): Value {
   return Object.fromEntries(Object.entries(value).map(whole)) as Value;
 }
 
+/** Chinese and Japanese have no spaces, and hardly a token has more than three of their characters. */
+const WORD = /[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}]{1,3}|[^\P{L}\p{sc=Han}\p{sc=Hira}\p{sc=Kana}]+|\d+/gu;
 const LEAST_WORDS = 500;
+const LEAST_CONTEXT = 2048;
 /** Only a thumbnail costs less. */
 const LEAST_IMAGE_TOKENS = 50;
 
 /**
  * Ollama cuts a prompt to its context, and ignores an image that its model cannot see, and says nothing of either. Only
- * its count tells, since every word is a token at least.
+ * its count tells, since every word is a token at least, and a context is nearly always a power of two.
  */
 export function countWarning(model: string, request: ModelRequest, counted: number): string | undefined {
-  if (counted === 0 || counted >= estimatePrompt(request)) return undefined;
-  const words = request.messages.reduce((sum, { content }) => sum + (content.match(/\p{L}+|\d+/gu)?.length ?? 0), 0);
+  const estimate = estimatePrompt(request);
+  if (counted === 0 || counted >= estimate) return undefined;
+  const words = request.messages.reduce((sum, { content }) => sum + (content.match(WORD)?.length ?? 0), 0);
   const images = request.messages.flatMap(filesOf).filter(({ mediaType }) => mediaType.startsWith('image/')).length;
   const count = `The server of "${model}" counted ${counted} tokens in a prompt of ${words} words`;
-  if (words >= LEAST_WORDS && counted < words * 0.9) {
+  const fillsAContext = counted >= LEAST_CONTEXT && Number.isInteger(Math.log2(counted)) && counted < estimate * 0.9;
+  if (fillsAContext || (words >= LEAST_WORDS && counted < words * 0.9)) {
     return `${count}, so it has probably cut the prompt. Raise its context length, or give the agent a \`window\`.`;
   }
   if (images === 0 || counted >= words + images * LEAST_IMAGE_TOKENS) return undefined;
