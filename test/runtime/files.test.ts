@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { MAX_FILE_BYTES } from '../../src/runtime/base/files.ts';
 import { toMessage } from '../../src/runtime/base/message.ts';
+import { requestDigest } from '../../src/runtime/base/prompt-files.ts';
 
 const bytes = Buffer.from(Array.from({ length: 200 }, (_, at) => 255 - at));
 const base64 = bytes.toString('base64');
@@ -44,4 +45,12 @@ test.each([
 test('a file at the limit is taken as base64 too', () => {
   const data = Buffer.alloc(MAX_FILE_BYTES, 7).toString('base64');
   expect(filesOf(png(data))[0].data === data).toBe(true);
+});
+
+test('a call is known by the bytes of its files, even if no string could hold them all', () => {
+  const keyOf = (files, count = 1) =>
+    requestDigest({ messages: Array(count).fill({ role: 'user', content: '', files }) });
+  expect(keyOf(filesOf(png(bytes)))).toBe(keyOf(JSON.parse(JSON.stringify(filesOf(png(base64))))));
+  expect(keyOf(filesOf(png(bytes)))).not.toBe(keyOf(filesOf(png(bytes.subarray(1)))));
+  expect(keyOf(filesOf(png(Buffer.alloc(1e6))), 1000)).toHaveLength(32);
 });

@@ -2,6 +2,7 @@ import type { Attachment } from '../../../machines/message.ts';
 import { ModelError } from '../api/errors.ts';
 import type { Model, ModelCallOptions, ModelRequest, PromptMessage } from '../api/model.ts';
 import { describeFile } from './files.ts';
+import { digest } from './json.ts';
 
 const NONE: readonly Attachment[] = [];
 
@@ -9,6 +10,20 @@ export const filesOf = (message: PromptMessage | undefined): readonly Attachment
   (message && message.role !== 'assistant' && message.files) || NONE;
 
 export const hasFiles = ({ messages }: ModelRequest): boolean => messages.some((one) => filesOf(one).length > 0);
+
+const digests = new WeakMap<Attachment, string>();
+
+function fileDigest(file: Attachment): string {
+  if (!digests.has(file)) digests.set(file, digest(JSON.stringify(file)));
+  return digests.get(file) as string;
+}
+
+/** Each file is hashed once: a conversation repeats them all in every call, and together they may not fit in a string. */
+export function requestDigest(request: ModelRequest): string {
+  if (!hasFiles(request)) return digest(JSON.stringify(request));
+  const messages = request.messages.map((message) => ({ ...message, files: filesOf(message).map(fileDigest) }));
+  return digest(JSON.stringify({ ...request, messages }));
+}
 
 /** The place of the message that is being answered, which only rounds of tool calls may follow. */
 const askedAt = ({ messages }: ModelRequest): number =>

@@ -4,11 +4,10 @@ import type { Charge, Model, ModelCallOptions, ModelReply, ModelRequest } from '
 import { withSignal } from '../base/attach.ts';
 import { Bill } from '../base/bill.ts';
 import { limitsCalls, type Reservation } from '../base/budget.ts';
-import { digest } from '../base/json.ts';
 import { takeSchemaWarnings } from '../base/json-schema.ts';
 import { partialJson } from '../base/partial-json.ts';
 import { loadPrice } from '../base/price.ts';
-import { fitFiles } from '../base/prompt-files.ts';
+import { fitFiles, requestDigest } from '../base/prompt-files.ts';
 import { through } from '../env/hooks.ts';
 import { perform } from './effects.ts';
 import type { Invocation } from './invocation.ts';
@@ -79,7 +78,7 @@ export async function callModel(
 
   return perform(caller, {
     kind: 'model',
-    name: session.recorder.kind === 'durable' ? digest(JSON.stringify(request)) : label.action,
+    name: session.recorder.kind === 'durable' ? requestDigest(request) : label.action,
     idempotent: true,
     started(key) {
       admit();
