@@ -5,10 +5,10 @@ import { ModelError, memoryStore } from 'rolechart';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { supportAgent } from '../../examples/support/agents.ts';
 import { supportApp } from '../../examples/support/app.ts';
-import { standIn } from '../../examples/support/stand-in.ts';
+import { pay, standIn } from '../../examples/support/stand-in.ts';
 import { eventually } from '../http/chat/clients.ts';
 import { clientOf, tempDir } from '../http/served.ts';
-import { refundsIn, supportService } from '../http/support-service.ts';
+import { supportService } from '../http/support-service.ts';
 import { deferred, testSystem } from '../support.ts';
 import { launchChromium } from './viewer-browser.ts';
 
@@ -54,16 +54,20 @@ async function tabsOf(url) {
 
 /** The example in this process. `pause` comes before each word of a reply. */
 async function shop({ pause = async () => {}, ...options } = {}) {
-  const dir = tempDir();
+  const paid = [];
   const system = testSystem({ store: memoryStore(), model: standIn(pause), ...options });
-  const { fetch } = supportApp(system, supportAgent(join(dir, 'refunds')), 'staff');
+  const { fetch } = supportApp(
+    system,
+    supportAgent((refund, key) => (refund.dollars > 1000 ? pay(refund, key) : paid.push(refund))),
+    'staff',
+  );
   const server = serve({ fetch, hostname: '127.0.0.1', port: 0 });
   onTestFinished(() => void server.close());
   await once(server, 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;
   const write = (user, content) =>
     clientOf(url).as(user).post('/api/roles/Support/conversations/chat/messages?wait=true', { content });
-  return { system, write, open: await tabsOf(url), paid: () => refundsIn(dir) };
+  return { system, write, open: await tabsOf(url), paid };
 }
 
 /** Lets a reply get so many words further. */
@@ -109,13 +113,13 @@ test('a double click on Approve pays one refund of two', async () => {
   const { open, write, paid } = await shop();
   await write('ada', 'Refund $25 for order 1');
   await write('bob', 'Refund $30 for order 2');
-  const desk = await open('/desk#staff');
+  const desk = await open('/?desk#staff');
   await desk.rows(OPEN, OPEN);
   await clickTwice(desk, desk.button('Approve').first(), () => desk.getByText('1 waiting').waitFor());
   await desk.waitForResponse('/api/waits');
   await desk.rows('Paid.', OPEN);
   await desk.shoot('desk');
-  expect(paid()).toEqual([{ customer: 'ada', order: '1', dollars: 25 }]);
+  expect(paid).toEqual([{ customer: 'ada', order: '1', dollars: 25 }]);
 });
 
 test('two customers in two tabs stay apart, and one may be José', async () => {
@@ -123,26 +127,26 @@ test('two customers in two tabs stay apart, and one may be José', async () => {
   const [jose, bob] = [await open('/?as=José'), await open('/?as=bob')];
   await jose.say('Refund $25 for order 1');
   await bob.say('Hello');
-  await (await open('/desk#staff')).button('Approve').click();
+  await (await open('/?desk#staff')).button('Approve').click();
   await jose.shows('You: Refund $25 for order 1', 'Billing: Refunded $25 for order 1.');
   await bob.shows('You: Hello', GREETING);
-  expect(paid()).toEqual([{ customer: 'José', order: '1', dollars: 25 }]);
+  expect(paid).toEqual([{ customer: 'José', order: '1', dollars: 25 }]);
 });
 
 test('a refund stays on the desk when 100 more chats are opened, and so do theirs', async () => {
   const { open, write } = await shop();
   await write('ada', 'Refund $25 for order 1');
   for (let chat = 0; chat < 101; chat++) await write(`c${chat}`, 'Refund $1 for order 2');
-  const desk = await open('/desk#staff');
+  const desk = await open('/?desk#staff');
   await desk.getByText('102 waiting').waitFor();
-  expect(await desk.locator('.refund').first().textContent()).toContain('$25 to ada');
+  expect(await desk.locator('fieldset').first().textContent()).toContain('$25 to ada');
 });
 
 test('staff are told when another desk was first, and when the payment fails', async () => {
   const { open, write, paid } = await shop();
   await write('ada', 'Refund $25 for order 1');
   await write('bob', 'Refund $5000 for order 2');
-  const [first, late] = [await open('/desk#staff'), await open('/desk#staff')];
+  const [first, late] = [await open('/?desk#staff'), await open('/?desk#staff')];
   await late.rows(OPEN, OPEN);
   // Its next look at the list comes too late.
   await late.route('/api/waits', () => {});
@@ -150,13 +154,10 @@ test('staff are told when another desk was first, and when the payment fails', a
   await first.rows('Paid.', OPEN);
   await late.button('Decline').first().click();
   await late.button('Approve').last().click();
-  await late.rows(
-    'Not done: "approval" already has another answer.',
-    'Not paid: The payment service takes at most $1000.',
-  );
+  await late.rows('Failed: "approval" already has another answer.', 'Not paid: The limit is $1000.');
   await late.shoot('told');
   await first.rows('Paid.', 'Decided elsewhere, or expired.');
-  expect(paid()).toHaveLength(1);
+  expect(paid).toHaveLength(1);
 });
 
 test('messages written while the server is down are pending, outlast a reload, and go in order', async () => {
@@ -235,6 +236,8 @@ test('a reply that fails says so, and its message can be written again', async (
 test('pasted lines are kept, and the log follows a reply only while it is at the end', async () => {
   const { pause, allow } = throttle();
   const page = await (await shop({ pause })).open();
+  // So narrow that the reply grows by some lines.
+  await page.setViewportSize({ width: 260, height: 480 });
   const text = Array.from({ length: 40 }, (_, line) => `line ${line}`).join('\n');
   await page.box.focus();
   await page.keyboard.insertText(text);
@@ -245,11 +248,12 @@ test('pasted lines are kept, and the log follows a reply only while it is at the
   const bottomOf = async (locator) => locator.boundingBox().then(({ y, height }) => Math.round(y + height));
   expect((await first.boundingBox()).height).toBeGreaterThan(40 * 12);
   expect(await bottomOf(last)).toBeLessThanOrEqual(await bottomOf(log));
-  const atEnd = await bottomOf(first);
+  const [atEnd, { height }] = [await bottomOf(first), await last.boundingBox()];
   await log.evaluate((element) => element.scrollBy(0, -200));
   await eventually(async () => expect(await bottomOf(first)).toBe(atEnd + 200));
   allow(99);
   await page.shows(`You: ${text}`, GREETING);
+  expect((await last.boundingBox()).height).toBeGreaterThan(height);
   expect(await bottomOf(first)).toBe(atEnd + 200);
 });
 
@@ -266,8 +270,8 @@ test('a message written while a refund waits is held, and both are answered afte
   await page.shoot('held');
   await stop('SIGKILL');
   await page.getByRole('alert').getByText('Trying again…').waitFor();
-  await supportService(dir, port);
-  await (await open('/desk#staff')).button('Approve').click();
+  const again = await supportService(dir, port);
+  await (await open('/?desk#staff')).button('Approve').click();
   const paid = 'Billing: Refunded $25 for order 1042.';
   await page.shows(
     'You: Refund $25 for order 1042',
@@ -275,5 +279,5 @@ test('a message written while a refund waits is held, and both are answered afte
     'You: Hello?',
     expect.stringMatching(/^Billing: Thanks.*amount\.$/),
   );
-  expect(refundsIn(dir)).toEqual([{ customer: 'ada', order: '1042', dollars: 25 }]);
+  expect(again.paid).toEqual([{ customer: 'ada', order: '1042', dollars: 25 }]);
 });

@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { root } from '../package/compile.ts';
 import { clientOf, tempDir } from './served.ts';
-import { refundsIn, supportService } from './support-service.ts';
+import { supportService } from './support-service.ts';
 
 const CHAT = '/api/roles/Support/conversations/chat';
 
@@ -18,9 +18,10 @@ test('a refund is handed to billing, waits for staff across a restart, and is pa
   expect((await ada.get('/api/waits', { 'x-staff': 'guess' })).status).toBe(401);
   expect((await ada.as('bob').get(CHAT)).body.messages).toEqual([]);
   expect(await before.stop('SIGTERM')).toBe(0);
-  expect(refundsIn(dir)).toEqual([]);
+  expect(before.paid).toEqual([]);
 
-  const api = clientOf((await supportService(dir)).url);
+  const after = await supportService(dir);
+  const api = clientOf(after.url);
   const second = await api.as('ada').events(`${CHAT}/events`, { 'last-event-id': first.lastId });
   const { waits } = (await api.get('/api/waits', { 'x-staff': 'staff' })).body;
   expect(waits).toMatchObject([{ owner: 'ada', id: wait.id }]);
@@ -31,7 +32,8 @@ test('a refund is handed to billing, waits for staff across a restart, and is pa
     from: 'Billing',
     content: expect.stringMatching(/^Refunded \$25/),
   });
-  expect(refundsIn(dir)).toEqual([{ customer: 'ada', order: '1042', dollars: 25 }]);
+  await after.stop('SIGTERM');
+  expect(after.paid).toEqual([{ customer: 'ada', order: '1042', dollars: 25 }]);
 });
 
 test('the page compiles', async () => {

@@ -1,65 +1,60 @@
 import { useEffect, useState } from 'react';
 import { post, request } from './request.ts';
 
-type Asked = { arguments: { order: string; dollars: number } };
-type Refund = { id: string; owner: string; path: string; expiresAt: number; data: Asked };
+type Refund = { id: string; owner: string; path: string; data: { arguments: Record<string, string> }; gone?: true };
 
-async function waiting(from = ''): Promise<Refund[]> {
-  const { waits, after } = await (await request(`/api/waits${from}`)).json();
+async function waiting(query = ''): Promise<Refund[]> {
+  const { waits, after } = await (await request(`/api/waits${query}`)).json();
   return after ? [...waits, ...(await waiting(`?after=${after}`))] : waits;
 }
 
-function Row({ refund: { owner, path, data }, isOpen }: { refund: Refund; isOpen: boolean }) {
-  const [outcome, setOutcome] = useState<{ text: string; mayRetry?: boolean }>();
-  async function decide(value: boolean) {
-    setOutcome({ text: 'Sending…' });
-    try {
-      // With `wait`, the answer comes once the payment has been made, or has failed.
-      const { status, error } = await (await post(`/api${path}&wait=true`, { value })).json();
-      setOutcome({
-        text: !value ? 'Declined.' : status === 'done' ? 'Paid.' : `Not paid: ${error?.message ?? status}`,
-      });
-    } catch (error) {
-      setOutcome({ text: `Not done: ${Object(error).message}`, mayRetry: true });
-    }
+function Row({ owner, path, data, gone }: Refund) {
+  const [outcome, setOutcome] = useState('');
+  function decide(value: boolean) {
+    setOutcome('Sending…');
+    // With `wait`, the response tells how the payment went.
+    post(`/api${path}&wait=true`, { value })
+      .then((response) => response.json())
+      .then(({ error }) => setOutcome(!value ? 'Declined.' : error ? `Not paid: ${error.message}` : 'Paid.'))
+      .catch(({ message }) => setOutcome(`Failed: ${message}`));
   }
-  const disabled = !isOpen || (outcome && !outcome.mayRetry);
-  const state = isOpen ? 'Waiting.' : 'Decided elsewhere, or expired.';
   return (
-    <div className="refund">
+    <fieldset disabled={gone || !/^(Failed|$)/.test(outcome)}>
       <span>
         ${data.arguments.dollars} to {owner}, for order {data.arguments.order}
-        <br />
-        <output>{outcome?.text ?? state}</output>
+        <output>{outcome || (gone ? 'Decided elsewhere, or expired.' : 'Waiting.')}</output>
       </span>
-      <button type="button" disabled={disabled} onClick={() => decide(true)}>
-        Approve
-      </button>
-      <button type="button" disabled={disabled} onClick={() => decide(false)}>
-        Decline
-      </button>
-    </div>
+      <input type="button" value="Approve" onClick={() => decide(true)} />
+      <input type="button" value="Decline" onClick={() => decide(false)} />
+    </fieldset>
   );
 }
 
+// A row never leaves or moves, or the next would slide under the pointer.
+const merged = (old: Refund[], now: Refund[]) => [
+  ...new Map([...old.map((row): Refund => ({ ...row, gone: true })), ...now].map((row) => [row.id, row])).values(),
+];
+
 export function Desk() {
-  const [{ seen, open, trouble }, setState] = useState({ seen: [] as Refund[], open: [] as Refund[], trouble: '' });
+  const [rows, setRows] = useState<Refund[]>([]);
+  const [trouble, setTrouble] = useState('');
   useEffect(() => {
-    // A row never leaves or moves, or the next one would slide under the pointer.
-    const merged = (old: Refund[], now: Refund[]) => [...old, ...now.filter((a) => !old.some((b) => a.id === b.id))];
     const refresh = () =>
       waiting()
-        .then((now) => setState((old) => ({ seen: merged(old.seen, now), open: now, trouble: '' })))
-        .catch(({ message }) => setState((old) => ({ ...old, trouble: message })))
+        .then((now) => setRows((old) => merged(old, now)))
+        .then(
+          () => setTrouble(''),
+          ({ message }) => setTrouble(message),
+        )
         .then(() => setTimeout(refresh, 2000));
     refresh();
   }, []);
   return (
     <>
-      <h2>Refunds: {open.length} waiting</h2>
+      <h2>Refunds: {rows.filter(({ gone }) => !gone).length} waiting</h2>
       <section>
-        {seen.map((row) => (
-          <Row key={row.id} refund={row} isOpen={open.some(({ id }) => id === row.id)} />
+        {rows.map((row) => (
+          <Row key={row.id} {...row} />
         ))}
       </section>
       <p role="alert">{trouble}</p>

@@ -2,4 +2,4 @@ import { createRoot } from 'react-dom/client';
 import { Desk } from './desk.tsx';
 import { Support } from './support.tsx';
 
-createRoot(document.body).render(location.pathname === '/desk' ? <Desk /> : <Support />);
+createRoot(document.body).render(location.search === '?desk' ? <Desk /> : <Support />);

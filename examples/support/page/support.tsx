@@ -8,7 +8,7 @@ const NOTES: Record<string, string> = {
   interrupted: 'Stopped.',
 };
 
-const textOf = ({ parts }: Message) =>
+const textOf = ({ parts = [] }: Partial<Message> = {}) =>
   parts.map((part) => (part.type === 'text' && !part.providerMetadata?.rolechart?.retracted ? part.text : '')).join('');
 
 export function Support() {
@@ -16,7 +16,7 @@ export function Support() {
   const [refusal, setRefusal] = useState('');
   const { messages, unsent, trouble, send, stop } = useSupport((message, why) => {
     setText((since) => `${textOf(message)}\n${since}`.trim());
-    setRefusal(`Not sent: ${why}`);
+    setRefusal(why);
   });
   const submit = () => {
     if (text.trim()) send(text);
@@ -35,11 +35,7 @@ export function Support() {
                 <b>{message.role === 'user' ? 'You' : from}</b>
                 <span>{textOf(message)}</span>
                 <i>{unsent.includes(message) ? 'Waiting to be sent…' : (error?.message ?? NOTES[status])}</i>
-                {error && (
-                  <button type="button" onClick={() => setText(textOf(all[at - 1] as Message))}>
-                    Write again
-                  </button>
-                )}
+                {error && <input type="button" value="Write again" onClick={() => setText(textOf(all[at - 1]))} />}
               </article>
             );
           })}
@@ -58,13 +54,9 @@ export function Support() {
             submit();
           }}
         />
-        {/* Both keep their places, so that the second click of two never lands on the other. */}
-        <button type="button" disabled={!text.trim()} onClick={submit}>
-          Send
-        </button>
-        <button type="button" disabled={!stop} onClick={({ detail }) => detail < 2 && stop?.()}>
-          Stop
-        </button>
+        {/* Both stay, so a second click never lands on the other. */}
+        <input type="button" value="Send" disabled={!text.trim()} onClick={submit} />
+        <input type="button" value="Stop" disabled={!stop} onClick={({ detail }) => detail < 2 && stop?.()} />
       </footer>
     </>
   );

@@ -7,12 +7,12 @@ export type Message = UIMessage<{ status: string; from?: string; error?: { messa
 
 const api = '/api/roles/Support/chat';
 const chat = new Chat<Message>({ id: 'chat', transport: new DefaultChatTransport({ api, fetch: request }) });
-const withStatus = (pattern: RegExp) => chat.messages.find(({ metadata }) => pattern.test(metadata?.status ?? ''));
+const replyThatIs = (status: RegExp) => chat.messages.find(({ metadata }) => status.test(metadata?.status ?? ''));
 const isUnsent = ({ id }: Message) => !chat.messages.some((message) => message.id === id);
 const saved = (): Message[] => JSON.parse(sessionStorage.getItem(customer) ?? '[]');
 let wake = () => {};
 
-/** `useChat`, with an outbox: a message stays there until the server has it, and its id makes it safe to send again. */
+/** `useChat` with an outbox. A message's id makes it safe to send again. */
 export function useSupport(onRefused: (message: Message, why: string) => void) {
   const { messages, status } = useChat({ chat });
   const [outbox, setOutbox] = useState(saved);
@@ -23,42 +23,43 @@ export function useSupport(onRefused: (message: Message, why: string) => void) {
   };
 
   async function catchUp() {
-    chat.messages = (await (await request(`${api}/${chat.id}`)).json()).messages;
+    chat.messages = (await (await request(`${api}/chat`)).json()).messages;
     save(saved().filter(isUnsent));
     setTrouble('');
     const [next] = saved();
     if (next) await chat.sendMessage(next);
-    else if (withStatus(/queued|held|running|waiting/)) await chat.resumeStream();
+    else if (replyThatIs(/queued|held|running|waiting/)) await chat.resumeStream();
     else await new Promise<void>((resolve) => (wake = resolve));
     const { error } = chat;
     chat.clearError();
-    if (next && [409, 413, 422].includes(Object(error).status)) {
+    if (next && [409, 413, 422].includes(Number(error?.cause))) {
       save(saved().slice(1));
-      onRefused(next, Object(error).message);
+      onRefused(next, `Not sent: ${error?.message}`);
     } else if (error && !chat.lastMessage?.metadata?.error) {
-      chat.messages = chat.messages.filter(({ id }) => id !== next?.id || chat.lastMessage?.id !== id);
+      if (chat.lastMessage?.id === next?.id) chat.messages = chat.messages.slice(0, -1);
       throw error;
     }
   }
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: one loop, for as long as the page is open.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: one loop for the page.
   useEffect(() => {
     const loop = (): unknown =>
-      catchUp().then(loop, ({ message }) => setTimeout(loop, 1000, setTrouble(`${message} Trying again…`)));
+      catchUp().then(loop, ({ message }) => {
+        setTrouble(`${message} Trying again…`);
+        setTimeout(loop, 1000);
+      });
     loop();
   }, []);
 
-  // A reply that waits for staff keeps its stream open. Leaving it cancels nothing, and lets the next message out.
+  // Leaving the stream of a reply that waits cancels nothing, and lets the next message out.
   const unsent = outbox.filter(isUnsent);
-  useEffect(() => void (unsent.length > 0 && status === 'streaming' && withStatus(/waiting/) && chat.stop()));
+  useEffect(() => void (unsent[0] && status === 'streaming' && replyThatIs(/waiting/) && chat.stop()));
 
-  const running = withStatus(/running/);
-  const stop =
-    running &&
-    (() => post(`${api}/${chat.id}/stop`, { messageId: running.id }).catch(({ message }) => setTrouble(message)));
+  const messageId = replyThatIs(/running/)?.id;
+  const stop = () => post(`${api}/chat/stop`, { messageId }).catch(({ message }) => setTrouble(message));
   const send = (text: string) => {
     save([...saved(), { id: chat.generateId(), role: 'user', parts: [{ type: 'text', text }] }]);
     wake();
   };
-  return { messages, unsent, trouble, send, stop };
+  return { messages, unsent, trouble, send, stop: messageId ? stop : undefined };
 }
