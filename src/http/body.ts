@@ -1,3 +1,4 @@
+import type { Attachment } from '../../machines/message.ts';
 import { sizeOf, toFiles } from '../runtime/base/files.ts';
 import type { Told } from './conversation.ts';
 import type { Mount } from './mount.ts';
@@ -67,16 +68,24 @@ export function limitsFor(holds: Route['holds'], limits: Limits): Limits {
   return holds ? { ...limits, bodyBytes: limits.bodyBytes + Math.ceil(limits.uploadBytes / 3) * 4 } : limits;
 }
 
-/** A message that came in such a body, with its files checked. */
-export function withinLimits<Given extends Told>(told: Given, { bodyBytes, uploadBytes }: Limits): Given {
-  const files = toFiles(told.files, 'The message');
-  if ((files ?? []).reduce((sum, file) => sum + sizeOf(file), 0) > uploadBytes) {
+/** For a message or an answer that came in such a body. */
+export function refuseLarge(
+  { content, data, files = [] }: { content?: string; data?: unknown; files?: readonly Attachment[] },
+  { bodyBytes, uploadBytes }: Limits,
+): void {
+  if (files.reduce((sum, file) => sum + sizeOf(file), 0) > uploadBytes) {
     throw new Refusal('too_large', `The files of a message may have ${uploadBytes} bytes, and have more.`);
   }
-  if (Buffer.byteLength(JSON.stringify({ content: told.content, data: told.data })) > bodyBytes) {
+  if (Buffer.byteLength(JSON.stringify({ content, data })) > bodyBytes) {
     throw new Refusal('too_large', `A message may have ${bodyBytes} bytes beside its files, and has more.`);
   }
-  return { ...told, files };
+}
+
+/** The message, with its files checked. */
+export function withinLimits<Given extends Told>(given: Given, limits: Limits): Given {
+  const told = { ...given, files: toFiles(given.files, 'The message') };
+  refuseLarge(told, limits);
+  return told;
 }
 
 /** An empty body is `{}`. The framework may have read it already, as bytes, text or JSON. */

@@ -19,10 +19,12 @@ export function refusalOf(error: unknown, service: Service): Response {
 
 type Routed = Pick<Call, 'service' | 'caller' | 'request' | 'param' | 'query' | 'waitUntil'> & {
   readonly mount: Mount;
+  /** The body, if `readJson` has read it already. */
+  readonly json?: unknown;
 };
 
 /** Reads the request of a known caller as the route wants it, and has the route handle it. */
-export async function dispatch(served: Route, { mount, ...routed }: Routed): Promise<Response> {
+export async function dispatch(served: Route, { mount, json, ...routed }: Routed): Promise<Response> {
   const { service, caller, request, query } = routed;
   const limits = limitsFor(served.holds, service.settings.limits);
   let release: (() => void) | undefined;
@@ -36,7 +38,7 @@ export async function dispatch(served: Route, { mount, ...routed }: Routed): Pro
       },
       key: served.keyed && checked(Key, request.headers.get('idempotency-key') ?? undefined, 'Idempotency-Key'),
       query: served.query && checked(served.query, query),
-      body: served.body && checked(served.body, await readJson(request, mount, limits)),
+      body: served.body && checked(served.body, json === undefined ? await readJson(request, mount, limits) : json),
     });
     if (result instanceof Response) return result;
     return served.result ? answer(result, served.status) : new Response(null, { status: 204 });

@@ -3,7 +3,7 @@ import { CancelledError } from '../runtime/api/errors.ts';
 import type { Wait } from '../runtime/api/events.ts';
 import type { Definition, RunRecord } from '../runtime/api/runs.ts';
 import { onAbort } from '../runtime/base/async.ts';
-import { toJson } from '../runtime/base/json.ts';
+import { digest, toJson } from '../runtime/base/json.ts';
 import { notWaiting } from '../runtime/core/waits.ts';
 import type { Command } from '../runtime/journal/entries.ts';
 import { type Batch, follow } from './follow.ts';
@@ -113,11 +113,17 @@ export class Thread<Of extends Definition = Definition> {
       const wait = (earlier?.among ?? history.waits).find(({ id }) => id === waitId);
       if (!wait) throw notWaiting(waitId);
       refuseAnswer(this.visit.caller, wait);
+      const { answered, runs } = this.service;
+      // With no store, the journal has no value to compare.
+      const valueKey = runs.durable ? undefined : digest(JSON.stringify([waitId, value]));
       if (!earlier) {
-        if (key !== undefined) this.service.answered.set(this.id, key, waitId);
-        return this.command({ type: 'answer', waitId, value: toJson(value, 'An answer'), key });
+        if (key !== undefined) answered.set(this.id, key, waitId);
+        await this.command({ type: 'answer', waitId, value: toJson(value, 'An answer'), key });
+        if (valueKey) answered.set(this.id, valueKey, waitId);
+        return;
       }
-      if (isDeepStrictEqual(earlier.value, value) || this.answerWith(key, history)) return;
+      const isSame = valueKey ? this.answerWith(valueKey, history) : isDeepStrictEqual(earlier.value, value);
+      if (isSame || this.answerWith(key, history)) return;
       throw new Refusal('conflict', `"${wait.name}" already has another answer.`);
     });
   }

@@ -195,6 +195,15 @@ describe('files', () => {
     await expect(a2a.send(['Look', picture], { messageId: 'm' })).rejects.toThrow(/another message/);
   });
 
+  test('have the limit of uploads, and text that of bodies', async () => {
+    const api = await served({ agent: echo('A'), limits: { bodyBytes: 500, uploadBytes: 2000 } });
+    const send = async (part, messageId) =>
+      (await api.post('/a2a', requestOf('SendMessage', { message: { messageId, parts: [part] } }), V1)).status;
+    const fileOf = (size) => ({ ...picture, raw: Buffer.alloc(size).toString('base64') });
+    const parts = [fileOf(2000), fileOf(2001), { text: 'x'.repeat(501) }];
+    expect(await Promise.all(parts.map((part, at) => send(part, `m${at}`)))).toEqual([200, 413, 413]);
+  });
+
   test("go into a workflow's folder, and never out of it", async () => {
     const copy = ({ dir }) => writeFileSync(join(dir, 'copy'), readFileSync(join(dir, 'in/a.png')));
     const a2a = await connect(await served({ agent: workflowOf('copy', copy, z.object({ dir: z.string() })) }));

@@ -1,4 +1,5 @@
 import type { Definition } from '../../runtime/api/runs.ts';
+import { refuseLarge } from '../body.ts';
 import type { Answer, History } from '../history.ts';
 import { answerFrom } from '../inputs.ts';
 import type { LatestKeys } from '../latest-keys.ts';
@@ -42,6 +43,7 @@ export function methodsOf(
   /** A message with no task starts one. With one, it answers what that task waits for. */
   async function take({ messageId, contextId, taskId, parts, metadata }: GivenMessage): Promise<Job> {
     const sent = readParts(parts);
+    refuseLarge({ ...sent, content: sent.text }, visit.service.settings.limits);
     if (!taskId) return jobs.start(sent, messageId, contextId);
     const job = await jobs.find(taskId);
     if (contextId && contextId !== job.contextId) throw badField('message.contextId', "is not the task's");

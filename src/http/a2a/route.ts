@@ -83,6 +83,7 @@ export function a2aRoute(agent: Definition): Route {
     aliases: [`${A2A_PATH}/`],
     summary: 'A2A 1.0, over JSON-RPC.',
     body: z.unknown(),
+    holds: 'files',
     result: 'application/json',
     handle: (call) => answer(call, agent, given),
     refuse(error) {

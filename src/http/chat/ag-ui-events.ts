@@ -75,6 +75,14 @@ export const needsSnapshot = ([part, before]: Change): boolean =>
     ? part.state === 'retracted'
     : part.type === 'call' && before?.type === 'call' && JSON.stringify(part.input) !== JSON.stringify(before.input);
 
+/** A run may not finish inside a message, and text may be streaming beside the wait at which it does. */
+export const textEnds = (reply: Reply): object[] =>
+  reply.parts.flatMap((part) =>
+    part.type === 'text' && part.state === 'streaming'
+      ? { type: 'TEXT_MESSAGE_END', messageId: messageIdOf(reply, part) }
+      : [],
+  );
+
 export function* eventsOf(reply: Reply, [part, before]: Change): Generator<object> {
   const messageId = messageIdOf(reply, part);
   if (part.type === 'text') {

@@ -3,7 +3,7 @@ import type { Told } from '../conversation.ts';
 import type { Exchange } from '../history.ts';
 import { checked } from '../problems.ts';
 import { MAX_PAGE } from '../routes/schemas.ts';
-import { eventsOf, interruptOf, needsSnapshot, replyMessages, userMessage } from './ag-ui-events.ts';
+import { eventsOf, interruptOf, needsSnapshot, replyMessages, textEnds, userMessage } from './ag-ui-events.ts';
 import type { Chat } from './chat.ts';
 import type { Failure, Reply } from './reply.ts';
 import { Transcript } from './transcript.ts';
@@ -112,7 +112,7 @@ export async function runAgUi(chat: Chat, body: z.output<typeof AgUiBody>): Prom
       if (changes.some(({ change }) => needsSnapshot(change))) yield [snapshot()];
       const end = endOf(followed.map((exchange) => transcript.replyTo(exchange)));
       if (!end) continue;
-      yield [end];
+      yield [...replies.flatMap(textEnds), end];
       return true;
     }
     return false;

@@ -1,6 +1,6 @@
 import { CancelledError } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
-import { refuseDepth, withinLimits } from '../body.ts';
+import { refuseDepth, refuseLarge, withinLimits } from '../body.ts';
 import { ServedConversation, type Told } from '../conversation.ts';
 import type { Exchange, History } from '../history.ts';
 import { notFound, problemOf, Refusal } from '../problems.ts';
@@ -18,6 +18,7 @@ export class Chat extends ServedConversation {
   /** Resolves with the turn that asked. An answer that comes too late is no error: the turn shows what became of it. */
   async give(waitId: string, value: unknown): Promise<string> {
     refuseDepth(value, this.service.settings.limits.depth, ['answer']);
+    refuseLarge({ data: value }, this.service.settings.limits);
     const { replyId, isOpen, answered } = await this.findWait(waitId);
     if (isOpen || answered) await this.answer(waitId, value);
     return replyId;

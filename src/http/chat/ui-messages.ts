@@ -64,12 +64,18 @@ function* textChunks({ id, text, state }: TextPart, before: TextPart | undefined
     yield { type: 'text-end', id, ...(state === 'retracted' && { providerMetadata: RETRACTED }) };
 }
 
+// Without `providerExecuted`, the client would be asked to run the tool.
+const inputChunk = ({ id: toolCallId, name: toolName, input }: CallPart): object => ({
+  type: 'tool-input-available',
+  toolCallId,
+  toolName,
+  input,
+  providerExecuted: true,
+});
+
 function* callChunks(part: CallPart, before: CallPart | undefined, reply: Reply): Generator<object> {
-  const { id: toolCallId, name: toolName, input, approvalId, outcome } = part;
-  // Or the client would be asked to run the tool.
-  if (!before || input !== before.input) {
-    yield { type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: true };
-  }
+  const { id: toolCallId, input, approvalId, outcome } = part;
+  if (!before || input !== before.input) yield inputChunk(part);
   if (approvalId !== before?.approvalId && (isDenied(part) || reply.waits.some(({ id }) => id === approvalId))) {
     yield { type: 'tool-approval-request', toolCallId, approvalId };
   }
@@ -77,6 +83,22 @@ function* callChunks(part: CallPart, before: CallPart | undefined, reply: Reply)
   if (isDenied(part)) yield { type: 'tool-output-denied', toolCallId };
   else if ('error' in outcome) yield { type: 'tool-output-error', toolCallId, errorText: outcome.error.message };
   else yield { type: 'tool-output-available', toolCallId, output: outcome.output };
+}
+
+/** The last chunks of a response, which may end before its reply does. */
+export function finishChunks(reply: Reply): object[] {
+  const { parts, waits, asksCaller, capped, status } = reply;
+  // The client would send these approvals again without end, as long as it holds them to be the calls' latest news.
+  const approved = parts.filter(
+    (part): part is CallPart =>
+      part.type === 'call' && !!part.approvalId && !part.outcome && !waits.some(({ id }) => id === part.approvalId),
+  );
+  const finishReason = capped === 'tokens' ? 'length' : status === 'replied' ? 'stop' : 'other';
+  return [
+    ...approved.map(inputChunk),
+    { type: 'finish-step' },
+    { type: 'finish', finishReason: asksCaller ? 'tool-calls' : finishReason },
+  ];
 }
 
 /** Gives the chunks for each change of one reply, in one response. */

@@ -4,7 +4,7 @@ import { badField, checked, notFound } from '../problems.ts';
 import type { Paged, Tail } from '../tail.ts';
 import type { Chat } from './chat.ts';
 import { Transcript } from './transcript.ts';
-import { assistantMessage, chunker, metadataOf, userMessage } from './ui-messages.ts';
+import { assistantMessage, chunker, finishChunks, metadataOf, userMessage } from './ui-messages.ts';
 
 /** Of the messages, only one is ever read. Other fields are the app's own. */
 export const UseChatBody = z.object({
@@ -109,13 +109,8 @@ function stream(chat: Chat, tail: Tail, replyId: string, seen?: number): Respons
       told = news;
       yield chunks;
       if (reply.error) yield [FORMAT.fail(reply.error)];
-      else if (reply.ended || reply.asksCaller || transcript.isHeld(reply)) {
-        const finishReason = reply.capped === 'tokens' ? 'length' : reply.status === 'replied' ? 'stop' : 'other';
-        yield [
-          { type: 'finish-step' },
-          { type: 'finish', finishReason: reply.asksCaller ? 'tool-calls' : finishReason },
-        ];
-      } else continue;
+      else if (reply.ended || reply.asksCaller || transcript.isHeld(reply)) yield finishChunks(reply);
+      else continue;
       return true;
     }
     return false;

@@ -2,7 +2,7 @@ import { agent, ModelError, memoryStore } from 'rolechart';
 import { chatResponse, conversationId } from 'rolechart/http';
 import { scripted } from 'rolechart/testing';
 import { afterEach, expect, test, vi } from 'vitest';
-import { actor, testSystem } from '../../support.ts';
+import { actor, deferred, never, settle, testSystem } from '../../support.ts';
 import { byHeader, served, slowTalker } from '../served.ts';
 import { agUiClient, clerk, eventually, PIXEL } from './clients.ts';
 
@@ -128,6 +128,38 @@ test('text that turns out not to be the reply is taken back', async () => {
   gate.resolve();
   await running;
   expect(client.lines()).toEqual(['user: Count.', 'assistant: No.']);
+});
+
+test('text that streams beside a wait is ended before the run is', async () => {
+  const [heard, streamed] = [deferred(), deferred()];
+  const model = scripted(({ messages }, { stream }) => {
+    stream(messages.at(-1).content);
+    if (messages.at(-1).content === 'first') return heard.then(() => 'first');
+    streamed.resolve();
+    return never();
+  });
+  const role = actor(
+    'A',
+    ({ model, wait }) =>
+      model.text('first').then(() => Promise.all([wait('go'), settle().then(() => model.text('second'))])),
+    { model },
+  );
+  const system = testSystem();
+  // A slow reader, which gets the wait and the second text at once.
+  async function fetch(url, init) {
+    const response = await chatResponse(new Request(url, init), { system, role, caller: { owner: 'ada' } });
+    const chunks = [];
+    for await (const chunk of response.body) {
+      chunks.push(chunk);
+      if (!Buffer.from(chunk).includes('"delta":"first"')) continue;
+      heard.resolve();
+      await streamed.then(settle);
+    }
+    return new Response(Buffer.concat(chunks), response);
+  }
+  const client = agUiClient('http://app/agent', { fetch });
+  await client.say('Go.');
+  expect(client.events.slice(-2)).toMatchObject([{ type: 'TEXT_MESSAGE_END' }, { type: 'RUN_FINISHED' }]);
 });
 
 test('a failure, and a server that closes, are each a RUN_ERROR', async () => {

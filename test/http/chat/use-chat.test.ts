@@ -112,6 +112,24 @@ describe.each(VERSIONS)('%s', (_, sdk) => {
     expect(outline(chat.lastMessage)).toEqual(['tool-ask output-available', 'data-wait answered', 'Result: red']);
   });
 
+  test('a tool that asks again after its approval makes no loop of requests', async () => {
+    const { role } = clerk({ run: (_, { wait }) => wait('code') });
+    const { chat } = await start(role, { limits: { bodyBytes: 100 } });
+    await chat.sendMessage({ text: 'pay a' });
+    await chat.addToolApprovalResponse({ id: approvalsOf(chat)[0].approval.id, approved: true });
+    const asking = ['One moment.', 'tool-pay input-available', 'data-wait open'];
+    await eventually(() => expect([chat.status, outline(chat.lastMessage)]).toEqual(['ready', asking]));
+    const { id } = chat.lastMessage.parts.at(-1);
+    await chat.sendMessage(undefined, { body: { answers: { [id]: 'x'.repeat(101) } } });
+    expect(JSON.parse(chat.error.message).code).toBe('too_large');
+    await chat.sendMessage(undefined, { body: { answers: { [id]: '1234' } } });
+    expect(outline(chat.lastMessage).slice(1)).toEqual([
+      'tool-pay output-available',
+      'data-wait answered',
+      'Result: 1234',
+    ]);
+  });
+
   test('what waits for staff keeps the stream open, and a customer can neither approve it nor take it back', async () => {
     const { role, paid } = clerk();
     const { chat, api, path, conversation } = await start(role, asCustomer);
@@ -253,6 +271,21 @@ test('a request that is sent again gives the same reply, and takes no new turn',
   expect([(await send('Ho')).status, prompts.length]).toEqual([409, 1]);
 });
 
+test('with no store too, an approval that is sent again changes nothing, and another answer is a conflict', async () => {
+  const [{ role, paid }, system] = [clerk(), testSystem()];
+  const request = new Request('http://app/chat', { method: 'POST', headers: { 'content-type': 'application/json' } });
+  const send = (body) => chatResponse(request, { system, role, caller: { owner: 'ada', mayAnswer: true }, body });
+  await (await send(userSays('m', 'pay a'))).text();
+  const [{ wait }] = (await system.waits()).waits;
+  const statuses = [];
+  for (const approved of [true, true, false]) {
+    const parts = [{ type: 'tool-pay', state: 'approval-responded', approval: { id: wait.id, approved } }];
+    const response = await send({ id: 'c', message: { id: wait.replyId, role: 'assistant', parts } });
+    statuses.push(await response.text().then(() => response.status));
+  }
+  expect([statuses, paid]).toEqual([[200, 200, 409], ['a']]);
+});
+
 test.each([
   [{ id: 'c' }, 'messages'],
   [{ ...userSays('m', 'x'), id: 'a/b' }, 'id'],
@@ -277,5 +310,8 @@ test('chatResponse refuses a request with no caller, and gives waitUntil the tur
   gate.resolve();
   await work[0];
   expect(contents(await system.open(role, conversationId(role, 'ada', 'c')).memory())).toContain('one two three');
-  expect((await chatResponse(post('/c/stop'), { ...options, body: {} })).status).toBe(204);
+  expect(
+    (await chatResponse(new Request('http://app/chat/c/stop', { method: 'POST' }), { ...options, body: undefined }))
+      .status,
+  ).toBe(204);
 });
