@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { limitsFor, readJson } from './body.ts';
 import type { Mount } from './mount.ts';
-import { checked, problemHeaders, problemOf } from './problems.ts';
+import { checked, isServersFault, problemHeaders, problemOf } from './problems.ts';
 import type { Call, Route } from './route.ts';
 import type { Service } from './service.ts';
 
@@ -13,7 +13,7 @@ export const answer = (value: unknown, status = 200, headers?: object): Response
 
 export function refusalOf(error: unknown, service: Service): Response {
   const { status, body } = problemOf(error);
-  if (status === 500) service.warn('A request failed.', error);
+  if (isServersFault({ status, body })) service.warn('A request failed.', error);
   return answer(body, status, problemHeaders(status));
 }
 

@@ -20,6 +20,7 @@ const STATUS_BY_CODE = new Map([
   ['forbidden', 403],
   ['not_found', 404],
   ['conflict', 409],
+  ['chart_changed', 409],
   ['too_large', 413],
   ['unsupported_type', 415],
   ['invalid_input', 422],
@@ -73,11 +74,14 @@ const MODEL_CODES: readonly string[] = [
   ...(['missing_key', 'auth', 'quota', 'rate_limit', 'unknown_model', 'context_length', 'content_filter'] as const),
   ...(['bad_request', 'bad_tool_arguments', 'connection', 'timeout', 'incomplete', 'empty', 'server'] as const),
 ] satisfies ModelErrorCode[];
-const SERVER_CODES = ['crash', 'gave_up', 'store', 'lease_lost', 'chart_changed', 'in_doubt', 'git'];
+const SERVER_CODES = ['crash', 'gave_up', 'store', 'lease_lost', 'in_doubt', 'git'];
+
+const STRANDED = "The server's code has changed, and cannot go on with this. It can be read, cancelled and deleted.";
 
 /** Any other message may hold an address, a query or a key, and is for the server's log alone. */
 export function publicError({ name, message, code = 'internal' }: ErrorRecord): { code: string; message: string } {
   if (code === 'unsupported_file') return { code, message: 'The model cannot take a file of this message.' };
+  if (code === 'chart_changed') return { code, message: STRANDED };
   if (MODEL_CODES.includes(code)) return { code, message: `The model gave no usable answer (${code}).` };
   const isServers = SERVER_CODES.includes(code);
   if (SPOKEN.includes(name) && !isServers) return { code, message: message.slice(0, MAX_MESSAGE) };
@@ -89,6 +93,10 @@ export function problemOf(error: unknown): { status: number; body: Problem } {
   const fields = error instanceof Refusal ? error.fields : undefined;
   return { status: STATUS_BY_CODE.get(code) ?? 500, body: { code, message, fields } };
 }
+
+/** Whether the cause belongs in the server's log, since the caller is not told it. */
+export const isServersFault = ({ status, body }: ReturnType<typeof problemOf>): boolean =>
+  status === 500 || body.code === 'chart_changed';
 
 export function problemHeaders(status: number): Record<string, string> {
   if (status === 401) return { 'WWW-Authenticate': 'Bearer' };

@@ -1,8 +1,8 @@
 import { memoryStore, role, workflow } from 'rolechart';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { setup } from 'xstate';
 import { contents } from '../support.ts';
-import { byHeader, publish, served } from './served.ts';
+import { byHeader, publish, sendMessage, served, TASKS } from './served.ts';
 
 const CHAT = '/roles/Asker/conversations/c';
 const asker = (action) => role({ name: 'Asker', actions: { [action]: { on: [], run: ({ wait }) => wait('colour') } } });
@@ -12,40 +12,66 @@ const changed = workflow({
   machine: setup({}).createMachine({ initial: 'other', states: { other: {} } }),
 });
 
-/** Work that waits, and a server whose charts no longer fit it. */
-async function stranded() {
+/** Work that waits, begun by Agent Protocol or A2A with that agent, and a server whose charts no longer fit it. */
+async function stranded(kind, limits?) {
   const store = memoryStore();
-  const before = await served({ serve: [asker('Old')], agent: publish, store });
-  const run = (await before.post('/workflows/publish/runs?wait=true', { input: { topic: 't' } })).body;
-  const turn = (await before.post(`${CHAT}/messages?wait=true`, { content: 'Hi' })).body;
+  const serving = (role, flow) => served({ serve: [role, flow], agent: kind === 'role' ? role : flow, store, limits });
+  const before = await serving(asker('Old'), publish);
+  const { task_id: id } = (await before.post(TASKS, { input: 't' })).body;
+  const step = (await before.post(`${TASKS}/${id}/steps`, {})).body;
   await before.server.close({ drainMs: 0 });
-  const api = await served({ serve: [asker('New')], agent: changed, store });
-  const answer = await api.post(`/runs/${run.id}/waits/${run.waits[0].id}`, { value: 'Title' });
-  expect(answer.body.code).toBe('chart_changed');
-  expect((await api.post(`${CHAT}/waits/${turn.waits[0].id}`, { value: 'red' })).body.code).toBe('chart_changed');
-  const a2a = async (method) => {
-    const call = { jsonrpc: '2.0', id: 1, method, params: { id: run.id } };
-    return (await api.post('/a2a', call, { 'a2a-version': '1.0' })).body.result?.status.state;
-  };
-  return { api, run, turn, a2a };
+  const api = await serving(asker('New'), changed);
+  const taskId = kind === 'role' ? `${id}:${step.step_id}` : id;
+  const a2a = async (method, params = { id: taskId }) =>
+    (await api.post('/a2a', { jsonrpc: '2.0', id: 1, method, params }, { 'a2a-version': '1.0' })).body;
+  const path = kind === 'role' ? `/roles/Asker/conversations/${id}` : `/runs/${id}`;
+  return { api, id, taskId, a2a, path, wait: step.additional_output.waits[0] };
 }
 
-test('stranded work can be read and listed', async () => {
-  const { api, run, a2a } = await stranded();
-  expect((await api.get(`/runs/${run.id}?wait=true`)).body).toEqual(run);
-  expect((await api.get('/runs')).body.runs).toMatchObject([{ id: run.id }]);
-  expect((await api.get('/roles/Asker/conversations')).body.total).toBe(1);
-  for (const path of [CHAT, `${CHAT}/messages`]) expect(contents((await api.get(path)).body.messages)).toEqual(['Hi']);
-  expect((await api.get('/roles/Asker/chat/c')).body.messages[1].metadata.status).toBe('waiting');
-  expect((await api.get('/waits')).body.waits).toHaveLength(2);
-  expect((await (await api.events(`${CHAT}/events`)).until('wait.opened')).at(-1).wait.name).toBe('colour');
-  expect(await a2a('GetTask')).toBe('TASK_STATE_INPUT_REQUIRED');
+const STRANDED = { status: 409, body: { code: 'chart_changed', message: expect.stringContaining('cancelled') } };
+
+describe.each(['role', 'workflow'])('the stranded work of a %s', (kind) => {
+  test('takes no answer, and says why', async () => {
+    const { api, id, taskId, path, wait } = await stranded(kind);
+    expect(await api.post(`${path}/waits/${wait.id}`, { value: 'Title' })).toMatchObject(STRANDED);
+    expect(await api.post(`${TASKS}/${id}/steps`, { input: 'Title' })).toMatchObject(STRANDED);
+    expect((await sendMessage(api, 'Title', { taskId })).body.error).toMatchObject({
+      code: -32004,
+      message: STRANDED.body.message,
+    });
+  });
+
+  test('can be read and listed', async () => {
+    const { api, id, a2a, path, wait } = await stranded(kind);
+    await api.post(`${path}/waits/${wait.id}`, { value: 'Title' });
+    expect((await api.get(`${path}?wait=true`)).body.waits).toEqual([wait]);
+    expect((await api.get(path.replace(/\/[^/]+$/, ''))).body.total).toBe(1);
+    expect((await api.get('/waits')).body.waits).toMatchObject([wait]);
+    expect((await (await api.events(`${path}/events`)).until('wait.opened')).at(-1).wait).toEqual(wait);
+    expect((await api.get(TASKS)).body.tasks).toMatchObject([{ task_id: id }]);
+    expect((await api.get(`${TASKS}/${id}/steps`)).body.steps).toMatchObject([
+      { additional_output: { waits: [wait] } },
+    ]);
+    expect((await a2a('GetTask')).result.status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+    expect((await a2a('ListTasks', {})).result.totalSize).toBe(1);
+  });
+
+  test('can be deleted', async () => {
+    const { api, path } = await stranded(kind);
+    expect((await api.delete(path)).status).toBe(204);
+    expect([(await api.system.list()).total, (await api.get('/waits')).body.waits]).toEqual([0, []]);
+  });
 });
 
-test('stranded work can be deleted', async () => {
-  const { api, run } = await stranded();
-  for (const path of [`/runs/${run.id}`, CHAT]) expect((await api.delete(path)).status).toBe(204);
-  expect([(await api.system.list()).total, (await api.get('/waits')).body.waits]).toEqual([0, []]);
+test('a stranded chat shows its history, and refuses a message', async () => {
+  const { api, id } = await stranded('role');
+  expect((await api.get(`/roles/Asker/chat/${id}`)).body.messages[1].metadata.status).toBe('waiting');
+  expect(contents((await api.get(`/roles/Asker/conversations/${id}/messages`)).body.messages)).toEqual(['t']);
+  const message = { id: 'm', role: 'user', content: 'Hi', parts: [{ type: 'text', text: 'Hi' }] };
+  expect(await api.post('/roles/Asker/chat', { id, message })).toMatchObject(STRANDED);
+  expect(await api.post('/roles/Asker/ag-ui', { threadId: id, runId: 'r', messages: [message] })).toMatchObject(
+    STRANDED,
+  );
 });
 
 test('a caller deletes only its own, and only with mayDelete', async () => {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Definition } from '../../runtime/api/runs.ts';
 import { onAbort } from '../../runtime/base/async.ts';
 import { LatestKeys } from '../latest-keys.ts';
-import { problemHeaders, problemOf, Refusal } from '../problems.ts';
+import { isServersFault, problemHeaders, problemOf, Refusal } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { eventStream, frame } from '../sse.ts';
 import { A2A_PATH, A2A_VERSION } from './card.ts';
@@ -42,9 +42,9 @@ async function answer(call: Call, agent: Definition, given: GivenAnswers): Promi
   const failure = (thrown: unknown): { status: number; value: object } => {
     if (thrown instanceof RpcError) return { status: 200, value: { ...envelope, error: thrown } };
     const { status, body: problem } = problemOf(thrown);
-    const reason = REASONS.get(status);
+    if (isServersFault({ status, body: problem })) service.warn('A request failed.', thrown);
+    const reason = problem.code === 'chart_changed' ? 'UNSUPPORTED_OPERATION' : REASONS.get(status);
     if (reason) return failure(new RpcError(reason, problem.message));
-    if (status === 500) service.warn('A request failed.', thrown);
     return { status, value: { ...envelope, error: { code: INTERNAL_ERROR, message: problem.message } } };
   };
 

@@ -3,7 +3,7 @@ import type { Wait } from '../../runtime/api/events.ts';
 import { refuseDepth, refuseLarge, withinLimits } from '../body.ts';
 import { ServedConversation, type Told } from '../conversation.ts';
 import type { Exchange, History } from '../history.ts';
-import { notFound, problemOf, Refusal } from '../problems.ts';
+import { isServersFault, notFound, problemOf, Refusal } from '../problems.ts';
 import { eventStream, frame } from '../sse.ts';
 import type { Failure } from './reply.ts';
 
@@ -54,7 +54,8 @@ export class Chat extends ServedConversation {
         if (!next.value) throw new CancelledError('stopped', 'The server is closing. The reply goes on: rejoin it.');
       } catch (error) {
         const { status, body } = problemOf(error);
-        if (status === 500 && !(error instanceof CancelledError)) service.warn('A chat stream failed.', error);
+        if (isServersFault({ status, body }) && !(error instanceof CancelledError))
+          service.warn('A chat stream failed.', error);
         yield frame(fail(body));
       } finally {
         await source.return(false);
