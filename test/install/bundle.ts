@@ -6,6 +6,8 @@ import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import { mockServer, refuses } from '../model/server.ts';
 
+export const SQLITE_DRIVER = '@photostructure/sqlite';
+
 /** Bundles and minifies a copy of server.ts, and runs it where there is no package at all. */
 export async function expectBundleToWork(entry, format, options = {}) {
   const cwd = mkdtempSync(join(tmpdir(), 'rolechart-bundle-'));

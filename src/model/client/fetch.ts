@@ -33,9 +33,12 @@ function dispatcher({ EnvHttpProxyAgent }: Undici): Dispatcher {
   return shared.dispatcher;
 }
 
-/** Bun puts a stub in its place, and in an ES bundle with no `require` it cannot load. Those use their own fetch. */
+/**
+ * Bun puts a stub in its place, under Deno its streams stall, and in an ES bundle with no `require` it cannot load.
+ * Those use their own fetch.
+ */
 async function loadUndici(): Promise<Undici | undefined> {
-  if (process.versions.bun) return undefined;
+  if (process.versions.bun || process.versions.deno) return undefined;
   try {
     return await import('undici');
   } catch {
