@@ -6,6 +6,7 @@ import { onAbort } from '../runtime/base/async.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
 import { notWaiting } from '../runtime/core/waits.ts';
 import type { Command } from '../runtime/journal/entries.ts';
+import { answerId } from '../runtime/store/journal-index.ts';
 import { type Batch, follow } from './follow.ts';
 import { mayAnswer, refuseAnswer } from './guard.ts';
 import { type Answer, History } from './history.ts';
@@ -99,6 +100,14 @@ export class Thread<Of extends Definition = Definition> {
     if (key === undefined) return undefined;
     const waitId = this.service.answered.get(this.id, key);
     return answers.find((answer) => answer.key === key || answer.waitId === waitId);
+  }
+
+  /** Whether a message or an answer has come with that key. It reads no journal. */
+  async hasHad(key: string): Promise<boolean> {
+    if (!(await this.record())) return false;
+    const { runs, answered } = this.service;
+    const cursors = await Promise.all([key, answerId(key)].map((id) => runs.store.locate(this.id, id)));
+    return cursors.some((cursor) => cursor !== undefined) || answered.get(this.id, key) !== undefined;
   }
 
   mayAnswer(wait: Wait): boolean {

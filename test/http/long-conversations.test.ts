@@ -5,9 +5,20 @@ import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
 import { actor, contents } from '../support.ts';
 import { clerk, PIXEL } from './chat/clients.ts';
-import { sendMessage, served } from './served.ts';
+import { sendMessage, served, TASKS } from './served.ts';
 
 const PATH = '/roles/Clerk/conversations/c';
+
+function countReads(store) {
+  let count = 0;
+  const { read } = store;
+  store.read = async (...given) => {
+    const found = await read(...given);
+    count += found.length;
+    return found;
+  };
+  return () => count;
+}
 
 test('a turn, a repeat, an answer and a page read as much of a long conversation as of a short one', async () => {
   async function entriesRead(turns) {
@@ -15,13 +26,7 @@ test('a turn, a repeat, an answer and a page read as much of a long conversation
     const api = await served({ agent: role, store });
     const conversation = api.system.open(role, conversationId(role, 'default', 'c'), { owner: 'default' });
     for (let turn = 0; turn < turns; turn++) await conversation.ask('x');
-    let count = 0;
-    const { read } = store;
-    store.read = async (...given) => {
-      const found = await read(...given);
-      count += found.length;
-      return found;
-    };
+    const counted = countReads(store);
     const send = () => api.post(`${PATH}/messages?wait=true`, { content: 'pay a' }, { 'idempotency-key': 'k' });
     const { waits } = (await send()).body;
     await api.post(`${PATH}/waits/${waits[0].id}`, { value: true });
@@ -31,10 +36,27 @@ test('a turn, a repeat, an answer and a page read as much of a long conversation
     expect((await api.get(`${PATH}/messages?limit=2`)).body.messages).toHaveLength(4);
     expect((await api.get('/roles/Clerk/chat/c?limit=2')).body.messages).toHaveLength(4);
     expect((await sendMessage(api, 'Hi', { contextId: 'c' })).body.result.task.history).toHaveLength(2);
-    return count;
+    return counted();
   }
   const [short, long] = [await entriesRead(30), await entriesRead(300)];
   expect(long).toBeLessThan(short * 1.5);
+});
+
+test('nor does a step with a key, or an AG-UI run, read more', async () => {
+  async function entriesRead(turns) {
+    const [{ role }, store] = [clerk(), memoryStore()];
+    const api = await served({ agent: role, store });
+    const { task_id: id } = (await api.post(TASKS)).body;
+    const conversation = api.system.open(role, conversationId(role, 'default', id), { owner: 'default' });
+    for (let turn = 0; turn < turns; turn++) await conversation.ask('x');
+    const counted = countReads(store);
+    const step = await api.post(`${TASKS}/${id}/steps`, { input: 'Hi' }, { 'idempotency-key': 'k' });
+    expect(step.body.output).toContain('to Hi');
+    const messages = [{ id: 'm', role: 'user', content: 'Ho' }];
+    expect((await api.post('/roles/Clerk/ag-ui', { threadId: id, runId: 'r', messages })).body).toContain('to Ho');
+    return counted();
+  }
+  expect(await entriesRead(300)).toBeLessThan((await entriesRead(30)) * 1.5);
 });
 
 test('the pages add up to the conversation, however its turns overlap', async () => {

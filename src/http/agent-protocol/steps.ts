@@ -101,8 +101,8 @@ export function roleSteps(visit: Visit, role: Role, taskId: string, task: Reques
     list: async () => stepsIn(await conversation.history()),
     async take(given, key) {
       visit.holdOpen();
-      // A key may be that of any earlier step or answer.
-      const known = key === undefined ? (await conversation.tail()).history : await conversation.history();
+      const isRepeat = key !== undefined && (await conversation.hasHad(key));
+      const known = isRepeat ? await conversation.history() : (await conversation.tail()).history;
       const replyId = await begin(known, given, key);
       return stepsIn(await conversation.rested(replyId)).find(({ step_id }) => step_id === replyId) as Progress;
     },

@@ -21,9 +21,12 @@ export interface WaitChanges {
   readonly closesAll: boolean;
 }
 
+/** What `locate` knows the key of an answer by. Callers choose both it and the ids of messages. */
+export const answerId = (key: string): string => `answer ${key}`;
+
 /** What a store finds without reading a journal, gathered from one commit or from all of them. */
 export class JournalIndex {
-  /** Where each id of a turn or a message first stands. */
+  /** Where each id of a turn or a message, or key of an answer, first stands. */
   readonly ids = new Map<string, number>();
   readonly #ofWaits: Entry[] = [];
   /** Of the last entry. */
@@ -45,6 +48,7 @@ export class JournalIndex {
         this.#ofWaits.push({ type, cursor, replyId } as Entry);
       } else if (type === 'wait.opened' || type === 'wait.closed' || type === 'run.resumed') {
         this.#ofWaits.push(entry);
+        this.#place(entry.private?.answerKey && answerId(entry.private.answerKey));
         this.voids ||= Boolean(entry.private?.voids?.length);
       }
     }

@@ -54,7 +54,7 @@ export interface Store {
   range(runId: string, range: Range): Promise<readonly Entry[]>;
   /**
    * The cursor of the first `turn.queued` whose reply or message has this id, or `note.remembered` whose message has.
-   * An entry that was taken back counts too.
+   * Or of the `wait.closed` whose key has this `answerId`. An entry that was taken back counts too.
    */
   locate(runId: string, id: string): Promise<number | undefined>;
   /** The last that was committed. A fork begins with none. */
