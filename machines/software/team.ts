@@ -72,6 +72,7 @@ export const softwareTeamMachine = setup({
     askAboutFailing: stub<boolean, Work>(),
     /** A yes, a no, or what is to be different. */
     confirm: stub<boolean | string, Changes>(),
+    diffAgain: stub<Changes, Work>(),
     commit: stub<Commit, Delivery>(),
   },
   guards: {
@@ -84,6 +85,7 @@ export const softwareTeamMachine = setup({
     isYes: (_, answer: boolean | string) => answer === true,
     isFeedback: (_, answer: boolean | string) => typeof answer === 'string',
     needsConfirming: ({ context }) => context.work.project.confirm === true && context.changes.changed.length > 0,
+    isAsApproved: ({ context }, { diff }: Changes) => diff === context.changes.diff,
     isToBeCommitted: ({ context }) => context.work.project.commit !== false,
   },
   actions: {
@@ -205,13 +207,27 @@ export const softwareTeamMachine = setup({
             src: 'confirm',
             input: ({ context }) => context.changes,
             onDone: [
-              { guard: { type: 'isYes', params: outputIn }, target: 'approved' },
+              { guard: { type: 'isYes', params: outputIn }, target: 'comparing' },
               {
                 guard: { type: 'isFeedback', params: outputIn },
                 target: '#softwareTeam.working',
                 actions: { type: 'noteFeedback', params: outputIn },
               },
               { target: '#softwareTeam.failed', actions: 'noteDeclined' },
+            ],
+            onError: failing,
+          },
+        },
+        comparing: {
+          description:
+            'A yes holds for the diff that was shown. If a file was saved meanwhile, the user is asked again.',
+          invoke: {
+            id: 'diffAgain',
+            src: 'diffAgain',
+            input: ({ context }) => context.work,
+            onDone: [
+              { guard: { type: 'isAsApproved', params: outputIn }, target: 'approved' },
+              { target: 'confirming', actions: { type: 'noteChanges', params: outputIn } },
             ],
             onError: failing,
           },

@@ -88,6 +88,8 @@ export interface Project extends Partial<Rules> {
   /** Files that the documents listed before the run, and that were not there. */
   unwritten?: readonly string[];
   dir: string;
+  /** The real folder, where `dir` is a copy of its old code. */
+  origin?: string;
   job: Job;
   only?: readonly string[];
   /** The id of the documents that the run writes or revises. `null` in a repository that has none. */
@@ -131,6 +133,8 @@ export interface Work {
   baseline?: Readonly<Record<string, Baseline>>;
   /** The Engineer's word that the tests which failed before have nothing to do with the request. */
   unrelated?: boolean;
+  /** Whether the Engineer has seen the tests fail, by its tool. */
+  sawFailure?: boolean;
   /** Existing tests that the run has changed. */
   testsChanged?: readonly string[];
   /** Tests that QA wrote, which the Engineer may not touch. */
@@ -158,6 +162,8 @@ export interface Baseline {
   passed: boolean;
   /** The failed tests, if the runner's report names them all. */
   failures?: readonly string[];
+  /** A few lines of the output on why it failed. */
+  reason?: string;
 }
 
 export const failedBefore = ({ baseline = {} }: Work): string[] =>

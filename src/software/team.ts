@@ -15,7 +15,7 @@ import { workflow } from '../workflows/workflow.ts';
 import { beginRun, readTasksAndWarn } from './actions/begin.ts';
 import { commit } from './actions/commit.ts';
 import { withDiskErrors } from './actions/common.ts';
-import { acceptFailing, askAboutFailing, confirm, findChanges } from './actions/deliver.ts';
+import { acceptFailing, askAboutFailing, changesOf, confirm, findChanges } from './actions/deliver.ts';
 import { findCode, surveyCode } from './actions/find-code.ts';
 import { briefEngineer, callModel, checkPlan, runNextTool } from './actions/investigate.ts';
 import { planFromSurvey } from './actions/plan-change.ts';
@@ -142,6 +142,7 @@ export function softwareTeam(options: SoftwareTeamOptions = {}): Team<TestVerdic
         askAboutFailing: safeStep(askAboutFailing(accepted)),
         acceptFailing: safeStep(acceptFailing(accepted)),
         confirm: safeStep(confirm),
+        diffAgain: safeStep(changesOf),
         commit: safeStep(commit),
       },
     }),

@@ -109,3 +109,39 @@ test('an undone build leaves an empty repository', async () => {
   await (await undoable(start({ dir, job: 'build', request: 'A game' }, DOCUMENTS)))();
   expect([readdirSync(dir), git(dir, 'status', '--porcelain')]).toEqual([['.git'], '']);
 });
+
+test('a file that is saved while its diff waits for a yes is shown again', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  const { result, system, waits } = fix(dir, { confirm: true }, undefined, { diff: 'yes' });
+  system.events$.subscribe(({ type }) => type === 'wait.opened' && write(dir, { 'lib/new.py': 'x = 2\n' }));
+  expect((await result).diff).toContain('+x = 2');
+  expect(waits.map(({ data }) => /\+x = (\d)/.exec(data.diff)[1])).toEqual(['1', '2']);
+});
+
+test('the run says when lines that the user saved after its own go into the commit', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  const { result, said } = fix(dir, {}, [
+    calling(MEND, NEW),
+    () => {
+      write(dir, { 'lib/new.py': '# mine\n' });
+      return finished();
+    },
+  ]);
+  await result;
+  expect(said()).toMatch(/Your own uncommitted lines .*\nlib\/new\.py$/);
+});
+
+test("a check and a hook that reformat files are not taken for the user's edits", async () => {
+  const dir = repository({ 'sum.py': `${SUM}x=1\n` });
+  write(dir, { '.git/hooks/pre-commit': '#!/bin/sh\necho "# hook" >> lib/new.py && git add lib/new.py\n' });
+  chmodSync(join(dir, '.git/hooks/pre-commit'), 0o755);
+  const checkCommand = `text=$(sed 's/x=/x = /' sum.py) && echo "$text" > sum.py`;
+  const edit = (old, text) => ['edit', { path: 'sum.py', old, new: text }];
+  const rounds = [calling(MEND, edit('x = 1', 'x=2'), ['test'], edit('x = 2', 'x=3'), NEW), finished()];
+  const run = fix(dir, { checkCommand, gitHooks: true }, rounds);
+  await run.result;
+  expect(git(dir, 'show', 'HEAD:sum.py')).toMatch(/a \+ b\nx = 3$/);
+  expect(git(dir, 'status', '--porcelain')).toBe('');
+  await (await undoable(run))();
+  expect([commits(dir), read(dir, 'sum.py')]).toEqual(['1', `${SUM}x = 1\n`]);
+});

@@ -186,3 +186,36 @@ test('a failed check goes back to the Engineer, and a failed setup stops the run
   await expect(result).rejects.toMatchObject({ code: 'setup_command', message: expect.stringContaining('Offline') });
   expect(calls).toEqual([]);
 });
+
+test.each([
+  ['before the change', { ...FILES, 'answer.js': 'module.exports = 1;\n' }, []],
+  ['under the Engineer', FILES, [MEND, ['test']]],
+])('a test that the request names is not given up once it has failed %s', async (_, files, first) => {
+  const dir = repository(files);
+  const calls = [...first, editTest("test('", "test.skip('"), ['run', { command: 'rm answer.test.js' }]];
+  const { result, results } = start(
+    { dir, job: 'change', request: 'Make answer.test.js pass' },
+    { WriteCodePlanAndChange: [calling(...calls), { blocked: 'It fails.' }] },
+    { runTests: true, commands: 'allow' },
+  );
+  await expect(result).rejects.toMatchObject({ code: 'blocked' });
+  expect(results().slice(-2).join()).toMatch(/skips a test[\s\S]*never deleted/);
+  expect(read(dir, 'answer.test.js')).toBe(FILES['answer.test.js']);
+});
+
+test.each([
+  ['with a report', { runTests: true }, /> broken\n[\s\S]*1 == 2/],
+  ['with none', { testCommand: 'echo no database; false' }, /must pass in the end\.\n```\nno database/],
+])('the Engineer is told why tests fail already, %s, and can run them before it edits', async (_, options, reason) => {
+  const { result, calls, results } = fix(OLD_FAILURE, [calling(['test']), { blocked: 'No.' }], options);
+  await expect(result).rejects.toMatchObject({ code: 'blocked' });
+  expect(calls[0].prompt).toMatch(reason);
+  expect(results()[0]).toContain('exited with 1');
+});
+
+test('tests that cannot run on a copy of the old code are not said to show the bug', async () => {
+  const rounds = [calling(MEND, ['write', { path: 'new.test.js', content: HEAD }]), finished()];
+  const { result, said } = fix(FILES, rounds, { testCommand: 'git rev-parse HEAD' });
+  await result;
+  expect(said()).toMatch(/old code is not known/);
+});

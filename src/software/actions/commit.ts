@@ -1,6 +1,7 @@
 import type { Commit, Delivery } from '../../../machines/software/team.ts';
 import { commitFiles } from '../project/commit-files.ts';
 import { isTeamFile } from '../project/documents.ts';
+import { rewrittenBy } from '../project/write-log.ts';
 
 const SUBJECT_CHARS = 72;
 
@@ -16,9 +17,11 @@ function messageOf({ work: { project, commitMessage }, request = 'the task docum
   return isLong || text.includes('\n') ? `${firstLine}\n\n${text}\n` : `${firstLine}\n`;
 }
 
-export function commit(delivery: Delivery): Promise<Commit> {
+export async function commit(delivery: Delivery): Promise<Commit> {
   const { project, written } = delivery.work;
   const { newBranch, gitHooks: hooks } = project;
   // Users may keep the documents out of git. Code was not ignored when it was planned, whatever a model's .gitignore says.
-  return commitFiles(project, written, messageOf(delivery), { mayBeIgnored: isTeamFile, hooks, newBranch });
+  const options = { mayBeIgnored: isTeamFile, hooks, newBranch };
+  const make = (): Promise<Commit> => commitFiles(project, written, messageOf(delivery), options);
+  return (await rewrittenBy(project, hooks ? written : {}, make)).result;
 }

@@ -7,31 +7,33 @@ import { isTeamFile } from '../project/documents.ts';
 import { listed } from '../project/run-tests.ts';
 import { isWorthReading } from '../project/search.ts';
 import { changedAmong, differences, diffOf } from '../project/snapshot.ts';
+import { versionOnDisk } from '../project/write-log.ts';
 import { allows, io } from './common.ts';
 
-export async function findChanges({ project, written }: Work, scope: Scope): Promise<Changes> {
-  const { dir, head, snapshot, commit, job } = project;
+export async function changesOf({ project, written }: Work): Promise<Changes> {
   const paths = Object.keys(written);
   if (paths.length === 0) return { changed: [], diff: '' };
-  const [files, diff, dirty] = await Promise.all([
-    changedAmong(project, paths),
-    diffOf(
-      project,
-      paths.filter((path) => !isTeamFile(path) && isWorthReading(path)),
-    ),
+  const readable = paths.filter((path) => !isTeamFile(path) && isWorthReading(path));
+  const [files, diff] = await Promise.all([changedAmong(project, paths), diffOf(project, readable)]);
+  return { changed: files.map(({ path }) => path), diff };
+}
+
+/** Also says where the user's lines, from before the run or saved during it, would be committed with the run's. */
+export async function findChanges(work: Work, scope: Scope): Promise<Changes> {
+  const { dir, head, snapshot, commit, job } = work.project;
+  const [changes, dirty] = await Promise.all([
+    changesOf(work),
     commit && snapshot && job !== 'build' ? differences(dir, head, snapshot) : [],
   ]);
-  const changed = files.map(({ path }) => path);
-  const mixed = dirty.filter(({ path, exists }) => exists && changed.includes(path) && written[path] !== null);
+  const wasDirty = new Set(dirty.filter(({ exists }) => exists).map(({ path }) => path));
+  const mixed = changes.changed.filter((path) => {
+    const version = versionOnDisk(dir, path);
+    return commit && version !== null && (wasDirty.has(path) || version !== work.written[path]);
+  });
   if (mixed.length > 0) {
-    scope.progress(
-      `Your own uncommitted lines go into the commit with these files:\n${listed(
-        mixed.map(({ path }) => path),
-        20,
-      )}`,
-    );
+    scope.progress(`Your own uncommitted lines go into the commit with these files:\n${listed(mixed, 20)}`);
   }
-  return { changed, diff };
+  return changes;
 }
 
 export const askAboutFailing =

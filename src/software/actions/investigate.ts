@@ -6,7 +6,7 @@ import {
   type News,
   type Plan,
 } from '../../../machines/software/investigate.ts';
-import { failedBefore, isRefused, type Project } from '../../../machines/software/types.ts';
+import { type Baseline, failedBefore, isRefused, type Project } from '../../../machines/software/types.ts';
 import { readJson } from '../../model/json-reply.ts';
 import { runTool } from '../../roles/agent/run-tool.ts';
 import { agent } from '../../roles/agent.ts';
@@ -15,7 +15,7 @@ import { ModelError, OutputError } from '../../runtime/api/errors.ts';
 import type { ModelReply } from '../../runtime/api/model.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
 import type { Invocation } from '../../runtime/core/invocation.ts';
-import { asText } from '../project/format.ts';
+import { asText, fenced } from '../project/format.ts';
 import { git } from '../project/git.ts';
 import { guidesFor } from '../project/guides.ts';
 import { listed } from '../project/run-tests.ts';
@@ -53,19 +53,21 @@ async function opening(scope: LoopScope): Promise<News> {
   const log = ['log', '-4', '--no-merges', '--no-show-signature', '--format=%<(72,trunc)%s'];
   const subjects = project.head ? (await git(project.dir, log)).replace(/ +$/gm, '').trim() : '';
   const failed = failedBefore(work);
-  const isUnexplained = Object.values(work.baseline ?? {}).some(({ passed, failures }) => !passed && !failures);
+  const failing = Object.values(work.baseline ?? {}).filter(({ passed }) => !passed);
+  const unexplained = failing.filter(({ failures }) => !failures);
+  const why = ({ reason }: Baseline = { passed: false }): string => (reason ? `\n${fenced(reason)}` : '');
   const text = paragraphs(
     briefing(scope, project, await documentsOf(project)),
     guides.text,
     sections({
-      Files: listing(files, LAYOUT_CHARS),
+      Layout: listing(files, LAYOUT_CHARS),
       'Recent commits': subjects,
       Tests: paragraphs(
         testRules(project),
         failed.length > 0
-          ? `These fail already. Repair them too, or if they have nothing to do with the work, put "unrelated": true in your answer.\n${listed(failed, 4)}`
+          ? `These fail already. Repair them too, or if they have nothing to do with the work, put "unrelated": true in your answer.\n${listed(failed, 3)}${why(failing.find(({ failures }) => failures))}`
           : '',
-        isUnexplained ? 'The tests or the check fail already, and must pass in the end.' : '',
+        ...unexplained.map((each) => `The tests or the check fail already, and must pass in the end.${why(each)}`),
       ),
     }),
   );

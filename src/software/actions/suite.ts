@@ -7,9 +7,10 @@ import type { Scope } from '../../runtime/api/scope.ts';
 import { isNamedLikeTest } from '../project/protection.ts';
 import { type Limits, listed, runCommand, runTests, shortened } from '../project/run-tests.ts';
 import { listFiles } from '../project/search.ts';
-import { withOldCode } from '../project/snapshot.ts';
+import { takeSnapshot, withOldCode } from '../project/snapshot.ts';
 import { rootTestCommand, testCommandsFor } from '../project/test-command.ts';
 import { newAmong } from '../project/test-report.ts';
+import { rewrittenBy } from '../project/write-log.ts';
 import { paragraphs } from '../prompt.ts';
 import { allows, io } from './common.ts';
 import { watchingFiles } from './watch-files.ts';
@@ -51,6 +52,13 @@ export async function chooseSuite(scope: Scope, work: Work, files: readonly stri
   return { commands, answers };
 }
 
+/** For a run that has changed nothing yet. */
+export async function rootSuite(scope: Scope, { project, answers }: Work): Promise<Suite> {
+  const test =
+    project.runTests && (await io(scope, 'choose', async () => rootTestCommand(project, await listFiles(project))));
+  return { commands: test ? [test] : [], answers };
+}
+
 const runSetup = (scope: Scope, project: Project): Promise<string | undefined> =>
   io(scope, 'setup', async (inner) => {
     const setup = { command: project.setupCommand as string, cwd: '.' };
@@ -62,10 +70,10 @@ const runSetup = (scope: Scope, project: Project): Promise<string | undefined> =
 /** A command that is not there yet may be one that the change adds. */
 const outcomeOf = (project: Project, test: TestCommand, scope: Scope): Promise<Baseline> =>
   runTests(project, test, limitsOf(project, scope)).then(
-    ({ passed, failures }) => ({ passed, failures }),
+    ({ passed, failures, reason }) => ({ passed, failures, reason }),
     (error) => {
       if (error.code !== 'test_command') throw error;
-      return { passed: false };
+      return { passed: false, reason: error.message.split('\n', 1)[0] };
     },
   );
 
@@ -76,7 +84,9 @@ export const onOldCode = (scope: Scope, project: Project, test: TestCommand, kee
     'old code',
     (inner): Promise<Baseline> =>
       withOldCode(project, keeping, async (dir) =>
-        existsSync(join(dir, test.cwd)) ? outcomeOf({ ...project, dir }, test, inner) : { passed: true },
+        existsSync(join(dir, test.cwd))
+          ? outcomeOf({ ...project, dir, origin: project.dir }, test, inner)
+          : { passed: true },
       ),
   );
 
@@ -107,7 +117,13 @@ export async function takeBaseline({ project }: Work, scope: Scope): Promise<Par
       : `${what} failed, with no report of single tests`;
     scope.progress(`Before the change, ${before.passed ? `${what} passed` : failed}.`);
   }
-  return { baseline, setUp: '[]' };
+  if (!project.setupCommand && Object.keys(baseline).length === 0) return { baseline };
+  // No model has read a file yet, so what a formatter or the user has saved meanwhile is the base of the change.
+  const start = await io(scope, 'start', async () => ({
+    startedAt: Date.now(),
+    snapshot: await takeSnapshot(project),
+  }));
+  return { baseline, setUp: '[]', project: { ...project, ...start } };
 }
 
 /** Sets the project up again when its manifests have changed. A lock file that this writes belongs to the run. */
@@ -124,14 +140,24 @@ export async function runSuite(scope: Scope, work: Work, commands: readonly Test
   const { project } = work;
   const { update: ready, failure } = await setUpAgain(scope, work);
   const baseline = { ...work.baseline };
-  const update = { ...ready, baseline };
+  const written = { ...work.written, ...ready.written };
+  const update = { ...ready, baseline, written };
   if (failure) return { passed: false, report: failure, update };
 
   const old: string[] = [];
   for (const test of [...commands, ...checkOf(project)]) {
     const key = keyOf(test);
-    const attempt = (): ReturnType<typeof runTests> =>
-      io(scope, 'run', (inner) => runTests(project, test, limitsOf(project, inner), baseline[key]?.failures));
+    const attempt = async (): ReturnType<typeof runTests> => {
+      // A linter or a formatter may mend the run's files.
+      const mendable = test.command === project.checkCommand ? written : {};
+      const { result, versions } = await io(scope, 'run', (inner) =>
+        rewrittenBy(project, mendable, () =>
+          runTests(project, test, limitsOf(project, inner), baseline[key]?.failures),
+        ),
+      );
+      Object.assign(written, versions);
+      return result;
+    };
     let run = await attempt();
     if (run.failures && project.job !== 'build' && test.script === undefined) {
       baseline[key] ??= await onOldCode(scope, project, test);

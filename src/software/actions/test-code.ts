@@ -198,13 +198,15 @@ export async function runOnOldCode(scope: QaScope): Promise<void> {
   for (const test of commands) {
     const { passed, failures } = await onOldCode(scope, work.project, test, tests);
     if (passed) continue;
-    const before = work.baseline?.[keyOf(test)] ?? (await onOldCode(scope, work.project, test));
+    // With no report, the copy itself may be why they fail. Its own tests tell.
+    const before = (failures && work.baseline?.[keyOf(test)]) || (await onOldCode(scope, work.project, test));
     const fresh =
       failures && (before.passed || before.failures) ? newAmong(failures, before.failures ?? []) : undefined;
     if (fresh?.length)
       return scope.progress(`The new tests fail on the old code, as they should:\n${listed(fresh, 3)}`);
     if (!fresh && before.passed) return scope.progress('The new tests fail on the old code, as they should.');
-    if (!fresh) verdict = 'Whether the new tests fail on the old code is not known, since the tests failed before too.';
+    if (!fresh)
+      verdict = 'Whether the new tests fail on the old code is not known, since the old tests fail there too.';
   }
   scope.progress(verdict);
 }

@@ -14,7 +14,7 @@ import { guidesFor } from '../project/guides.ts';
 import { assertKeepsTests, assertNotWeakened } from '../project/protection.ts';
 import { addPackageMarkers } from '../project/python.ts';
 import { recordFingerprints, recordSources } from '../project/records.ts';
-import { excerpt, isWorthReading, termsOf } from '../project/search.ts';
+import { excerpt, isProse, isWorthReading, termsOf } from '../project/search.ts';
 import { showChanges } from '../project/show-changes.ts';
 import { textIn } from '../project/snapshot.ts';
 import { descriptionsOf, pathIn } from '../project/task-list.ts';
@@ -134,11 +134,13 @@ export async function writeCodeReview(scope: ActionScope<FileDraft>): Promise<{ 
   const prompt = await io(scope, 'read', async () => {
     // A command may have made it.
     if (task.made && !(isWorthReading(task.path) && readTexts(project.dir, [task.path]).length > 0)) return null;
+    // A changelog has no defect of its own to find, and the summary reads it beside the code.
+    if (task.made && !task.isKept && isProse(task.path) && project.limits.summarizeRounds > 0) return null;
     const change = await showChanges(project, [task.path], project.limits.promptChars, LINES_AROUND);
     if (!change) return null;
     return paragraphs(
       await taskPrompt(scope),
-      task.isKept ? TEST_RULE : '',
+      task.isOldTest ? TEST_RULE : '',
       sections({ [`Review ${task.path}`]: change }),
     );
   });

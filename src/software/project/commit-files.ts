@@ -109,5 +109,7 @@ export async function commitFiles(
   if (newBranch !== undefined && !hasBranched) await git(dir, ['switch', `--create=${newBranch}`]);
   const command = ['commit', '--only', '--cleanup=whitespace', '--file=-', '--', ...changed.map(literal)];
   await git(dir, command, { input: message, config: identity, hooks });
+  // A hook that stages a file does so in the index of that commit alone, and the user's would then take it back.
+  if (hooks) await git(dir, ['reset', '--quiet', '--', ...changed.map(literal)]);
   return { changed, commit: (await git(dir, ['rev-parse', 'HEAD'])).trim() };
 }

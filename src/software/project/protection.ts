@@ -37,6 +37,12 @@ const isOldTest = ({ written, testsChanged }: Work, path: string, exists: boolea
 const isAskedFor = ({ project, tests }: Work, request: string, path: string): boolean =>
   tests !== 'failed' && project.job === 'change' && request.includes(posix.basename(path));
 
+/** "Make test_sum.py pass" names a test too, so one that may be failing is no more to be weakened than any other. */
+const isGivenUp = (work: Work, request: string, path: string): boolean =>
+  isAskedFor(work, request, path) &&
+  !work.sawFailure &&
+  !Object.values(work.baseline ?? {}).some(({ passed }) => !passed);
+
 /** Whether a file is a test that may be changed if the user says so. */
 export const needsLeave = (work: Work, request: string, path: string): boolean =>
   !work.project.editTests &&
@@ -49,7 +55,7 @@ export function whyProtected(work: Work, request: string, task: Task, exists: bo
   const { path } = task;
   const isRepair = tests === 'failed';
   if (qaTests?.includes(path)) return 'it is a test that QA wrote. Change the code instead';
-  if (isAskedFor(work, request, path)) return undefined;
+  if ((task.remove ? isGivenUp : isAskedFor)(work, request, path)) return undefined;
   if (isOldTest(work, path, exists)) {
     if (task.remove) return 'it is a test, and tests are never deleted';
     if (project.editTests || answers?.[`test ${path}`]) return undefined;
@@ -79,7 +85,7 @@ export function admitted(work: Work, request: string, task: Task, exists: boolea
     ...task,
     isTest: isTest(work.project, path),
     isOldTest: isOld,
-    isKept: isOld && !isAskedFor(work, request, path),
+    isKept: isOld && !isGivenUp(work, request, path),
   };
 }
 

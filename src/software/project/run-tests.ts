@@ -9,6 +9,7 @@ import { detailsOf, failuresIn, newAmong } from './test-report.ts';
 
 const MAX_OUTPUT = 4_000_000;
 const REPORT_CHARS = 6000;
+const REASON_CHARS = 500;
 const DETAILED_FAILURES = 3;
 const NOT_FOUND = 127;
 
@@ -26,7 +27,7 @@ export const confinesModel = async ({ commands }: Project): Promise<boolean> =>
 
 /** Runs shell text in the project, with none of the user's secrets. `ending` says how it ended, in words. */
 export async function runCommand(
-  { dir, sourceDir, allowHosts }: Project,
+  { dir, origin, sourceDir, allowHosts }: Project,
   { command, cwd }: TestCommand,
   { confined, ...limits }: Limits & { confined: boolean | undefined },
 ): Promise<Outcome & { ending: string }> {
@@ -38,11 +39,13 @@ export async function runCommand(
     NO_COLOR: '1',
     // Python's cache goes by seconds and sizes, so it can hide a quick repair of the same length.
     PYTHONDONTWRITEBYTECODE: '1',
+    // Or one file that cannot be imported would keep every other test from running.
+    PYTEST_ADDOPTS: '--continue-on-collection-errors',
     PYTHONPATH: [...new Set(sources)].join(delimiter),
   };
   const options = { ...limits, cwd: join(dir, cwd), maxOutput: MAX_OUTPUT };
   const outcome = await (confined
-    ? runConfined(command, { ...options, env, project: dir, hosts: allowHosts })
+    ? runConfined(command, { ...options, env, project: dir, origin, hosts: allowHosts })
     : runShell(command, { ...options, env: { ...withoutSecrets(process.env), ...env } }));
   return {
     ...outcome,
@@ -88,5 +91,6 @@ export async function runTests(
   const text = isEnough
     ? [`Failed:\n${listed(shown, 10)}`, ...details.map((each) => shortened(each, 1000))].join('\n\n')
     : shortened(output, REPORT_CHARS);
-  return { passed, failures, report: `The test command ${ending}.\n\n${text}` };
+  const reason = passed ? undefined : shortened(details[0] ?? output.slice(-REASON_CHARS), REASON_CHARS);
+  return { passed, failures, reason, report: `The test command ${ending}.\n\n${text}` };
 }

@@ -8,6 +8,7 @@ import { isBinaryName, isEnvFile } from './paths.ts';
 import { isInstalled } from './snapshot.ts';
 
 const MAX_TERMS = 12;
+const INNER_FOLDERS = 12;
 const LINES_AROUND = 15;
 
 const isLockFile = (path: string): boolean => /(?:\.lock|-lock\.(?:json|yaml)|go\.sum|\.min\.js|\.map)$/.test(path);
@@ -26,6 +27,8 @@ export async function listFiles({ dir, id }: Project): Promise<string[]> {
     .filter((path) => !hidden.has(path) && !isEnvFile(path) && !isInstalled(path) && !(id !== null && isTeamFile(path)))
     .sort();
 }
+
+export const isProse = (path: string): boolean => /\.(?:mdx?|rst|adoc)$/.test(path);
 
 export const isWorthReading = (path: string): boolean => !isLockFile(path) && !isBinaryName(path);
 
@@ -81,20 +84,22 @@ export async function rankFiles(dir: string, files: readonly string[], request: 
   return [...scores].sort(([, a], [, b]) => b - a).map(([path]) => path);
 }
 
-/** Every path if there is room, and otherwise every folder with its number of files. */
+/** Every path if there is room, and otherwise the top folders, each with its number of files and its own folders. */
 export function listing(files: readonly string[], room: number): string {
   const whole = files.join('\n');
   if (whole.length <= room) return whole;
-  const folders = new Map<string, number>();
-  for (const path of files) {
-    const folder = path.split('/').slice(0, -1).slice(0, 2).join('/');
-    const entry = folder ? `${folder}/` : path;
-    folders.set(entry, (folders.get(entry) ?? 0) + 1);
+  const folders = new Map<string, { count: number; inner: Set<string> }>();
+  for (const [top = '', ...rest] of files.filter((path) => path.includes('/')).map((path) => path.split('/'))) {
+    const { count, inner } = folders.get(top) ?? { count: 0, inner: new Set<string>() };
+    if (rest.length > 1 && !top.startsWith('.')) inner.add(`${rest[0]}/`);
+    folders.set(top, { count: count + 1, inner });
   }
-  return clip(
-    [...folders].map(([entry, count]) => (entry.endsWith('/') ? `${entry} (${count} files)` : entry)).join('\n'),
-    room,
+  const lines = [...folders].map(([name, { count, inner }]) =>
+    [`${name}/ (${count})`, ...[...inner].slice(0, INNER_FOLDERS), ...(inner.size > INNER_FOLDERS ? ['…'] : [])].join(
+      ' ',
+    ),
   );
+  return clip([...lines, ...files.filter((path) => !path.includes('/'))].join('\n'), room);
 }
 
 /** Of a file that is too long, the lines around the terms. Rare terms come first. */

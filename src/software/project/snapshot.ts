@@ -128,7 +128,9 @@ function link(from: string, to: string): void {
   const found = lstatSync(from);
   if (found.isDirectory() && /^(?:node_modules|@.+|\.bin)$/.test(basename(from))) {
     mkdirSync(to, { recursive: true });
-    for (const name of readdirSync(from)) link(join(from, name), join(to, name));
+    // A runner must write to its cache, and the copy may have no right to the real one.
+    for (const name of readdirSync(from).filter((each) => !/^\.(?:vite|cache)/.test(each)))
+      link(join(from, name), join(to, name));
   } else if (existsSync(dirname(to)) && !lstatSync(to, { throwIfNoEntry: false })) {
     symlinkSync(found.isSymbolicLink() ? readlinkSync(from) : from, to);
   }

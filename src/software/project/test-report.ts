@@ -125,6 +125,9 @@ export function newAmong(now: readonly string[], before: readonly string[]): str
   });
 }
 
+/** Headings of a test that passed, and of a summary, which names the failures again. */
+const NO_FAILURE = /^ *ok \d|^failures:$|^=+ /;
+
 /** What the runner says about each of these failures, where that can be told apart. */
 export function detailsOf(output: string, failures: readonly string[]): string[] {
   const heading = reportsIn(output)[0]?.runner.heading;
@@ -135,9 +138,7 @@ export function detailsOf(output: string, failures: readonly string[]): string[]
   }
   const found = failures.flatMap((name) => {
     const last = name.split(/::| > /).at(-1) as string;
-    const part = parts.findLast(
-      (lines) => !/^ *ok \d|^failures:$/.test(lines[0] ?? '') && lines.slice(0, 2).join().includes(last),
-    );
+    const part = parts.findLast((lines) => !NO_FAILURE.test(lines[0] ?? '') && lines.slice(0, 2).join().includes(last));
     // Vitest lists the tests that fail alike, and then gives their error once.
     const said = part?.length === 1 ? parts.slice(parts.indexOf(part)).find((lines) => lines.length > 1) : part;
     return said ? said.join('\n').trim() : [];

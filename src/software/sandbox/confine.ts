@@ -12,6 +12,8 @@ import { type Outcome, runShell, type ShellOptions } from './shell.ts';
 export interface ConfinedOptions extends Pick<ShellOptions, 'timeoutMs' | 'signal' | 'maxOutput'> {
   /** The folder that the command may change. */
   project: string;
+  /** The folder that the project is a copy of, and has links into. It can be read as if it were the project. */
+  origin?: string;
   /** Default: the project. */
   cwd?: string;
   /** Such as `registry.npmjs.org`, `*.pypi.org` or `10.0.0.5:8080`. With none, there is no network. */
@@ -48,7 +50,7 @@ async function withTemporaryFolder<Value>(use: (folder: string) => Promise<Value
  * process of its own. That starts in a private folder, because it puts stand-ins for protected files where it starts.
  */
 export async function runConfined(command: string, options: ConfinedOptions): Promise<Outcome> {
-  const { cwd = options.project, hosts = [], writable = [], ...limits } = options;
+  const { cwd = options.project, origin, hosts = [], writable = [], ...limits } = options;
   const project = await realpath(options.project);
   if (isWithin(project, await realpath(homedir()).catch(homedir))) {
     throw unavailable(`Commands cannot be confined to ${project}, since it holds your home folder and its keys.`);
@@ -63,6 +65,7 @@ export async function runConfined(command: string, options: ConfinedOptions): Pr
     const { rules, repositories } = await fileRules(project, inherited, {
       readable: [library, own],
       writable: [temporary, signs, ...writable],
+      origin: origin && (await realpath(origin)),
     });
     const filesystem = Object.entries(rules).map(([name, paths]) => [
       name,

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
-import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { git } from '../project/git.ts';
 import { isEnvFile } from '../project/paths.ts';
 import { type Environment, TOOLCHAIN_VARIABLES } from './environment.ts';
@@ -91,27 +91,31 @@ function around(folder: string, writable: readonly string[]): string[] {
 export async function fileRules(
   project: string,
   env: Environment,
-  { readable, writable }: Record<'readable' | 'writable', readonly string[]>,
+  { readable, writable, origin }: Record<'readable' | 'writable', readonly string[]> & { origin?: string },
 ): Promise<{ rules: FileRules; repositories: string[] }> {
   const query = ['rev-parse', '--show-toplevel', '--git-dir', '--git-common-dir'];
-  const answer = await git(project, query, { answers: [128] });
-  const [top = project, ...gitDirs] = answer.split('\n').flatMap((path) => (path ? resolve(project, path) : []));
+  const source = origin ?? project;
+  const answer = await git(source, query, { answers: [128] });
+  const [top = source, ...gitDirs] = answer.split('\n').flatMap((path) => (path ? resolve(source, path) : []));
   // On Linux a hidden folder is an empty one of the command's own, so tools that insist on /tmp or ~/.cache work.
   const shared = process.platform === 'linux' ? [tmpdir(), '/tmp', '/var/tmp', '/run/user', '/run/secrets'] : [];
   const hidden = existing([homedir(), ...shared]);
   const revealsNothing = (path: string): boolean => !hidden.some((folder) => isWithin(path, folder));
   // A package of a monorepo needs its siblings. A repository of the whole home folder is no monorepo.
-  const root = revealsNothing(top) ? top : project;
-  const { repositories, secrets } = await survey(root);
+  const root = revealsNothing(top) ? top : source;
+  const roots = origin ? [root, resolve(project, relative(origin, top))] : [root];
+  const found = await Promise.all(roots.map(survey));
+  const repositories = found.flatMap((each) => each.repositories);
+  const secrets = found.flatMap((each) => each.secrets);
   const configs = [...gitDirs, ...repositories].map((folder) => join(folder, 'config')).filter(holdsCredential);
 
   // An earlier command could have made a folder in the project a link to anywhere.
-  const tools = toolFolders(env).filter((path) => !leadsThrough(project, path));
+  const tools = toolFolders(env).filter((path) => !leadsThrough(project, path) && !leadsThrough(source, path));
   const allowWrite = existing([project, ...writable]);
 
   const rules = {
     denyRead: existing([...hidden, ...secrets, ...configs]),
-    allowRead: existing([root, ...gitDirs, ...readable, ...tools])
+    allowRead: existing([...roots, ...gitDirs, ...readable, ...tools])
       .filter(revealsNothing)
       .flatMap((path) => around(path, allowWrite))
       .filter((path) => !secrets.some((secret) => isWithin(secret, path))),

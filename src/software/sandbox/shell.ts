@@ -44,7 +44,9 @@ function cappedOutput(limit: number): { add(chunk: string): void; text(): string
       const dropped = length - head.length - tail.length;
       const gap = dropped > 0 ? `\n[${dropped} characters left out]\n` : '';
       // Through bytes, since a cut can fall inside a character.
-      return stripVTControlCharacters(Buffer.from(`${head}${gap}${tail}`).toString()).trim();
+      return stripVTControlCharacters(Buffer.from(`${head}${gap}${tail}`).toString())
+        .replace(/^\s*\n/, '')
+        .trimEnd();
     },
   };
 }

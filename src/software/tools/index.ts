@@ -5,7 +5,7 @@ import { type Tool, tool } from '../../roles/tool.ts';
 import { recordError } from '../../runtime/api/errors.ts';
 import type { Scope } from '../../runtime/api/scope.ts';
 import { io } from '../actions/common.ts';
-import { chooseSuite, limitsOf, NO_COMMAND, runSuite } from '../actions/suite.ts';
+import { chooseSuite, limitsOf, NO_COMMAND, rootSuite, runSuite } from '../actions/suite.ts';
 import { watchingFiles } from '../actions/watch-files.ts';
 import { isTeamFile } from '../project/documents.ts';
 import { guidesFor } from '../project/guides.ts';
@@ -15,24 +15,27 @@ import { paragraphs } from '../prompt.ts';
 import { changeFile, overwriting, replacing } from './change.ts';
 import { readRange, searchFiles } from './look.ts';
 
-const OUTPUT_CHARS = 4000;
+const OUTPUT_CHARS = 8000;
 
 const text = z.string();
 const line = z.coerce.number().optional();
 
 async function test(scope: Scope, work: Work): Promise<News> {
   const changed = Object.keys(work.written).filter((path) => !isTeamFile(path));
-  const { commands, answers } = await chooseSuite(scope, work, changed);
+  const { commands, answers } = await (changed.length > 0 ? chooseSuite(scope, work, changed) : rootSuite(scope, work));
   if (commands.length === 0 && !work.project.checkCommand) {
     return {
       text: changed.length > 0 ? NO_COMMAND : 'Tests are chosen by the changed files, and there are none yet.',
       update: { answers },
     };
   }
-  const { report, onlyOld, update } = await runSuite(scope, { ...work, answers }, commands);
+  const { passed, report, onlyOld, update } = await runSuite(scope, { ...work, answers }, commands);
   // Once there is a change, the question is whether it broke something.
   const isBrief = onlyOld && changed.length > 0 && work.tests !== 'failed';
-  return { text: isBrief ? 'Only tests that failed before still fail.' : report, update: { answers, ...update } };
+  return {
+    text: isBrief ? 'Only tests that failed before still fail.' : report,
+    update: { answers, ...update, sawFailure: work.sawFailure || !(passed || onlyOld) },
+  };
 }
 
 async function run(scope: Scope, work: Work, request: string, command: string): Promise<News> {

@@ -4,7 +4,7 @@ import { readText } from '../project/files.ts';
 import { entries, git, literal } from '../project/git.ts';
 import { spelled } from '../project/paths.ts';
 import { isNamedLikeTest } from '../project/protection.ts';
-import { isWorthReading, listFiles, listing } from '../project/search.ts';
+import { isProse, isWorthReading, listFiles, listing } from '../project/search.ts';
 
 const MAX_LINES = 250;
 /** Of a longer file that is asked for with no range. */
@@ -56,7 +56,7 @@ export async function readRange(project: Project, given: string, from?: number, 
 }
 
 /** Code comes before tests, and those before prose. */
-const rank = (path: string): number => (/\.(?:mdx?|rst|txt)$/.test(path) ? 2 : Number(isNamedLikeTest(path)));
+const rank = (path: string): number => (isProse(path) || path.endsWith('.txt') ? 2 : Number(isNamedLikeTest(path)));
 
 /** Git's complaint about a pattern is for the model. Any other fault of git ends the run. */
 function unusablePattern(error: Error): Error {

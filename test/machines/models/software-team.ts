@@ -34,6 +34,10 @@ const asking = {
   askAboutFailing: { 'gets a yes': { output: true }, 'gets a no': { output: false } },
   acceptFailing: { 'is resumed': { output: true } },
   confirm: { 'is approved': { output: true }, 'is declined': { output: false }, 'is sent back': { output: 'More.' } },
+  diffAgain: {
+    'is the same': { output: { changed: ['app/a.py'], diff: '' } },
+    differs: { output: { changed: ['app/a.py'], diff: '+edited' } },
+  },
 };
 const team = softwareTeam({ review: false, summarizeRounds: 0 });
 
@@ -49,7 +53,8 @@ export default {
     compares: ({ now }) => (now.work.tests === 'no-new-failures' ? 'askingAboutFailing' : 'committing'),
     'gets a yes|is resumed': () => 'confirming',
     'gets a no': () => 'stopping',
-    'is approved': () => 'done',
+    'is approved': () => 'comparing',
+    'is the same|differs': ({ was, now }) => (was.changes.diff === now.changes.diff ? 'done' : 'confirming'),
     'is sent back': () => 'working',
     'fails|stops|is interrupted|is declined': () => {
       expect(git(dir, 'rev-list', '--count', 'HEAD')).toBe('1');

@@ -27,6 +27,7 @@ async function hasStopped(dir) {
 test('the exit code decides, whatever is printed', async () => {
   expect(await run(folder(), 'echo FAILED')).toMatchObject({ passed: true });
   expect(await run(folder(), 'echo all passed; echo oops >&2; exit 3')).toEqual({
+    reason: 'all passed\noops',
     passed: false,
     report: expect.stringMatching(/exited with 3\.\n\nall passed\noops$/),
   });
@@ -58,7 +59,7 @@ test('the process tree ends with the command', async () => {
 });
 
 test('a command past its time limit has failed', async () => {
-  expect(await run(folder(), 'sleep 600', { timeoutMs: 200 })).toEqual({
+  expect(await run(folder(), 'sleep 600', { timeoutMs: 200 })).toMatchObject({
     passed: false,
     report: expect.stringContaining('was stopped after 0.2 s'),
   });

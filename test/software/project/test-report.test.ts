@@ -6,7 +6,11 @@ import { detailsOf, failuresIn, newAmong } from '../../../src/software/project/t
 const report = (runner) => readFileSync(new URL(`reports/${runner}.txt`, import.meta.url), 'utf8');
 
 test.each([
-  ['pytest', ['test_b.py::test_text[a - b]', 'test_b.py::test_text[c]]', 'test_b.py::test_fixture'], "not 'a - b'"],
+  [
+    'pytest',
+    ['test_b.py::test_text[a - b]', 'test_b.py::test_text[c]]', 'test_b.py::test_fixture'],
+    "\nE   AssertionError: assert not 'a - b'",
+  ],
   ['unittest', ['test_breaks (test_a.Sum.test_breaks)', 'test_adds (test_a.Sum.test_adds)'], 'ValueError: No'],
   ['node-tap', ['a.test.js > sum > adds', 'a.test.js > alone'], 'Wrong'],
   ['node-spec', ['a.test.js > adds', 'a.test.js > alone'], 'Wrong'],
