@@ -62,10 +62,11 @@ test('a change does not write a file that the documents listed before it', async
     'app/a.py': 'x = 1\n',
   });
   const WriteDesign = { ...DOCUMENTS.WriteDesign, files: ['a.py', 'admin.py', 'b.py'] };
-  const { result, files } = start(
+  const { result, files, of } = start(
     { dir, job: 'change', request: 'Score' },
     { ...DOCUMENTS, WriteDesign, WriteCodePlanAndChange: plan('app/a.py') },
   );
   await result;
   expect(files('WriteCode')).toEqual(['a.py', 'b.py']);
+  expect(of('WriteCodePlanAndChange')[0].prompt).toMatch(/# Tasks\n[^#]*Uses a\./);
 });

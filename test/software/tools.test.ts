@@ -248,3 +248,20 @@ test('a run that is killed in the loop applies no edit twice, and runs no comman
     await play(await recording.after(stored));
   }
 });
+
+test('a search with few hits shows them all, and passing tests show what their runner counted', async () => {
+  const dir = repository({ 'sum.py': SUM, 'a.py': 'x = 1\n'.repeat(20), 'b.py': 'x = 2\n' });
+  const round = calling(['search', { pattern: '^x' }], MEND, ['test']);
+  const { result, results } = start(
+    { dir, job: 'fix', request: 'add() subtracts' },
+    {
+      WriteCodePlanAndChange: [round, finished()],
+      PlanTests: { tests: [{ path: 'test_a.py', covers: [], checks: 'A' }] },
+      WriteTest: code('import a'),
+    },
+    { testCommand: 'seq 500; echo 7 passed' },
+  );
+  await result;
+  expect(results()[0].match(/\|x/g)).toHaveLength(21);
+  expect(results()[2]).toMatch(/^The tests passed\.\n\n4\d\d\n[\d\n]*7 passed$/);
+});

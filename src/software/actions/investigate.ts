@@ -20,7 +20,8 @@ import { git } from '../project/git.ts';
 import { guidesFor } from '../project/guides.ts';
 import { listed } from '../project/run-tests.ts';
 import { listFiles, listing } from '../project/search.ts';
-import { instructions, paragraphs, sections } from '../prompt.ts';
+import { readTaskList } from '../project/task-list.ts';
+import { clip, instructions, paragraphs, sections } from '../prompt.ts';
 import { toolsFor } from '../tools/index.ts';
 import { briefing, documentsOf, io, prose, requestOf, testFailureOf } from './common.ts';
 import { acceptPlan, PlannedFile } from './plan-change.ts';
@@ -39,6 +40,13 @@ function testRules({ editTests, interactive, runTests }: Project): string {
   const may = 'You may add to an existing test file, and change a test where the request changes what it asserts.';
   const old = editTests || interactive ? may : 'Existing tests may not be changed.';
   return runTests ? `${old} A tester adds tests if you add none.` : old;
+}
+
+/** The reviewers judge a file against its task, so the Engineer must know the tasks. */
+async function tasksOf(project: Project): Promise<string> {
+  const { files } = await readTaskList(project);
+  const tasks = [...files.values()].filter(({ description }) => description);
+  return clip(asText(tasks.map(({ path, description }) => [path, description])), project.limits.promptChars / 12);
 }
 
 async function opening(scope: LoopScope): Promise<News> {
@@ -60,6 +68,7 @@ async function opening(scope: LoopScope): Promise<News> {
     briefing(scope, project, await documentsOf(project)),
     guides.text,
     sections({
+      Tasks: project.job === 'change' && project.id !== null && (await tasksOf(project)),
       Layout: listing(files, LAYOUT_CHARS),
       'Recent commits': subjects,
       Tests: paragraphs(

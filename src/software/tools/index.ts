@@ -121,7 +121,7 @@ export function toolsFor(
     project.commands !== 'off' &&
       tool({
         name: 'run',
-        description: `Runs a shell command in the root.${project.commands === 'allow' ? '' : ` Network: ${hosts}.`}`,
+        description: `Runs a shell command in the root, and shows ${OUTPUT_CHARS} characters.${project.commands === 'allow' ? '' : ` Network: ${hosts}.`}`,
         input: z.object({ command: text }),
         needsApproval: project.commands === 'ask',
         run: async ({ command }, scope) => told(await run(scope, work, request, command)),

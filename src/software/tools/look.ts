@@ -99,7 +99,8 @@ export async function searchFiles(project: Project, pattern: string, given = '.'
     .sort((a, b) => rank(a.path) - rank(b.path));
   if (counts.length === 0) return 'No match.';
 
-  const share = counts.length === 1 ? MAX_HITS : HITS_A_FILE;
+  const total = counts.reduce((sum, { count }) => sum + count, 0);
+  const share = counts.length === 1 || total <= MAX_HITS ? MAX_HITS : HITS_A_FILE;
   const shown: string[] = [];
   let room = MAX_HITS;
   while (room > 0 && counts.length > 0) {
