@@ -47,3 +47,15 @@ export async function watched(
   });
   return system;
 }
+
+/** For a command whose work is done, or is only to show the page. */
+export async function showUntilInterrupted(
+  page: LocalPage,
+  output: NodeJS.WritableStream = process.stdout,
+): Promise<void> {
+  await new Promise<void>((resolve) => {
+    onInterrupt(resolve);
+    output.write(`Viewer: ${page.url}\nOpen until Ctrl-C.\n`);
+  });
+  await page.close();
+}

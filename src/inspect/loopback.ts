@@ -4,6 +4,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { extname } from 'node:path';
+import { fromEvent, map, type Observable, Subscription } from 'rxjs';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { recordError, UsageError } from '../runtime/api/errors.ts';
 
@@ -22,13 +23,12 @@ export interface PageOptions {
 interface Site extends PageOptions {
   /** Its files are served by their names, and `index.html` at the root. */
   readonly folder: URL;
-  /** A file that is made on demand. */
-  made(name: string): string | Promise<string> | undefined;
+  /** A file that is made on demand. The signal is aborted if the page stops waiting for it. */
+  made(name: string, query: URLSearchParams, signal: AbortSignal): string | undefined | Promise<string | undefined>;
   /** The one other origin that the page may frame. */
   readonly frames?: string;
-  /** What a page is sent first. */
-  greeting(): Iterable<string>;
-  onMessage?(text: string): void;
+  /** What to send on a socket, given what comes from it. It must not fail. */
+  stream(query: URLSearchParams, messages$: Observable<string>): Observable<string>;
 }
 
 const TYPES: Record<string, string> = {
@@ -39,7 +39,7 @@ const TYPES: Record<string, string> = {
   '.json': 'application/json',
 };
 
-const MAX_MESSAGE_BYTES = 16_384;
+const MAX_MESSAGE_BYTES = 2 ** 20;
 const MAX_UNSENT_BYTES = 256 * 2 ** 20;
 const GOODBYE_MS = 500;
 
@@ -52,32 +52,41 @@ function isOurs({ headers }: IncomingMessage): boolean {
   return site === 'none' || site === 'same-origin' || destination === 'document';
 }
 
+const queryOf = ({ url = '' }: IncomingMessage): URLSearchParams => new URL(url, 'http://localhost').searchParams;
+
 /** Serves a folder and a WebSocket on loopback, under a secret path, to its own origin alone. */
-export async function servePage(site: Site): Promise<{ page: LocalPage; broadcast(text: string): void }> {
+export async function servePage(site: Site): Promise<LocalPage> {
   const { folder, port = 0, frames = "'none'" } = site;
   const base = `/${randomBytes(16).toString('hex')}/`;
   const files = new Set(await readdir(folder));
   const nameOf = (request: IncomingMessage): string | undefined =>
     isOurs(request) && request.url?.startsWith(base) ? request.url.slice(base.length).split('?')[0] : undefined;
   const headers = {
-    'content-security-policy': `default-src 'self'; frame-src ${frames}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'`,
+    'content-security-policy': `default-src 'self'; img-src 'self' data:; frame-src ${frames}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'`,
     'cross-origin-resource-policy': 'same-origin',
     'referrer-policy': 'no-referrer',
     'x-content-type-options': 'nosniff',
     'cache-control': 'no-store',
   };
 
-  async function answer(request: IncomingMessage): Promise<[status: number, body: string, type?: string]> {
+  async function answer(
+    request: IncomingMessage,
+    signal: AbortSignal,
+  ): Promise<[status: number, body: string, type?: string]> {
     const given = nameOf(request);
     if (given === undefined) return [403, 'Open the whole URL that Rolechart printed.'];
     if (request.method !== 'GET') return [405, 'Only GET is served.'];
     const name = given || 'index.html';
-    const body = await (files.has(name) ? readFile(new URL(name, folder), 'utf8') : site.made(name));
+    const body = await (files.has(name)
+      ? readFile(new URL(name, folder), 'utf8')
+      : site.made(name, queryOf(request), signal));
     return body === undefined ? [404, 'There is no such file.'] : [200, body, TYPES[extname(name)]];
   }
 
   const server = createServer(async (request, response) => {
-    const [status, body, type = 'text/plain'] = await answer(request).catch((error): [number, string] => [
+    const left = new AbortController();
+    response.on('close', () => left.abort());
+    const [status, body, type = 'text/plain'] = await answer(request, left.signal).catch((error): [number, string] => [
       500,
       recordError(error).message,
     ]);
@@ -93,15 +102,23 @@ export async function servePage(site: Site): Promise<{ page: LocalPage; broadcas
     maxPayload: MAX_MESSAGE_BYTES,
     verifyClient: ({ req }, done) => done(nameOf(req) === 'events', 403),
   });
-  sockets.on('connection', (socket: WebSocket) => {
+  const subscriptions = new Subscription();
+  sockets.on('connection', (socket: WebSocket, request: IncomingMessage) => {
+    const messages$ = fromEvent<{ data: unknown }>(socket, 'message').pipe(map(({ data }) => String(data)));
+    const subscription = site.stream(queryOf(request), messages$).subscribe((text) => {
+      // A page that has stopped reading must not fill the memory of the process that does the work.
+      if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.terminate();
+      else socket.send(text);
+    });
+    subscriptions.add(subscription);
     socket.on('error', () => socket.terminate());
-    socket.on('message', (data) => site.onMessage?.(String(data)));
-    for (const text of site.greeting()) socket.send(text);
+    socket.on('close', () => subscription.unsubscribe());
   });
 
   let closed: Promise<void> | undefined;
   async function shut(): Promise<void> {
     const ended = once(server.close(), 'close');
+    subscriptions.unsubscribe();
     server.closeAllConnections();
     sockets.close();
     for (const socket of sockets.clients) socket.close();
@@ -113,14 +130,5 @@ export async function servePage(site: Site): Promise<{ page: LocalPage; broadcas
   }
   const close = (): Promise<void> => (closed ??= shut());
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${base}`;
-  return {
-    page: { url, close, [Symbol.asyncDispose]: close },
-    broadcast(text) {
-      // A page that has stopped reading must not fill the memory of the process that does the work.
-      for (const socket of sockets.clients) {
-        if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.terminate();
-        else socket.send(text);
-      }
-    },
-  };
+  return { url, close, [Symbol.asyncDispose]: close };
 }

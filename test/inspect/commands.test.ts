@@ -11,7 +11,7 @@ import { writeChart } from '../../src/cli/commands/chart.ts';
 import { metaOf } from '../../src/cli/saved.ts';
 import { rolechart } from '../cli/command.ts';
 import { newsroom } from './fixtures/newsroom.ts';
-import { connect, eventually } from './support.ts';
+import { connect, eventually, jsonAt } from './support.ts';
 
 const module = fileURLToPath(new URL('fixtures/newsroom.ts', import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), 'rolechart-chart-'));
@@ -28,7 +28,8 @@ const urlOf = async (command, name) => ({ url: (await command.said(new RegExp(`$
 
 /** The events that the command's viewer sends, once they reach the end of the run. */
 async function viewed(command) {
-  const { frames } = await connect(await urlOf(command, 'Viewer'));
+  const page = await urlOf(command, 'Viewer');
+  const { frames } = await connect({ ...page, run: (await jsonAt(page, 'runs.json')).sole });
   const events = () => frames.flatMap((frame) => frame.events ?? []);
   await eventually(() => expect(events().at(-1)?.type).toBe('run.ended'));
   return events();
@@ -82,6 +83,27 @@ test('view serves a stored run with the charts of its module, until Ctrl-C', asy
   expect(new Set(states.map(({ picture }) => picture)).size).toBe(3);
   command.child.kill('SIGINT');
   expect((await command).code).toBe(0);
+});
+
+test("view with no id lists the store, with the charts of its module's runs", async () => {
+  const command = rolechart(['view', '--store', store, '--module', module]);
+  const page = await urlOf(command, 'Viewer');
+  expect((await jsonAt(page, 'runs.json?search=OWL')).runs).toMatchObject([{ id: 'first-run', status: 'done' }]);
+  const { frames } = await connect({ ...page, run: 'first-run' });
+  await eventually(() => expect(frames[0].events.filter(({ picture }) => picture)).not.toEqual([]));
+  command.child.kill('SIGINT');
+  expect((await command).code).toBe(0);
+});
+
+test.each([[[]], [['--keep-prompts']]])('a command keeps its prompts only when asked: %j', async (flags) => {
+  const file = join(folder, `prompts-${flags.length}.db`);
+  const { stdout } = await rolechart(['demo', '--dir', `${file}.dir`, '--store', file, '--json', ...flags]);
+  const kept = sqlite(file);
+  const types = (await kept.read(JSON.parse(stdout).id, 0)).map(({ type }) => type);
+  await kept.close();
+  const count = (wanted) => types.filter((type) => type === wanted).length;
+  expect(count('model.ended')).toBeGreaterThan(5);
+  expect(count('note.prompt')).toBe(flags.length * count('model.ended'));
 });
 
 test("view finds the charts of a command's own run with no module", async () => {

@@ -43,7 +43,7 @@ describe.each([
   test('drops a socket that says too much, and goes on', async () => {
     const page = await opened(start());
     const { socket, closed } = await connect(page);
-    socket.send('x'.repeat(20_000));
+    socket.send('x'.repeat(2 ** 20 + 1));
     await closed;
     expect(await statusOf(page.url)).toBe(200);
   });

@@ -13,7 +13,9 @@ export async function opened(starting) {
   return page;
 }
 
-export const socketUrl = ({ url }) => `${url.replace('http', 'ws')}events`;
+export const socketUrl = ({ url, run = '' }) => `${url.replace('http', 'ws')}events?run=${encodeURIComponent(run)}`;
+
+export const jsonAt = async ({ url }, path) => (await fetch(url + path)).json();
 
 /** A real WebSocket to a page. `frames` fills with what it is sent. */
 export async function connect(page, options = {}) {

@@ -122,7 +122,7 @@ function routeSvg({ onError, returns }: Link, route: readonly ElkPoint[]): strin
 }
 
 function labelSvg({ lines = [], onError }: Link, { x, y, width, height }: Placed): string {
-  const look = { rx: 4, fill: onError ? '#fbecea' : '#edf0f5' };
+  const look = { rx: 4, fill: onError ? COLOR.failureLabel : COLOR.label };
   return tag('rect', { x, y, width, height, ...look }) + textBlock(lines, x + width / 2, y + 2, 'middle');
 }
 

@@ -10,6 +10,8 @@ export const COLOR = {
   accent: '#2f5fd0',
   tint: '#e9effd',
   failure: '#b4372f',
+  label: '#edf0f5',
+  failureLabel: '#fbecea',
 } as const;
 
 export interface Line {

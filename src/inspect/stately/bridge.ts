@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { createInspector } from '@statelyai/inspect';
+import { concat, Subject } from 'rxjs';
 import { UsageError } from '../../runtime/api/errors.ts';
 import type { Inspect } from '../../runtime/xstate/inspection.ts';
 import { type LocalPage, type PageOptions, servePage } from '../loopback.ts';
@@ -32,12 +33,17 @@ export async function startInspector({
     throw new UsageError('invalid_argument', `The inspector's \`url\` must be a web address, not "${url}".`);
   }
   const backlog = new Backlog(KEPT_FRAMES);
-  const { page, broadcast } = await servePage({
+  const news = new Subject<string>();
+  const page = await servePage({
     port,
     folder: new URL('page/', import.meta.url),
     frames: new URL(url).origin,
     made: (name) => (name === 'inspector.json' ? JSON.stringify({ url }) : undefined),
-    greeting: () => backlog.frames.map((frame) => JSON.stringify(frame)),
+    stream: () =>
+      concat(
+        backlog.frames.map((frame) => JSON.stringify(frame)),
+        news,
+      ),
   });
   let count = 0;
   const { inspect } = createInspector(
@@ -46,7 +52,7 @@ export async function startInspector({
         // The package leaves `id` null, though its types promise a string.
         const frame = { ...given, id: String(++count) };
         backlog.add(frame);
-        broadcast(JSON.stringify(frame));
+        if (news.observed) news.next(JSON.stringify(frame));
       },
     },
     { serializationDepthLimit: DEPTH_LIMIT },

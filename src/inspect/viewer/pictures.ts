@@ -2,19 +2,12 @@ import type { AnyStateMachine, AnyStateNode, StateValue } from 'xstate';
 import { machinesIn, nodesOf } from '../../roles/machines.ts';
 import type { EventOf } from '../../runtime/api/events.ts';
 import type { Role } from '../../runtime/api/roles.ts';
+import { findVersion } from '../../runtime/base/versions.ts';
 import { chartConfig } from '../../runtime/xstate/describe.ts';
 import type { Drawable } from '../charts/draw.ts';
 import { outline } from '../charts/outline.ts';
 import { statechartSvg } from '../charts/statechart.ts';
-
-/** What the page needs to show a `state` event in a picture. */
-export interface Lighting {
-  /** The name of its file. */
-  readonly picture: string;
-  /** The ids of the groups in it that stand for active states. */
-  readonly lit: readonly string[];
-  readonly final: boolean;
-}
+import type { Lighting } from './protocol.ts';
 
 interface Picture {
   readonly name: string;
@@ -61,7 +54,11 @@ export class Pictures {
 }
 
 /** A journal names a chart only by its path. This finds the machine for one in the definition that was run. */
-export function chartFinder(definition: Role | Drawable): (event: EventOf<'state'>) => AnyStateMachine | undefined {
+export function chartFinder(
+  latest: Role | Drawable,
+  version: number | undefined,
+): (event: EventOf<'state'>) => AnyStateMachine | undefined {
+  const definition = (latest.kind === 'workflow' && findVersion(latest, version)) || latest;
   const roles = definition.kind === 'role' ? [definition] : definition.roles;
   const nested = new Map<string, AnyStateMachine | undefined>();
   return ({ chart, role, roleId = '/', state }) => {

@@ -1,21 +1,13 @@
-import { filter, map, Observable, type Subscriber } from 'rxjs';
+import { Observable, type Subscriber } from 'rxjs';
 import type { RolechartError } from '../api/errors.ts';
 import { storeError } from '../api/errors.ts';
-import type { SystemEvent } from '../api/events.ts';
-import { eventOf, type Item } from '../journal/entries.ts';
+import type { Item } from '../journal/entries.ts';
 import type { Store } from '../store/store.ts';
 
 interface Reader {
   readonly subscriber: Subscriber<Item>;
   receive(items: readonly Item[]): void;
 }
-
-/** A stored run's events, past and to come, for an onlooker who has no definition of it and wakes nothing. */
-export const followRun = (store: Store, runId: string, after = 0): Observable<SystemEvent> =>
-  new JournalFollower(store, () => undefined).follow(runId, after).pipe(
-    map(eventOf),
-    filter((event) => event !== undefined),
-  );
 
 /** Follows journals: at once for a run that this process drives, and otherwise by reading the store when it changes. */
 export class JournalFollower {

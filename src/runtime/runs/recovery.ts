@@ -41,6 +41,10 @@ export class Recovery {
     return this.#sweepInTurn();
   }
 
+  definitionOf({ kind, name }: Pick<Definition, 'kind' | 'name'>): Definition | undefined {
+    return this.#definitions.get(`${kind} ${name}`);
+  }
+
   backOff(runId: string): void {
     if (this.#definitions.size > 0) this.#shunnedUntil.set(runId, Date.now() + SHUN_MS);
   }
