@@ -30,6 +30,8 @@ interface Run {
   input: SoftwareInput;
   work: Work;
   changes: Changes & Commit;
+  /** The user is asked about old failures once, however often they send the diff back. */
+  acceptsFailing: boolean;
   failure: Failure | undefined;
 }
 
@@ -81,7 +83,7 @@ export const softwareTeamMachine = setup({
       (last.cause === CAUSE.code || last.cause === CAUSE.tested) &&
       !last.interrupted &&
       workOf(last).tests !== 'failed',
-    hasOldFailures: ({ context: { work } }) => work.tests === 'no-new-failures',
+    hasOldFailures: ({ context }) => context.work.tests === 'no-new-failures' && !context.acceptsFailing,
     isYes: (_, answer: boolean | string) => answer === true,
     isFeedback: (_, answer: boolean | string) => typeof answer === 'string',
     needsConfirming: ({ context }) => context.work.project.confirm === true && context.changes.changed.length > 0,
@@ -93,6 +95,7 @@ export const softwareTeamMachine = setup({
       failure: { code: 'unfinished', message: 'The team stopped before the work was done. Nothing was committed.' },
     }),
     noteDeclined: assign({ failure: { code: 'declined', message: 'The diff was declined. Nothing was committed.' } }),
+    noteAccepted: assign({ acceptsFailing: true }),
     beginWork: assign((_, project: Project) => ({
       work: { project, written: {}, findings: [], tests: 'not-run' as const },
     })),
@@ -110,6 +113,7 @@ export const softwareTeamMachine = setup({
     input,
     work: {} as Work,
     changes: { changed: [], commit: null, diff: '' },
+    acceptsFailing: false,
     failure: undefined,
   }),
   initial: 'opening',
@@ -182,7 +186,10 @@ export const softwareTeamMachine = setup({
             id: 'askAboutFailing',
             src: 'askAboutFailing',
             input: ({ context }) => context.work,
-            onDone: [{ guard: { type: 'isYes', params: outputIn }, target: 'tested' }, { target: 'stopping' }],
+            onDone: [
+              { guard: { type: 'isYes', params: outputIn }, target: 'tested', actions: 'noteAccepted' },
+              { target: 'stopping' },
+            ],
             onError: failing,
           },
         },
@@ -192,7 +199,7 @@ export const softwareTeamMachine = setup({
             id: 'acceptFailing',
             src: 'acceptFailing',
             input: ({ context }) => context.work,
-            onDone: 'tested',
+            onDone: { target: 'tested', actions: 'noteAccepted' },
             onError: failing,
           },
         },

@@ -69,6 +69,7 @@ test.each([true, false])('a person is asked once about a test, and says %s', asy
   const { result, waits } = fix(FILES, rounds, { interactive: true }, { replies: { 'test-edit': answer } });
   expect((await result).testsChanged).toEqual(answer ? ['answer.test.js'] : []);
   expect(waits.map(({ data }) => data.path)).toEqual(['answer.test.js']);
+  expect(waits[0].data.change).toMatch(/\n-test\('answer'.*, 0\)\);\n\+test\('answer'.*, 42\)\);$/);
 });
 
 test('a repair may not undo the request', async () => {

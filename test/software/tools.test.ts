@@ -1,7 +1,8 @@
 import { cpSync, existsSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { ModelError } from '../../src/index.ts';
+import { ModelError, memoryStore } from '../../src/index.ts';
 import { createSystem } from '../../src/runtime/system.ts';
 import { softwareTeam } from '../../src/software/index.ts';
 import { scripted } from '../../src/testing/index.ts';
@@ -264,4 +265,27 @@ test('a search with few hits shows them all, and passing tests show what their r
   await result;
   expect(results()[0].match(/\|x/g)).toHaveLength(21);
   expect(results()[2]).toMatch(/^The tests passed\.\n\n4\d\d\n[\d\n]*7 passed$/);
+});
+
+test("what the user saves between a stop in a command and the resume is not the command's work", async () => {
+  const dir = repository({ 'sum.py': SUM, 'test_sum.py': 'assert 1\n' });
+  const command = 'rm -r tests; echo x > lib.py; mkdir mine; sleep 600';
+  const rounds = [calling(['run', { command }]), calling(MEND)];
+  write(dir, { 'tests/a/test_b.py': 'assert 3\n' });
+  const model = scripted(
+    ({ messages }) => rounds[messages.filter(({ role }) => role === 'assistant').length] ?? finished(),
+  );
+  const store = memoryStore();
+  const team = softwareTeam({ commands: 'allow', review: false, summarizeRounds: 0 });
+  const first = createSystem({ store, model });
+  const { id, result } = first.start(team, { dir, job: 'fix', request: 'It subtracts' });
+  result.catch(() => {});
+  await expect.poll(() => existsSync(join(dir, 'mine')), { timeout: 60_000 }).toBe(true);
+  await first.stop();
+  await setTimeout(3000);
+  write(dir, { 'test_sum.py': 'assert 11\n', 'mine/notes.py': '' });
+
+  await using second = createSystem({ store, model });
+  expect((await second.resume(team, id).result).changed).toEqual(['lib.py', 'sum.py']);
+  expect([read(dir, 'test_sum.py'), read(dir, 'tests/a/test_b.py')]).toEqual(['assert 11\n', 'assert 3\n']);
 });

@@ -4,6 +4,7 @@ import type { Suite, TestRun } from '../../../machines/software/qa-context.ts';
 import { type Baseline, keyOf, type Project, type TestCommand, type Work } from '../../../machines/software/types.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import type { Scope } from '../../runtime/api/scope.ts';
+import { timed } from '../project/command-times.ts';
 import { isNamedLikeTest } from '../project/protection.ts';
 import { type Limits, listed, runCommand, runTests, shortened } from '../project/run-tests.ts';
 import { listFiles } from '../project/search.ts';
@@ -68,7 +69,7 @@ const runSetup = (scope: Scope, project: Project): Promise<string | undefined> =
   io(scope, 'setup', async (inner) => {
     const setup = { command: project.setupCommand as string, cwd: '.' };
     const options = { ...limitsOf(project, inner), confined: project.sandbox };
-    const { exitCode, ending, output } = await runCommand(project, setup, options);
+    const { exitCode, ending, output } = await timed(project, () => runCommand(project, setup, options));
     return exitCode === 0 ? undefined : `The setup command ${ending}.\n\n${shortened(output, 3000)}`;
   });
 

@@ -3,25 +3,33 @@ import { dirname, join } from 'node:path';
 import { type Task, unique, type Work, type Written } from '../../../machines/software/types.ts';
 import { RolechartError } from '../../runtime/api/errors.ts';
 import type { Scope } from '../../runtime/api/scope.ts';
+import { changedByCommands } from '../project/command-times.ts';
 import { isTeamFile, KEPT_FOR_DOCUMENTS } from '../project/documents.ts';
 import { hash, readTexts } from '../project/files.ts';
 import { existsSafely, refusal } from '../project/paths.ts';
 import { admitted, assertKeepsTests, assertNotWeakened, needsLeave } from '../project/protection.ts';
 import { outOfReach } from '../project/repository.ts';
-import { type Difference, differences, restore, takeSnapshot, textIn } from '../project/snapshot.ts';
+import { listed } from '../project/run-tests.ts';
+import { type Difference, differences, diffOf, restore, takeSnapshot, textIn } from '../project/snapshot.ts';
 import { logWrite, versionOnDisk } from '../project/write-log.ts';
 import { allows, io } from './common.ts';
 
-/** Asks about each existing test among the files, once a run, if somebody can answer. */
+/** Asks about each existing test among the files, once a run, if somebody can answer. `change` is what they see. */
 export async function withLeave(
   scope: Scope,
   work: Work,
   request: string,
-  files: readonly { path: string; change: string }[],
+  files: readonly { path: string; change: string | (() => string | Promise<string>) }[],
 ): Promise<Work> {
   if (!work.project.interactive) return work;
   const answers = { ...work.answers };
-  const asked = await io(scope, 'tests', () => files.filter(({ path }) => needsLeave(work, request, path)));
+  const asked = await io(scope, 'tests', () =>
+    Promise.all(
+      files
+        .filter(({ path }) => needsLeave(work, request, path))
+        .map(async ({ path, change }) => ({ path, change: typeof change === 'string' ? change : await change() })),
+    ),
+  );
   for (const { path, change } of asked) answers[`test ${path}`] ??= await allows(scope, 'test-edit', { path, change });
   return { ...work, answers };
 }
@@ -65,7 +73,7 @@ async function check(
   return task;
 }
 
-/** Finds what `action` does to the files. What an edit could not have done is put back, and `undone` says why. */
+/** Finds what the `timed` commands of `action` do to the files. What an edit could not have done is put back, and `undone` says why. */
 export async function watchingFiles<Result>(
   scope: Scope,
   given: Work,
@@ -75,13 +83,20 @@ export async function watchingFiles<Result>(
   const { project } = given;
   const before = await io(scope, 'before', () => takeSnapshot(project));
   const result = await action();
-  const changes = await io(scope, 'after', async () => differences(project.dir, before, await takeSnapshot(project)));
+  const changes = await io(scope, 'after', async (inner) => {
+    const all = await differences(project.dir, before, await takeSnapshot(project));
+    const ours = changedByCommands(project, all);
+    const others = all.filter((file) => !ours.includes(file)).map(({ path }) => path);
+    if (others.length > 0)
+      inner.progress(`These were saved while the run was stopped, and are left to you:\n${listed(others, 10)}`);
+    return ours;
+  });
   const edited = changes.filter(({ existed, exists }) => existed && exists);
   const work = await withLeave(
     scope,
     given,
     request,
-    edited.map(({ path }) => ({ path, change: 'A command changed it.' })),
+    edited.map(({ path }) => ({ path, change: () => diffOf(project, [path]) })),
   );
 
   const { tasks, refused, written } = await io(scope, 'check', async () => {

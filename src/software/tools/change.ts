@@ -1,3 +1,4 @@
+import { structuredPatch } from 'diff';
 import type { News } from '../../../machines/software/investigate.ts';
 import { versionIn, type Work } from '../../../machines/software/types.ts';
 import { refuseElision } from '../../model/code/elision.ts';
@@ -7,7 +8,7 @@ import { OutputError } from '../../runtime/api/errors.ts';
 import type { Scope } from '../../runtime/api/scope.ts';
 import { io } from '../actions/common.ts';
 import { madeTask, updateAfter, withLeave } from '../actions/watch-files.ts';
-import { openFile, plain, saveFile } from '../project/files.ts';
+import { openFile, plain, readText, saveFile } from '../project/files.ts';
 import { safePath } from '../project/paths.ts';
 import { admitted, assertKeepsTests, assertNotWeakened, assertWritable } from '../project/protection.ts';
 import { textIn } from '../project/snapshot.ts';
@@ -49,7 +50,7 @@ export const overwriting =
     const lines = linesOf(next);
     refuseElision(path, lines, text ?? '');
     if (text) refuseExcerpt(path, text, next, true);
-    return { next, told: `Wrote ${lines.length} lines.` };
+    return { next, told: 'Written.' };
   };
 
 /** Reading and saving are two steps, so that an edit which a crash cut short is never applied twice. */
@@ -59,10 +60,15 @@ export async function changeFile(
   request: string,
   name: string,
   revise: Revision,
-  change: string,
 ): Promise<News> {
   const { project } = given;
   const path = safePath(name);
+  const change = async (): Promise<string> => {
+    await assertWritable(project, [path]);
+    const text = readText(project.dir, path) ?? '';
+    const { hunks } = structuredPatch(path, path, text, revise(path, text).next, '', '', { context: 3 });
+    return hunks.map(({ lines }) => lines.join('\n')).join('\n…\n');
+  };
   const work = await withLeave(scope, given, request, [{ path, change }]);
   // Not thrown, so that the answer is kept and the question is not asked again.
   if (work.answers?.[`test ${path}`] === false) {

@@ -7,6 +7,7 @@ import type { Scope } from '../../runtime/api/scope.ts';
 import { io } from '../actions/common.ts';
 import { chooseSuite, limitsOf, NO_COMMAND, rootSuite, runSuite } from '../actions/suite.ts';
 import { watchingFiles } from '../actions/watch-files.ts';
+import { timed } from '../project/command-times.ts';
 import { isTeamFile } from '../project/documents.ts';
 import { guidesFor } from '../project/guides.ts';
 import { spelled } from '../project/paths.ts';
@@ -42,7 +43,7 @@ async function run(scope: Scope, work: Work, request: string, command: string): 
   const { project } = work;
   const start = async (inner: Scope): Promise<string> => {
     const options = { ...limitsOf(project, inner), confined: await confinesModel(project) };
-    const { ending, output } = await runCommand(project, { command, cwd: '.' }, options);
+    const { ending, output } = await timed(project, () => runCommand(project, { command, cwd: '.' }, options));
     return `It ${ending}.\n${shortened(output, OUTPUT_CHARS)}`.trim();
   };
   // A command is not run twice. What one that was cut short has done to the files is still found.
@@ -104,17 +105,15 @@ export function toolsFor(
       name: 'edit',
       description: 'Replaces old, which must occur once.',
       input: z.object({ path: text, old: text, new: text }),
-      async run({ path, old, new: fresh }, scope) {
-        const change = [old.replace(/^/gm, '-'), fresh.replace(/^/gm, '+')].join('\n');
-        return guided(scope, path, await changeFile(scope, work, request, path, replacing(old, fresh), change));
-      },
+      run: async ({ path, old, new: fresh }, scope) =>
+        guided(scope, path, await changeFile(scope, work, request, path, replacing(old, fresh))),
     }),
     tool({
       name: 'write',
       description: 'Writes a whole file.',
       input: z.object({ path: text, content: text }),
       run: async ({ path, content }, scope) =>
-        guided(scope, path, await changeFile(scope, work, request, path, overwriting(content), content)),
+        guided(scope, path, await changeFile(scope, work, request, path, overwriting(content))),
     }),
     (project.runTests || project.checkCommand !== undefined) &&
       tool({ name: 'test', description: 'Runs the tests.', run: async (_, scope) => told(await test(scope, work)) }),

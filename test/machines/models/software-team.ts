@@ -50,7 +50,10 @@ export default {
     opens: () => 'baseline',
     'has none': () => 'working',
     'hands code over|leaves old': () => 'diffing',
-    compares: ({ now }) => (now.work.tests === 'no-new-failures' ? 'askingAboutFailing' : 'committing'),
+    compares: ({ now: { work } }) => {
+      if (work.feedback) return 'confirming';
+      return work.tests === 'no-new-failures' ? 'askingAboutFailing' : 'committing';
+    },
     'gets a yes|is resumed': () => 'confirming',
     'gets a no': () => 'stopping',
     'is approved': () => 'comparing',
