@@ -44,8 +44,8 @@ export async function drive<Output>(
     const ask = run.attendance && attend(run.attendance, display, flags, ended.signal);
     const next = (event: SystemEvent): void => {
       // With no answer, as after Ctrl-D, the run stays in the store with its question.
-      if (ask && event.type === 'wait.opened') ask(event.wait).catch(interrupt);
-      else display.show(event);
+      if (ask && (event.type === 'wait.opened' || event.type === 'wait.closed')) ask(event).catch(interrupt);
+      if (!ask || event.type !== 'wait.opened') display.show(event);
     };
     // `result` rejects with the same error.
     run.events().subscribe({ next, error: () => {} });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout } from 'node:timers/promises';
 import type { Json } from '../../machines/message.ts';
-import type { Wait } from '../runtime/api/events.ts';
+import type { EventOf, Wait } from '../runtime/api/events.ts';
 import type { Attended } from '../runtime/api/roles.ts';
 import type { Display } from './display.ts';
 import type { OutputFlags } from './flags.ts';
@@ -42,21 +42,32 @@ export interface Attendance {
   readonly answered?: string;
 }
 
-/** Returns a function that puts a wait to the user, after those before it. */
+/** Returns a listener for waits, which puts each to the user after those before it, unless the viewer answers first. */
 export function attend(
   { run, ask, answered }: Attendance,
   display: Display,
   flags: OutputFlags,
   signal: AbortSignal,
-): (wait: Wait) => Promise<void> {
+): (event: EventOf<'wait.opened' | 'wait.closed'>) => Promise<void> {
   let queue = Promise.resolve();
-  const prompt: Prompt = (text) => display.aside(() => readLine(text, screenFor(flags), signal));
-  return (wait) => {
-    queue = queue.then(async () => {
-      // The events of a resumed run tell of waits that were answered long ago.
-      if (wait.id === answered || !(await run.waiting()).some(({ id }) => id === wait.id)) return;
+  const open = new Map<string, AbortController>();
+  const put = async (wait: Wait, closed: AbortSignal): Promise<void> => {
+    // The events of a resumed run tell of waits that were answered long ago.
+    if (wait.id === answered || !(await run.waiting()).some(({ id }) => id === wait.id)) return;
+    const screen = screenFor(flags);
+    const prompt: Prompt = (text) => display.aside(() => readLine(text, screen, AbortSignal.any([signal, closed])));
+    try {
       await run.answer(wait.id, await ask(wait, prompt));
-    });
+    } catch (error) {
+      if (!closed.aborted) throw error;
+      screen.write('\nThis needs no answer any more.\n');
+    }
+  };
+  return async (event) => {
+    if (event.type === 'wait.closed') return open.get(event.waitId)?.abort();
+    const closed = new AbortController();
+    open.set(event.wait.id, closed);
+    queue = queue.then(() => put(event.wait, closed.signal));
     return queue;
   };
 }

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,6 +11,7 @@ import { scripted } from 'rolechart/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { viewStore } from '../../src/inspect/viewer/viewer.ts';
 import { eventually, forecaster } from '../inspect/support.ts';
+import { fixture, loadSqlite, sample } from '../stored/version-1.ts';
 import { actor, echo, never, testSystem } from '../support.ts';
 import { LIT, visit } from './visit.ts';
 
@@ -120,4 +121,21 @@ test.each(['live', 'stored'])('all of 105 conversations can be reached: %s', asy
   await page.shows('.message p', ['question 1', 'Alice: question 1']);
   await page.goto(`${viewer.url}#run=c106`);
   await page.shows('#notice', ['There is no run with the id "c106".']);
+});
+
+test('every run that the release 0.1.0 stored is listed, and opens', async () => {
+  const folder = await mkdtemp(join(tmpdir(), 'rolechart-old-'));
+  const names = (await readdir(fixture(''))).flatMap((file) => /^(.*)\.jsonl$/.exec(file)?.[1] ?? []);
+  const samples = names.map((name) => sample(name));
+  loadSqlite(join(folder, 'runs.db'), samples);
+  const store = sqlite(join(folder, 'runs.db'));
+  onTestFinished(() => store.close().then(() => rm(folder, { recursive: true })));
+  const page = await visit(viewStore(store, async () => undefined));
+  await page.shows('td.id', samples.map(({ run }) => run.id).reverse());
+  const statuses = await page.locator('td .pill').allTextContents();
+  expect(statuses).toEqual(expect.arrayContaining(['killed', 'waiting', 'suspended']));
+  for (const { run } of samples) {
+    await page.evaluate((id) => location.assign(`#run=${id}`), run.id);
+    await page.shows('#run-id, #run-status, #notice', [run.id, statuses.pop(), '']);
+  }
 });

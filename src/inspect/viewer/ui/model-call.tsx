@@ -16,7 +16,7 @@ const ROOM = 4;
 const MAX_CHANGED_LINES = 3000;
 
 const NOT_KEPT =
-  'This prompt was not kept. A store has prompts only from a system with keepPrompts: true, or a command with --keep-prompts.';
+  'No prompt is known for this call. A store has prompts only from a system with keepPrompts: true, or a command with --keep-prompts.';
 
 const ToolCalls = ({ calls = [] }: { calls?: readonly ToolCall[] }) => (
   <>
