@@ -1,6 +1,6 @@
-// How long check() takes to exhaust a team whose roles all work at once. Run: npx tsx bench/check.ts
-import { role, team } from '../src/index.ts';
-import { type CheckOptions, check } from '../src/testing/index.ts';
+// How fast check() searches, and how soon its samples find a rare bug. Run: npm run build && npx tsx bench/check.ts
+import { role, team } from '../dist/src/index.js';
+import { check } from '../dist/src/testing/index.js';
 
 type Effect = 'model calls' | 'steps';
 
@@ -19,33 +19,53 @@ const worker = (name: string, effect: Effect) =>
     },
   });
 
-const CASES: { roles: number; effect: Effect; how: string; options?: CheckOptions; limitMs?: number }[] = [
-  { roles: 4, effect: 'model calls', how: 'defaults', limitMs: 2000 },
-  { roles: 6, effect: 'model calls', how: 'defaults', limitMs: 15_000 },
-  { roles: 4, effect: 'model calls', how: 'prune: false', options: { prune: false } },
-  { roles: 4, effect: 'model calls', how: 'all faults', options: { faults: ['error', 'interrupt', 'crash'] } },
-  { roles: 4, effect: 'steps', how: 'defaults' },
-  { roles: 4, effect: 'steps', how: 'world', options: { world: () => null } },
-];
+const crewOf = (size: number, effect: Effect) =>
+  team({ name: 'crew', roles: Array.from({ length: size }, (_, place) => worker(`R${place}`, effect)) });
 
-const rows = [];
-for (const { roles, effect, how, options, limitMs = Number.POSITIVE_INFINITY } of CASES) {
-  const crew = team({ name: 'crew', roles: Array.from({ length: roles }, (_, place) => worker(`R${place}`, effect)) });
+async function timed(size: number, effect: Effect, options: object) {
+  const crew = crewOf(size, effect);
   const [start, cpuAtStart] = [performance.now(), process.cpuUsage()];
-  const { exhaustive, schedules, problems } = await check(crew, { ...(options as object), input: 'Go.' });
+  const report = await check(crew, { ...options, input: 'Go.' });
   const ms = Math.round(performance.now() - start);
   const { user, system } = process.cpuUsage(cpuAtStart);
-  if (!exhaustive || problems.length > 0 || ms > limitMs) process.exitCode = 1;
-  const target = Number.isFinite(limitMs) ? `${ms > limitMs ? 'MISSED' : 'met'}: ${limitMs} ms` : '';
-  rows.push({
-    roles,
-    'two effects each': effect,
-    how,
-    exhaustive,
-    schedules,
-    ms,
-    'CPU ms': Math.round((user + system) / 1000),
-    target,
-  });
+  return { ...report, ms, cpuMs: Math.round((user + system) / 1000) };
 }
-console.table(rows);
+
+const CASES: [roles: number, effect: Effect, how: string, options?: object][] = [
+  [4, 'model calls', 'prune: false', { prune: false }],
+  [4, 'model calls', 'defaults'],
+  [6, 'model calls', 'defaults'],
+  [4, 'model calls', 'error, interrupt, crash', { faults: ['error', 'interrupt', 'crash'] }],
+  [4, 'model calls', 'restart', { faults: ['restart'] }],
+  [3, 'steps', 'defaults'],
+  [4, 'steps', 'world', { world: () => null }],
+];
+const TARGET_RATE = 1000;
+const TARGET_FIND_MS = 10_000;
+const SEEDS = 10;
+
+const searches = [];
+for (const [roles, effect, how, options = {}] of CASES) {
+  const { exhaustive, schedules, problems, ms, cpuMs } = await timed(roles, effect, options);
+  if (!exhaustive || problems.length > 0) process.exitCode = 1;
+  const rate = Math.round((schedules * 1000) / ms);
+  searches.push({ roles, 'two effects each': effect, how, exhaustive, schedules, ms, cpuMs, 'a second': rate });
+}
+console.table(searches);
+const rate = searches[0]?.['a second'] ?? 0;
+console.log(`${TARGET_RATE} whole schedules a second for 4 roles: ${rate >= TARGET_RATE ? 'met' : 'MISSED'}.\n`);
+
+// The last role to be woken replies first, and the first replies last: one order in 132, and far from the search's start.
+const invariants = {
+  planted: ({ output }: { output?: { messages: { from: string }[] } }) =>
+    !(output?.messages[1]?.from === 'R11' && output.messages.at(-1)?.from === 'R0'),
+};
+const finds = [];
+for (let seed = 1; seed <= SEEDS; seed++) {
+  const { problems, schedules, sampled, ms, cpuMs } = await timed(12, 'model calls', { invariants, seed });
+  finds.push({ seed, found: problems.length > 0, schedules, sampled, ms, cpuMs });
+}
+console.table(finds);
+const isMet = finds.every(({ found, ms }) => found && ms <= TARGET_FIND_MS);
+console.log(`A bug of two orderings in a team of 12, within ${TARGET_FIND_MS} ms: ${isMet ? 'met' : 'MISSED'}.`);
+if (!isMet || rate < TARGET_RATE) process.exitCode = 1;

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Clock } from '../runtime/api/clock.ts';
 import { UsageError } from '../runtime/api/errors.ts';
+import { Timing } from './timing.ts';
 
 export interface VirtualClock extends Clock {
   /** How many timers have neither fired nor been cleared. */
@@ -9,35 +10,16 @@ export interface VirtualClock extends Clock {
   advance(ms: number): Promise<void>;
 }
 
-/** Only timers move virtual time, but an effect takes any time at all. `era` counts the effects before a timer was set. */
-export interface Due {
+export interface Timer {
   readonly at: number;
-  readonly era: number;
-}
-
-export interface Timer extends Due {
   readonly ms: number;
   readonly callback: () => void;
-}
-
-/** Of timers in the order in which they were set, those that can be the next to fire. */
-export function mayFire<Item extends Due>(timers: readonly Item[]): Item[] {
-  const byTime = timers.toSorted((a, b) => a.at - b.at);
-  // A timer that was set after an effect may be later than it seems, by as long as that effect took.
-  return byTime.filter((timer, place) => byTime.slice(0, place).every(({ era }) => era > timer.era));
-}
-
-/** All that tells one set of timers from another. */
-export function timersKey(timers: readonly Due[], now: number, era: number): string {
-  const eras = [...new Set([...timers.map((timer) => timer.era), era])];
-  return timers.map((timer) => `${timer.at - now}:${eras.length - eras.indexOf(timer.era)}`).join();
 }
 
 const MAX_FIRINGS_AT_ONE_TIME = 10_000;
 
 export class HeldClock implements VirtualClock {
   readonly timers = new Set<Timer>();
-  era = 0;
   #now: number;
 
   constructor(now = 0) {
@@ -49,7 +31,9 @@ export class HeldClock implements VirtualClock {
   }
 
   get first(): Timer | undefined {
-    return mayFire([...this.timers])[0];
+    let first: Timer | undefined;
+    for (const timer of this.timers) if (!first || timer.at < first.at) first = timer;
+    return first;
   }
 
   now(): number {
@@ -57,7 +41,7 @@ export class HeldClock implements VirtualClock {
   }
 
   setTimeout(callback: () => void, ms: number): Timer {
-    const timer = { at: this.#now + Math.max(0, ms), era: this.era, ms, callback };
+    const timer = { at: this.#now + Math.max(0, ms), ms, callback };
     this.timers.add(timer);
     return timer;
   }
@@ -87,6 +71,31 @@ export class HeldClock implements VirtualClock {
       await setImmediate();
     }
     this.#now = Math.max(this.#now, end);
+  }
+}
+
+/** Knows which timers can fire next, if effects and callers take any time. */
+export class LooseClock extends HeldClock {
+  timing = new Timing<Timer>();
+
+  override setTimeout(callback: () => void, ms: number): Timer {
+    const timer = super.setTimeout(callback, ms);
+    this.timing = this.timing.set(timer, Math.max(0, ms));
+    return timer;
+  }
+
+  override clearTimeout(timer: unknown): void {
+    super.clearTimeout(timer);
+    this.timing = this.timing.clear((one) => one === timer);
+  }
+
+  override fire(timer: Timer): void {
+    this.timing = this.timing.fire(timer);
+    super.fire(timer);
+  }
+
+  pass(): void {
+    this.timing = this.timing.pass();
   }
 }
 

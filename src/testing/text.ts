@@ -41,9 +41,9 @@ function plain(_: string, part: unknown): unknown {
 }
 
 /** Text that is the same for equal values. A value with a cycle in it is equal to nothing. */
-export function keyOf(value: unknown): string {
+export function keyOf(value: unknown, replacer = plain): string {
   try {
-    return JSON.stringify(value, plain) ?? 'nothing';
+    return JSON.stringify(value, replacer) ?? 'nothing';
   } catch {
     return `cyclic value ${++unequal}`;
   }

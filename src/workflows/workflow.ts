@@ -33,7 +33,7 @@ export interface WorkflowOptions<Machine extends AnyStateMachine, Input> {
 }
 
 /** XState lets a chart that declares no context have any field, of any type. */
-type DeclaredContext<Machine extends AnyStateMachine> = string extends keyof ContextFrom<Machine>
+export type DeclaredContext<Machine extends AnyStateMachine> = string extends keyof ContextFrom<Machine>
   ? unknown
   : ContextFrom<Machine>;
 

@@ -16,6 +16,7 @@ import {
   workflow,
 } from 'rolechart';
 import { softwareTeam } from 'rolechart/software';
+import { check, paths } from 'rolechart/testing';
 import { of } from 'rxjs';
 import { expectTypeOf } from 'vitest';
 import { assign, setup } from 'xstate';
@@ -160,3 +161,12 @@ role({ name: 'Clerk', context: User, machine: finder, actions: { Search: ({ cont
 // @ts-expect-error The schema has no such field.
 role({ name: 'Clerk', context: User, actions: { Greet: { run: ({ context }) => context.name } } });
 tool({ name: 'plain', run: (_, { context }) => expectTypeOf(context).toEqualTypeOf<Json | undefined>() });
+
+void check(review, { invariants: [({ context, output }) => context.score === output?.score] });
+paths(review, { invariants: { rises: ({ context, before }) => context.score >= (before.context?.score ?? 0) } });
+// @ts-expect-error The chart's context has no such field.
+void check(review, { invariants: [({ context }) => context.stars] });
+// @ts-expect-error The chart's context has no such field.
+paths(machine, { invariants: [({ context }) => context.stars] });
+// @ts-expect-error A chart that declares no context says nothing of it.
+void check(workflow({ name: 'bare', machine: inner }), { invariants: [({ context }) => context.stars] });

@@ -41,32 +41,43 @@ const commits = () => Number(git(dir, 'rev-list', '--count', 'HEAD'));
 const ONE_COMMIT = {
   'a run that is done has committed all that it wrote': ({ status }) =>
     status !== 'done' || (commits() === 2 && git(dir, 'status', '--porcelain') === ''),
-  'a run that failed has committed nothing': ({ status }) => status !== 'failed' || commits() === 1,
+  // The commit itself may take place and then fail.
+  'a run that failed before its commit has committed nothing': ({ status, error }) =>
+    status !== 'failed' || commits() === 1 || error.code === 'failed',
   'it fails only on a fault': ({ status, faults: putIn }) => status !== 'failed' || putIn.length > 0,
 };
 
 const passed = { analysis: '', passed: true, problems: [], todos: [] };
 const content = ({ label }) => code(`value = "${label.file}"`);
 
-test.each(faults)('the software team is sound from a request to passing tests, with any one %s', async (fault) => {
-  const report = await check(softwareTeam({ testCommand: 'exit 0', concurrency: 1 }), {
-    input: { dir, job: 'change', request: 'Count.' },
-    replies: {
-      ProductManager: [DOCUMENTS.WritePRD],
-      Architect: [{ ...DOCUMENTS.WriteDesign, files: ['a.py'] }],
-      ProjectManager: [{ ...DOCUMENTS.WriteTasks, tasks: DOCUMENTS.WriteTasks.tasks.slice(1) }],
-      'Engineer.WriteCodePlanAndChange': [plan('app/a.py')],
-      'Engineer.WriteCode': [content],
-      Engineer: [passed],
-      'QA.PlanTests': [{ tests: [{ path: 'test_a.py', covers: [], checks: 'It counts.' }] }],
-      QA: [content],
-    },
-    faults: [fault],
-    beforeEach: reset,
-    invariants: ONE_COMMIT,
-  });
-  expect(report).toMatchObject({ ...SOUND, notes: [] });
-});
+// Each schedule runs git some fifty times, so the suite takes samples. EXHAUSTIVE=1 tries every fault at every point.
+const isWhole = Boolean(process.env.EXHAUSTIVE);
+const extent = isWhole ? {} : { maxSchedules: 2, samples: 6 };
+
+test.each(faults)(
+  'the software team is sound from a request to passing tests, with any one %s',
+  { timeout: 3_600_000 },
+  async (fault) => {
+    const report = await check(softwareTeam({ testCommand: 'exit 0', concurrency: 1 }), {
+      input: { dir, job: 'change', request: 'Count.' },
+      replies: {
+        ProductManager: [DOCUMENTS.WritePRD],
+        Architect: [{ ...DOCUMENTS.WriteDesign, files: ['a.py'] }],
+        ProjectManager: [{ ...DOCUMENTS.WriteTasks, tasks: DOCUMENTS.WriteTasks.tasks.slice(1) }],
+        'Engineer.WriteCodePlanAndChange': [plan('app/a.py')],
+        'Engineer.WriteCode': [content],
+        Engineer: [passed],
+        'QA.PlanTests': [{ tests: [{ path: 'test_a.py', covers: [], checks: 'It counts.' }] }],
+        QA: [content],
+      },
+      faults: [fault],
+      beforeEach: reset,
+      invariants: ONE_COMMIT,
+      ...extent,
+    });
+    expect(report).toMatchObject({ ...SOUND, exhaustive: isWhole });
+  },
+);
 
 test('the software team is sound in every order in which two files can be written', async () => {
   const team = softwareTeam({ review: false, summarizeRounds: 0 });
@@ -98,8 +109,9 @@ test.each(faults)("the Engineer's loop and the user's answers are sound, with an
     faults: [fault],
     beforeEach: reset,
     invariants: {
-      'it commits if it is done': ({ status }) =>
-        status === 'active' || (status === 'done') === (git(dir, 'ls-files', 'x.py') !== ''),
+      'it commits if it is done': ({ status }) => status !== 'done' || git(dir, 'ls-files', 'x.py') !== '',
+      'it commits nothing if it fails by itself': ({ status, faults: putIn }) =>
+        status !== 'failed' || putIn.length > 0 || git(dir, 'ls-files', 'x.py') === '',
     },
   });
   expect(report).toMatchObject(SOUND);

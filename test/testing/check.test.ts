@@ -1,5 +1,4 @@
 import { setTimeout } from 'node:timers/promises';
-import fc from 'fast-check';
 import { agent, ask, ModelError, step, team, tool } from 'rolechart';
 import { check } from 'rolechart/testing';
 import { expect, test, vi } from 'vitest';
@@ -38,42 +37,6 @@ test('a large search, which lets local moves go first, still sees every order of
   const { ends, exhaustive, schedules } = await explore(crew(...['A', 'B', 'C', 'D', 'E'].map(twice)), {}, said);
   expect([exhaustive, ends.length]).toEqual([true, 120]);
   expect(schedules).toBeLessThan(300);
-});
-
-test('pruning loses no end of any small team', async () => {
-  let cell = '';
-  const put = (text) => {
-    cell = text;
-  };
-  const MOVES = {
-    call: ({ model }) => model.text('Speak.'),
-    read: (scope) => scope.step('read', () => cell),
-    write: (scope, name) => scope.step('write', () => put(name) ?? ''),
-    race: (scope) => Promise.race([scope.step('same', () => 'x'), scope.step('same', () => 'y')]),
-  };
-  const program = fc.array(fc.constantFrom(...Object.keys(MOVES)), { minLength: 1, maxLength: 2 });
-  const property = fc.asyncProperty(program, program, fc.boolean(), fc.boolean(), async (a, b, faulty, knowsWorld) => {
-    const playing = (name, moves) =>
-      actor(
-        name,
-        async (scope) => {
-          let text = '';
-          for (const move of moves) text += await MOVES[move](scope, name);
-          return text;
-        },
-        { on },
-      );
-    const pair = crew(playing('A', a), playing('B', b));
-    const options = {
-      replies: { A: ['1', '2'], B: ['3'] },
-      faults: faulty ? ['interrupt'] : [],
-      beforeEach: () => put(''),
-    };
-    const look = (run) => `${said(run)} ${cell}`;
-    const pruned = await explore(pair, { ...options, world: knowsWorld ? () => cell : undefined }, look);
-    expect(pruned.ends).toEqual((await explore(pair, { ...options, prune: false }, look)).ends);
-  });
-  await fc.assert(property, { seed: 5, numRuns: 15 });
 });
 
 test('a run that fails cleanly on a fault is no problem, and the endings count it', async () => {

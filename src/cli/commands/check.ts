@@ -1,19 +1,25 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
+import { progressLine } from '../check-progress.ts';
 import { EXIT, wrongUsage } from '../exit.ts';
 import { wholeNumber } from '../flags.ts';
 import { type LoadedModule, loadModule, withUserModule } from '../load-module.ts';
 import { onInterrupt } from '../signals.ts';
 import { counted, print, printJson, safeBlock, safeLine, safeText } from '../terminal.ts';
 
-interface CheckFlags extends Pick<CheckOptions, 'faults' | 'maxFaults' | 'maxSchedules'> {
+interface CheckFlags extends Pick<CheckOptions, 'faults' | 'maxFaults' | 'maxSchedules' | 'samples' | 'seed'> {
+  from?: string;
   workflow?: string;
   allowPartial?: boolean;
   json?: boolean;
 }
 
 type Verdict = Report & { readonly workflow: string; readonly passed: boolean };
+
+/** Without `restart`, since a workflow that is never stored need not keep the rules for it. */
+const DEFAULT_FAULTS: readonly Fault[] = ['error', 'interrupt', 'crash'];
+const MAX_UNTAKEN_SHOWN = 10;
 
 function faultList(text: string): Fault[] {
   const names = text === 'none' ? [] : text.split(',').map((name) => name.trim());
@@ -41,12 +47,16 @@ function planOf(
   return chosen.map((workflow) => [workflow, options.get(workflow.name) ?? {}]);
 }
 
-function show({ workflow, exhaustive, schedules, endings, problems, gaps, notes }: Verdict): void {
+function show({ workflow, exhaustive, schedules, sampled, endings, problems, gaps, notes, untaken }: Verdict): void {
   const found = problems.length > 0 ? counted(problems.length, 'problem') : 'no problems';
   const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
-  print(safeLine(`${workflow}: ${found} in ${counted(schedules, 'schedule')}, ${exhaustive ? '' : 'not '}exhaustive.`));
+  const tried = `${counted(schedules, 'schedule')}${sampled > 0 ? ` and ${counted(sampled, 'sample')}` : ''}`;
+  print(safeLine(`${workflow}: ${found} in ${tried}, ${exhaustive ? '' : 'not '}exhaustive.`));
   if (ends.length > 0) print(`  Endings: ${safeLine(ends.join(', '))}.`);
   for (const line of [...gaps, ...notes]) print(`  ${safeLine(line)}`);
+  for (const { chart, name } of untaken.slice(0, MAX_UNTAKEN_SHOWN))
+    print(`  Never taken in ${safeLine(`${chart}: ${name}`)}`);
+  if (untaken.length > MAX_UNTAKEN_SHOWN) print(`  --json has ${untaken.length - MAX_UNTAKEN_SHOWN} more.`);
   for (const { kind, message, trace } of problems) {
     print(`\n  ${kind}: ${safeBlock(message, '    ')}`);
     for (const line of trace) print(`    ${safeText(line).replaceAll('\n', ' ')}`);
@@ -56,17 +66,28 @@ function show({ workflow, exhaustive, schedules, endings, problems, gaps, notes 
 
 async function checkModule(
   given: string,
-  { workflow: only, allowPartial, json, ...limits }: CheckFlags,
+  { workflow: only, allowPartial, json, from, ...limits }: CheckFlags,
 ): Promise<void> {
   const [module, testing] = await Promise.all([loadModule(given), import('../../testing/check/check.ts')]);
   const plan = planOf(given, module, only);
+  const old = from === undefined ? [] : (await loadModule(from)).workflows;
+  if (from !== undefined && old.length === 0) throw wrongUsage(`${from} exports no workflow or team.`);
+  const isGone = (name: string): boolean => !only && !plan.some(([workflow]) => workflow.name === name);
+  const removed = old.map(({ name }) => name).filter(isGone);
   const controller = new AbortController();
   const { signal } = controller;
   const stopListening = onInterrupt(() => controller.abort());
   const verdicts: Verdict[] = [];
+  let triedRestart = false;
   try {
     for (const [workflow, options] of plan) {
-      const report = await testing.check(workflow, { faults: FAULTS, ...options, ...limits, signal });
+      const progress = progressLine(workflow.name);
+      const deployed = old.find(({ name }) => name === workflow.name);
+      const all = { faults: DEFAULT_FAULTS, ...options, ...limits, ...(deployed && { from: deployed }) };
+      const report = await testing
+        .check(workflow, { ...all, signal, onProgress: progress.show })
+        .finally(progress.clear);
+      triedRestart ||= all.faults.includes('restart');
       const { problems, endings, exhaustive } = report;
       const passed = problems.length === 0 && 'done' in endings && (exhaustive || allowPartial === true);
       const verdict = { workflow: workflow.name, passed, ...report };
@@ -77,10 +98,15 @@ async function checkModule(
   } finally {
     stopListening();
   }
-  if (json) printJson({ checks: verdicts });
+  if (json) printJson({ checks: verdicts, ...(from !== undefined && { removed }) });
+  else {
+    for (const name of removed)
+      print(safeLine(`${name}: ${given} does not have it, so nothing would wake its stored runs.`));
+    if (!triedRestart) print('No restart was tried. If these runs are stored, also check with --faults restart.');
+  }
   process.exitCode = signal.aborted
     ? EXIT.interrupted
-    : verdicts.every(({ passed }) => passed)
+    : verdicts.every(({ passed }) => passed) && removed.length === 0
       ? EXIT.done
       : EXIT.failed;
 }
@@ -91,9 +117,12 @@ export function check(program: Command): void {
     .description('look for stuck runs, endless loops, crashes and actions that nothing wakes, with no model')
     .argument('<module>', 'exports workflows or teams, and may export `checks` with the options for each')
     .option('--workflow <name>', 'only this one')
-    .option('--faults <list>', `those to put in, or none (default: ${FAULTS.join(',')})`, faultList)
+    .option('--faults <list>', `some of ${FAULTS.join(',')}, or none (default: all but restart)`, faultList)
     .option('--max-faults <n>', 'in one schedule (default: 1)', wholeNumber(0))
     .option('--max-schedules <n>', 'for each workflow (default: 10000)', wholeNumber(1))
+    .option('--samples <n>', 'random schedules to try if that is too few (default: up to 1000)', wholeNumber(0))
+    .option('--seed <n>', 'of the samples (default: 1)', wholeNumber(0))
+    .option('--from <module>', 'the code that is deployed now: wake each state that it can store on the new code')
     .option('--allow-partial', 'pass a search that found nothing but was not exhaustive')
     .option('--json', 'print the reports as JSON')
     .addHelpText(

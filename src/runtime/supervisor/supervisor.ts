@@ -84,6 +84,10 @@ export class Supervisor {
     this.#parent = this.#actor.getSnapshot().children.children;
   }
 
+  get actor(): AnyActorRef {
+    return this.#actor;
+  }
+
   /** A supervisor below this one. Whoever makes it stops it. */
   nested(options: Pick<SupervisorOptions, 'id' | 'strategy' | 'escalate'>): Supervisor {
     return new Supervisor({ ...options, clock: this.#options.clock, parent: this.#parent });

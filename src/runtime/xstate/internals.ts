@@ -19,6 +19,7 @@ import {
 import { guardObserver } from '../base/observable.ts';
 
 interface SystemInsides {
+  _sendInspectionEvent(event: InspectionEvent): void;
   _relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void;
 }
 
@@ -158,9 +159,37 @@ export function makingOf(actor: AnyActorRef): { logic: AnyActorLogic; src: unkno
   return { logic, src, input: options.input };
 }
 
+const PROMISE_SOURCE = String(fromPromise(async () => {}).transition);
+
 /** Only its source tells a `fromPromise` from a `fromCallback`. */
 export const isPromiseLogic = (logic: AnyActorLogic): boolean =>
-  String(logic.transition) === String(fromPromise(async () => {}).transition);
+  typeof logic.config === 'function' && String(logic.transition) === PROMISE_SOURCE;
+
+/** Has an actor of `fromPromise` that has yet to start call `around` in place of its function. */
+export function wrapPromise(
+  actor: AnyActorRef,
+  around: (code: () => unknown, given: unknown) => Promise<unknown>,
+): void {
+  const create = makingOf(actor).logic.config as (given: unknown) => unknown;
+  Object.assign(actor, { logic: fromPromise((given) => around(() => create(given), given)) });
+}
+
+/** Tells of each actor as it is made, and of each step that a machine takes. */
+export function watchSystem(
+  member: AnyActorRef,
+  made: (actor: AnyActorRef) => void,
+  stepped: (actor: AnyActorRef, event: EventObject, transitions: readonly AnyTransitionDefinition[]) => void,
+): void {
+  // Not `inspect`, which copies every event.
+  const system = member.system as unknown as SystemInsides;
+  const send = system._sendInspectionEvent;
+  system._sendInspectionEvent = (event) => {
+    const actor = event.actorRef as AnyActorRef;
+    if (event.type === '@xstate.actor') made(actor);
+    if (event.type === '@xstate.microstep') stepped(actor, event.event, event._transitions);
+    send(event);
+  };
+}
 
 /** The machine and those that it names, which now throw after so many eventless transitions in a row. */
 export function bounded(machine: AnyStateMachine, maxIterations: number): AnyStateMachine {

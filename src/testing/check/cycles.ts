@@ -1,7 +1,6 @@
 import type { Finding } from './findings.ts';
-import { shapeOf } from './fingerprint.ts';
 import { busiest, endOfLoop, loop } from './judge.ts';
-import type { Move } from './moves.ts';
+import { isExtra, type Move } from './moves.ts';
 import type { Schedule } from './schedule.ts';
 
 /** Where a schedule stood, and the move that it made from there. */
@@ -21,19 +20,10 @@ export interface Cycle {
   readonly key: string;
 }
 
-export function pointOf(schedule: Schedule, label: string): Point {
-  const { moves, session } = schedule;
-  return {
-    shape: shapeOf(schedule),
-    turns: session?.ledger.turns,
-    moves,
-    made: moves.find((move) => move.label === label),
-  };
-}
-
-export function cycleIn(schedule: Schedule, points: readonly Point[]): Cycle | undefined {
-  const shape = shapeOf(schedule);
-  const visits = points.filter((point) => point.shape === shape);
+export function cycleIn(schedule: Schedule, shape: string, points: readonly Point[]): Cycle | undefined {
+  // Neither a restart nor an effect that comes late can happen again and again.
+  const since = points.findLastIndex(({ made }) => made?.restarts || made?.optional) + 1;
+  const visits = points.slice(since).filter((point) => point.shape === shape);
   const start = visits.at(-1);
   if (!start) return undefined;
   const moves = points.slice(points.indexOf(start)).flatMap(({ made }) => made ?? []);
@@ -41,10 +31,10 @@ export function cycleIn(schedule: Schedule, points: readonly Point[]): Cycle | u
   // An action that calls its model twice is too common to be worth a trial.
   if (visits.length === 1 && start.turns === schedule.session?.ledger.turns && !hasFault) return undefined;
   const labels = moves.map(({ label }) => label);
-  const waiting = new Set(schedule.moves.map(({ ends }) => ends));
+  const waiting = new Set(schedule.moves.map((move) => !isExtra(move) && move.ends));
   const starves = start.moves.some(({ ends, byCaller }) => ends && !byCaller && waiting.has(ends));
   const runsAway = !starves && !moves.some(({ byCaller }) => byCaller);
-  const key = JSON.stringify([schedule.inputIndex, shape, labels, runsAway]);
+  const key = JSON.stringify([schedule.inputIndex, schedule.restarts.isOld, shape, labels, runsAway]);
   return { labels, runsAway, hasFault, key };
 }
 

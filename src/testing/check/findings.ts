@@ -1,3 +1,4 @@
+import { Coverage } from './coverage.ts';
 import type { ProblemKind } from './options.ts';
 
 /** A problem as one schedule shows it. Those with the same `identity` are one problem. */
@@ -21,4 +22,5 @@ export class Findings {
   readonly heard = new Set<string>();
   /** Code that has once outlasted the patience, and so gets little from then on. */
   readonly hanging = new Set<string>();
+  readonly coverage = new Coverage();
 }

@@ -1,11 +1,12 @@
 import type { SystemEvent } from '../../runtime/api/events.ts';
 import { digest } from '../../runtime/base/json.ts';
-import { type Held, ID } from '../stage.ts';
-import { keyOf } from '../text.ts';
+import { ID } from '../stage.ts';
 
 const EFFECT = /\/(model|tool|step):.*/s;
 /** Of the chart's step that started an action. It depends on the order of other things. */
 const STEP_NUMBER = /@\d+/g;
+/** As the stage makes them, or as a stored run does. */
+export const ANY_ID = new RegExp(`${ID.source}|\\b[0-9a-f]{32}\\b`, 'g');
 
 /** The action that an effect is part of. */
 const actionOf = (key: string): string => key.replace(EFFECT, '');
@@ -15,18 +16,22 @@ const actionOf = (key: string): string => key.replace(EFFECT, '');
  * this. How the actions were interleaved is left out, which is what lets schedules meet.
  */
 export class History {
+  /** Those of turns and messages. Any other text that looks like one is the user's. */
+  readonly ids = new Set<string>();
   readonly #given = new Map<string, unknown[]>();
   /** By reply id. An id depends on the order of other things, and a role's third turn is always its third. */
   readonly #turnNumbers = new Map<string, string>();
   readonly #turnCounts = new Map<string, number>();
   readonly #openTurns = new Map<string, SystemEvent & { type: 'turn.queued' }>();
-  /** The steps and tools that really ran, in order. */
+  /** In order, each stretch of code that may have changed the world. */
   readonly #ran: string[] = [];
+  /** By chart, the events that it has taken. */
+  readonly #triggers = new Map<string, string>();
 
   add(key: string, given: unknown): void {
-    const action = this.#stable(actionOf(key));
+    const action = this.stable(actionOf(key));
     const list = this.#given.get(action) ?? [];
-    list.push(this.#stable(EFFECT.exec(key)?.[0] ?? ''), given);
+    list.push(this.stable(EFFECT.exec(key)?.[0] ?? ''), given);
     this.#given.set(action, list);
   }
 
@@ -36,50 +41,55 @@ export class History {
     this.add('', [given, digest(lengths.sort().join())]);
   }
 
-  run(held: Held): void {
-    const { key } = held.invocation;
-    this.#ran.push(this.#stable(key));
-    // Made text at once, since the code may go on to change what it was given.
-    held.release(undefined, (outcome) => this.add(key, keyOf(outcome)));
-  }
-
-  /** A plain promise has run, and may have changed the world as a step does. */
-  ran(name: string): void {
-    this.#ran.push(name);
-  }
-
-  /** For an effect that does not run. If it is inside a step or a tool, that goes on, and may change the world. */
-  standIn({ invocation: { key, parent } }: Held, given: unknown): void {
-    if (parent?.ancestors.some(({ effect }) => effect)) this.#ran.push(this.#stable(key));
-    this.add(key, given);
+  /** The code of this effect, or that around it, runs now. */
+  ran(key: string): void {
+    this.#ran.push(this.stable(key));
   }
 
   see(event: SystemEvent): void {
-    const { replyId = '', roleId = '' } = event;
-    if (event.type === 'turn.queued') {
+    const { type, replyId = '', roleId = '' } = event;
+    if (type === 'state') this.#triggers.set(event.chart, `${this.#triggers.get(event.chart)} ${event.trigger}`);
+    if (type === 'message.published') this.ids.add(event.message.id);
+    if (type === 'turn.queued') {
       const count = (this.#turnCounts.get(roleId) ?? 0) + 1;
       this.#turnCounts.set(roleId, count);
       this.#turnNumbers.set(replyId, `turn ${count}`);
       this.#openTurns.set(replyId, event);
+      this.ids.add(replyId);
     }
-    if (event.type !== 'turn.ended') return;
+    if (type !== 'turn.ended') return;
     const asker = this.#openTurns.get(replyId)?.askedBy;
     this.#openTurns.delete(replyId);
+    const isInEffect = asker && EFFECT.test(asker.key);
     // What a workflow's chart is given shows in its context.
-    if (asker?.role) this.add(asker.key, 'reply' in event ? event.reply : event.error);
+    if (asker?.role || isInEffect) this.add(asker.key, 'reply' in event ? event.reply : event.error);
+    if (isInEffect) this.ran(asker.key);
   }
 
   /** The turn under way and those that are queued. */
   turnsOf(roleId: string): unknown[] {
     const turns = [...this.#openTurns.values()].filter((turn) => turn.roleId === roleId);
-    return turns.map(({ message, askedBy }) => [message, askedBy && this.#stable(actionOf(askedBy.key))]);
+    return turns.map(({ message, askedBy }) => [message, askedBy && this.stable(actionOf(askedBy.key))]);
+  }
+
+  /** How much the action has been given. */
+  lengthOf(key: string): number {
+    return this.#given.get(this.stable(key))?.length ?? 0;
   }
 
   summary(worldIsKnown: boolean): unknown {
-    return [[...this.#given].sort(([a], [b]) => (a < b ? -1 : 1)), worldIsKnown || this.#ran];
+    return [sorted(this.#given), worldIsKnown || this.#ran];
   }
 
-  #stable(key: string): string {
-    return key.replace(ID, (id) => this.#turnNumbers.get(id) ?? id).replace(STEP_NUMBER, '');
+  /** The way that each chart has come, which matters to other code that has to follow it. */
+  get ways(): unknown {
+    return sorted(this.#triggers).map(([chart, triggers]) => [this.stable(chart), triggers]);
+  }
+
+  stable(key: string): string {
+    return key.replace(ANY_ID, (id) => this.#turnNumbers.get(id) ?? id).replace(STEP_NUMBER, '');
   }
 }
+
+const sorted = <Value>(map: ReadonlyMap<string, Value>): [string, Value][] =>
+  [...map].sort(([a], [b]) => (a < b ? -1 : 1));

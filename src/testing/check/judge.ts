@@ -1,32 +1,44 @@
 import { CrashError, type RunError, UsageError } from '../../runtime/api/errors.ts';
 import { breachesOf } from '../invariants.ts';
-import { ID, SPINNING } from '../stage.ts';
+import { SPINNING } from '../stage.ts';
 import { stateName } from '../text.ts';
 import type { Finding } from './findings.ts';
-import { INJECTED_CRASH } from './moves.ts';
+import { ANY_ID } from './history.ts';
+import { INJECTED_CRASH, isExtra } from './moves.ts';
 import { eventsTakenBy } from './outside.ts';
 import type { Schedule } from './schedule.ts';
 
 /** The problems that the last move has brought out. */
 export async function judge(schedule: Schedule): Promise<Finding[]> {
-  const { ending, moves, stage, made } = schedule;
-  const crashes = stage.events
-    .slice(made.at(-1)?.eventCount)
-    .flatMap((event) => (event.type === 'role.crashed' ? crash(event.error.message) : []));
-  const breaches = await breachesOf(schedule.settings.invariants, () => schedule.view);
-  const isStuck = !ending && moves.every(({ fault }) => fault);
+  const { ending, moves, restarts, settings } = schedule;
+  // What is wrong with the old code is not in question.
+  if (restarts.isOld) return [];
+  if (ending && 'error' in ending && ending.stranded) return [stranded(ending.error, schedule)];
+  const crashes = schedule.newEvents.flatMap((event) =>
+    event.type === 'role.crashed' ? crash(event.error.message) : [],
+  );
+  const breaches = await breachesOf(settings.invariants, () => schedule.view);
   return [
     ...crashes,
+    ...restarts.laws.breaches,
     ...(ending && 'error' in ending ? failure(ending.error, schedule) : []),
-    ...(isStuck ? [stuck(schedule)] : []),
+    ...(!ending && moves.every(isExtra) ? [stuck(schedule)] : []),
     ...breaches.map(({ key, message }): Finding => ({ kind: 'invariant', identity: key, message })),
   ];
 }
 
+const withoutIds = (message: string): string => message.replace(ANY_ID, '').replace(/\d+/g, '');
+
+const stranded = ({ message }: RunError, { restarts }: Schedule): Finding => ({
+  kind: 'resume',
+  identity: withoutIds(message),
+  message: `A ${restarts.last} strands the run. ${message}`,
+});
+
 function crash(message: string): Finding[] {
   if (message.includes(INJECTED_CRASH)) return [];
   const spins = message.includes(SPINNING) || message.includes('Infinite loop detected');
-  return [{ kind: spins ? 'loop' : 'crash', identity: message.replace(ID, '').replace(/\d+/g, ''), message }];
+  return [{ kind: spins ? 'loop' : 'crash', identity: withoutIds(message), message }];
 }
 
 export const loop = (roles: Iterable<string>, end: string): Finding => {
@@ -53,17 +65,22 @@ function failure({ cause, code, message }: RunError, schedule: Schedule): Findin
   return isCrash || cause instanceof UsageError ? crash(message) : [];
 }
 
-function stuck({ chart, stage, late }: Schedule): Finding {
-  const snapshot = chart?.actor?.getSnapshot();
+/** The state of the workflow's chart, and those of the roles that are at work. */
+export function placeOf({ chart, stage }: Schedule): string {
   const busy = stage.instances.filter((instance) => instance.busy);
-  const places = [
-    `The run waits for ever in ${stateName(snapshot?.value)}`,
+  return [
+    stateName(chart?.actor?.getSnapshot().value),
     ...busy.map(({ name, chart: { actor } }) => `${name} in ${stateName(actor?.getSnapshot().value)}`),
   ].join(', with ');
+}
+
+function stuck(schedule: Schedule): Finding {
+  const { chart, late } = schedule;
+  const place = placeOf(schedule);
   const wanted = eventsTakenBy(chart?.actor);
   const hints = [
     ...late.map((name) => `${name} awaits something that is not an effect.`),
     ...(wanted.length > 0 ? [`If a caller sends ${wanted.join(' or ')}, list that under \`events\`.`] : []),
   ];
-  return { kind: 'stuck', identity: places, message: [`${places}.`, ...hints].join(' ') };
+  return { kind: 'stuck', identity: place, message: [`The run waits for ever in ${place}.`, ...hints].join(' ') };
 }

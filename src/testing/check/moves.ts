@@ -1,48 +1,59 @@
 import type { Json } from '../../../machines/message.ts';
-import { ModelError, RolechartError, recordError, UsageError } from '../../runtime/api/errors.ts';
+import { recordError, UsageError } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
-import type { ModelRequest } from '../../runtime/api/model.ts';
 import { toJson } from '../../runtime/base/json.ts';
-import type { Invocation } from '../../runtime/core/invocation.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
-import { endOf, isErrorEvent } from '../../runtime/xstate/events.ts';
 import { relay } from '../../runtime/xstate/internals.ts';
-import { mayFire } from '../clock.ts';
-import { madeUpRepliesTo, type PossibleReply, replyKeyOf, resolveReply } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
-import type { Held } from '../stage.ts';
 import { brief, duration, numbering } from '../text.ts';
+import { effectMoves } from './effect-moves.ts';
 import type { Fault } from './options.ts';
-import type { Settled } from './outside.ts';
 import type { Schedule } from './schedule.ts';
 
 /** One thing that can happen next. */
 export interface Move {
   /** Its line in a trace. It also finds the move again in a replay, so no two that are on offer have the same. */
   readonly label: string;
-  /** What it ends: an effect, a timer or a wait. */
+  /** What it moves on: an effect, a timer or a wait. */
   readonly ends?: unknown;
+  /** Whose move it is. A sample gives each a priority. By default, its label. */
+  readonly thread?: string;
   readonly fault?: Fault;
+  /** It need never happen, though it is no fault. */
+  readonly optional?: boolean;
   /** A cycle that needs a caller or a person to go round is theirs to end. */
   readonly byCaller?: boolean;
   readonly byTimer?: boolean;
+  /** It stops the process, or starts the next. */
+  readonly restarts?: boolean;
   /** It touches no world, and its action waits for nothing else. What comes of it may then stay inside that action. */
   readonly mayBeLocal?: boolean;
-  make(): void;
+  make(): void | Promise<void>;
 }
 
+/** A run that has only such moves left has come to rest. */
+export const isExtra = ({ fault, optional }: Move): boolean => fault !== undefined || optional === true;
+
 export const INJECTED_CRASH = 'check() put in a crash.';
-const INJECTED_ERROR = 'check() put in an error.';
 
 export function movesOf(schedule: Schedule): Move[] {
-  const { stage, settings } = schedule;
-  const waits = schedule.session?.waits.list() ?? [];
-  const moves = [
-    ...stage.held.flatMap((held) => effectMoves(schedule, held)),
-    ...schedule.promises.settled.flatMap(promiseMoves),
-    ...waits.flatMap((wait) => answerMoves(schedule, wait)),
+  const { stage, restarts, ending } = schedule;
+  const moves = stage.effects.flatMap((held) => effectMoves(schedule, held));
+  if (!ending && !restarts.stopping) moves.push(...outsideMoves(schedule));
+  if (!ending) moves.push(...restarts.moves);
+  const distinct = numbering();
+  return moves.map((move) => {
+    const label = distinct(move.label);
+    return label === move.label ? move : { ...move, label };
+  });
+}
+
+function outsideMoves(schedule: Schedule): Move[] {
+  const { stage, settings, session } = schedule;
+  return [
+    ...(session?.waits.list() ?? []).flatMap((wait) => answerMoves(schedule, wait)),
     ...eventMoves(schedule),
-    ...mayFire([...stage.clock.timers]).map((timer) => ({
+    ...stage.clock.timing.next.map((timer) => ({
       label: `a timer of ${duration(timer.ms)} fires`,
       ends: timer,
       byTimer: true,
@@ -50,79 +61,11 @@ export function movesOf(schedule: Schedule): Move[] {
     })),
     ...(settings.faults.length > 0 ? stage.instances : []).flatMap((instance) => turnFaults(schedule, instance)),
   ];
-  const distinct = numbering();
-  return moves
-    .filter(({ fault }: Move) => !fault || settings.faults.includes(fault))
-    .map((move) => ({ ...move, label: distinct(move.label) }));
 }
 
-function effectMoves(schedule: Schedule, held: Held): Move[] {
-  const { settings, history, findings } = schedule;
-  const { kind, name, request, invocation } = held;
-  const place = request?.label.file ? `${held.place} (${request.label.file})` : held.place;
-  const subject = request
-    ? `${place}: the model`
-    : place === name
-      ? `the step ${name}`
-      : `${place}: the ${kind} ${name}`;
-  const isAlone = invocation.parent?.awaited === 1 && !invocation.parent.ancestors.some(({ effect }) => effect);
-  const standIn = (verb: string, given: unknown): Move => ({
-    label: `${subject} ${given instanceof Error ? 'throws' : verb} ${brief(given)}`,
-    ends: held,
-    mayBeLocal: isAlone,
-    make: () => give(schedule, held, given),
-  });
-  const failing: Move = {
-    label: `${subject} fails`,
-    ends: held,
-    fault: 'error',
-    make: () =>
-      give(
-        schedule,
-        held,
-        request ? new ModelError('server', INJECTED_ERROR) : new RolechartError('failed', INJECTED_ERROR),
-      ),
-  };
-  if (request) return [...repliesTo(schedule, request, invocation).map((reply) => standIn('says', reply)), failing];
-  if (!Object.hasOwn(settings.results, name)) {
-    return [{ label: `${subject} runs`, ends: held, make: () => history.run(held) }, failing];
-  }
-  findings.usedOptions.add(`results.${name}`);
-  return [...(settings.results[name] ?? []).map((result) => standIn('gives', result)), failing];
-}
-
-function promiseMoves(settled: Settled): Move[] {
-  const { name, child, event, tell } = settled;
-  const failure = endOf(child.id, { error: new RolechartError('failed', INJECTED_ERROR) });
-  return [
-    { label: `${name} ${isErrorEvent(event) ? 'rejects' : 'resolves'}`, ends: settled, make: () => tell(event) },
-    { label: `${name} fails`, ends: settled, fault: 'error', make: () => tell(failure) },
-  ];
-}
-
-function give({ history, stage }: Schedule, held: Held, choice: unknown): void {
-  const given = held.request ? resolveReply(choice as PossibleReply, held.request) : choice;
-  history.standIn(held, given);
-  if (given instanceof Error) held.release(() => Promise.reject(given));
-  else if (held.request) stage.answer(held, given as PossibleReply);
-  else held.release(() => structuredClone(given));
-}
-
-function repliesTo(
-  { settings, findings }: Schedule,
-  request: ModelRequest,
-  invocation: Invocation,
-): readonly PossibleReply[] {
-  const { label } = request;
-  const key = replyKeyOf(settings.replies, label);
-  if (key === undefined) findings.notes.add(`The replies of ${label.role}.${label.action} were made up.`);
-  else findings.usedOptions.add(`replies.${key}`);
-  const replies = key === undefined ? madeUpRepliesTo(request, invocation) : (settings.replies[key] ?? []);
-  if (replies.length === 0) throw needs(`No reply can be made up for ${label.role}.${label.action}`, 'replies');
-  return replies;
-}
-
-function answerMoves({ settings, findings, history, session }: Schedule, { id, name, role, schema }: Wait): Move[] {
+function answerMoves(schedule: Schedule, wait: Wait): Move[] {
+  const { settings, findings, history, session, stage } = schedule;
+  const { id, name, role, schema } = wait;
   const isGiven = Object.hasOwn(settings.answers, name);
   if (isGiven) findings.usedOptions.add(`answers.${name}`);
   else findings.notes.add(`The answers to "${name}" were made up.`);
@@ -130,9 +73,13 @@ function answerMoves({ settings, findings, history, session }: Schedule, { id, n
   return answers.map((answer) => ({
     label: `${role ? `${role}: ` : ''}a person answers ${brief(answer)} to "${name}"`,
     ends: id,
+    thread: `${role} ${name}`,
     byCaller: true,
     make() {
-      history.addToAll([role, name, answer]);
+      history.addToAll([role, name, wait.data, answer]);
+      // The wait may be inside a step or a tool, which then goes on.
+      if (stage.effects.some(({ phase }) => phase === 'running')) history.ran(`${role} ${name}`);
+      schedule.restarts.laws.answered(wait, answer);
       try {
         session?.waits.answer(id, toJson(answer, 'An answer') as Json);
       } catch (error) {
@@ -145,7 +92,7 @@ function answerMoves({ settings, findings, history, session }: Schedule, { id, n
 const needs = (problem: string, option: string): UsageError =>
   new UsageError('invalid_argument', `${problem}. List some that fit under \`${option}\`.`);
 
-function eventMoves({ settings, chart }: Schedule): Move[] {
+function eventMoves({ settings, chart, history, restarts }: Schedule): Move[] {
   const actor = chart?.actor;
   if (!actor) return [];
   return settings.events
@@ -153,11 +100,15 @@ function eventMoves({ settings, chart }: Schedule): Move[] {
     .map((event) => ({
       label: `the caller sends ${Object.keys(event).length > 1 ? brief(event) : event.type}`,
       byCaller: true,
-      make: () => relay(undefined, actor, event),
+      make() {
+        // The new code may read what the old ignores.
+        if (restarts.isOld) history.add('the caller', event);
+        relay(undefined, actor, event);
+      },
     }));
 }
 
-function turnFaults({ history }: Schedule, instance: RoleInstance): Move[] {
+function turnFaults({ history, settings }: Schedule, instance: RoleInstance): Move[] {
   const { turn, name } = instance;
   if (!turn) return [];
   const move = (fault: Fault, label: string, make: () => void): Move => ({
@@ -172,5 +123,5 @@ function turnFaults({ history }: Schedule, instance: RoleInstance): Move[] {
   return [
     move('interrupt', `${name} is interrupted`, () => turn.interrupt(undefined)),
     move('crash', `${name} is made to crash`, () => instance.crash(new Error(INJECTED_CRASH))),
-  ];
+  ].filter(({ fault }) => settings.faults.includes(fault as Fault));
 }

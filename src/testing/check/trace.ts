@@ -4,14 +4,21 @@ import type { Schedule } from './schedule.ts';
 
 const LONGEST_CYCLE = 60;
 const LEAST_ROUNDS = 3;
+const WORKFLOW_PATH = '/';
+
+export interface Line {
+  readonly text: string;
+  /** How many events have happened by then. */
+  readonly at: number;
+}
 
 /** The moves that were made, each followed by what came of it, indented. */
-export function traceOf({ stage, made, chart }: Schedule): string[] {
+export function traceOf({ stage, made, ending }: Schedule): Line[] {
   let state: string | undefined;
   const lineOf = (event: SystemEvent): string | undefined => {
     switch (event.type) {
       case 'state': {
-        if (event.chart !== chart?.path || stateName(event.state) === state) return undefined;
+        if (event.chart !== WORKFLOW_PATH || stateName(event.state) === state) return undefined;
         state = stateName(event.state);
         return `the workflow is in ${state}`;
       }
@@ -21,6 +28,9 @@ export function traceOf({ stage, made, chart }: Schedule): string[] {
         return event.status === 'failed' ? `${event.role}'s turn fails (${event.error.code})` : undefined;
       case 'message.published':
         return event.role && `${event.role} publishes ${event.message.cause}`;
+      case 'step.ended':
+      case 'tool.ended':
+        return event.error?.code === 'in_doubt' ? `the outcome of ${event.name} is in doubt` : undefined;
       case 'role.crashed':
         return `${event.role} crashes`;
       case 'role.restarted':
@@ -31,29 +41,40 @@ export function traceOf({ stage, made, chart }: Schedule): string[] {
         return undefined;
     }
   };
-  const moves = [{ label: 'the run starts', eventCount: 0 }, ...made];
-  const lines = moves.flatMap(({ label, eventCount }, place) => {
-    const events = stage.events.slice(eventCount, moves[place + 1]?.eventCount);
-    return [label, ...events.flatMap((event) => lineOf(event) ?? []).map((line) => `  ${line}`)];
+  const moves = [{ move: { label: 'the run starts' }, eventCount: 0, lines: [] }, ...made];
+  const lines = moves.flatMap(({ move, eventCount, lines: more }, place): Line[] => {
+    const end = moves[place + 1]?.eventCount ?? stage.events.length;
+    const told = stage.events.slice(eventCount, end).flatMap((event, count) => {
+      const line = lineOf(event);
+      return line ? { text: `  ${line}`, at: eventCount + count + 1 } : [];
+    });
+    return [
+      { text: move.label, at: eventCount },
+      ...more.map((line) => ({ text: `  ${line}`, at: eventCount })),
+      ...told,
+    ];
   });
+  if (ending && 'error' in ending && ending.stranded)
+    lines.push({ text: `  the run is stranded: ${ending.error.message}`, at: stage.events.length });
   return folded(lines);
 }
 
 /** Lines that come round again and again stand once. */
-function folded(lines: readonly string[]): string[] {
-  const kept: string[] = [];
+function folded(lines: readonly Line[]): Line[] {
+  const kept: Line[] = [];
   for (let start = 0; start < lines.length; ) {
     const cycles = Array.from({ length: LONGEST_CYCLE }, (_, shorter) => {
       const length = shorter + 1;
       let end = start + length;
-      while (end < lines.length && lines[end] === lines[end - length]) end++;
+      while (end < lines.length && lines[end]?.text === lines[end - length]?.text) end++;
       return { length, rounds: Math.floor((end - start) / length) };
     });
     const { length = 1, rounds = 1 } = cycles.find((cycle) => cycle.rounds >= LEAST_ROUNDS) ?? {};
     kept.push(...lines.slice(start, start + length));
-    if (rounds > 1)
-      kept.push(`… the last ${length === 1 ? 'line' : `${length} lines`} again, ${rounds - 1} more times`);
     start += length * rounds;
+    if (rounds === 1) continue;
+    const text = `… the last ${length === 1 ? 'line' : `${length} lines`} again, ${rounds - 1} more times`;
+    kept.push({ text, at: (lines[start - 1] as Line).at });
   }
   return kept;
 }

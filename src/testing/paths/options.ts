@@ -23,21 +23,21 @@ export interface Outcome {
   readonly when?: OfInput<boolean>;
 }
 
-export interface ChartView {
+export interface ChartView<Context = unknown> {
   readonly state: StateValue | undefined;
-  readonly context: unknown;
+  readonly context: Context;
 }
 
 /** A step as the live chart took it. */
-export interface PlayedStep extends ChartView {
+export interface PlayedStep<Context = unknown> extends ChartView<Context> {
   readonly name: string;
   readonly event: AnyEventObject;
-  readonly before: ChartView;
+  readonly before: ChartView<Context | undefined>;
   /** Of the system, from this step until all was still again. */
   readonly events: readonly SystemEvent[];
 }
 
-export interface PathsOptions<Input = unknown> extends Pick<SystemOptions, 'hooks' | 'supervision'> {
+export interface PathsOptions<Input = unknown, Context = unknown> extends Pick<SystemOptions, 'hooks' | 'supervision'> {
   /** A workflow's or a chart's input, or the message of a role's turn. By default it is made up. */
   readonly input?: Input;
   /** In place of `input`: each is walked. */
@@ -50,7 +50,7 @@ export interface PathsOptions<Input = unknown> extends Pick<SystemOptions, 'hook
   readonly outcomes?: Readonly<Record<string, Readonly<Record<string, Outcome>>>>;
   /** What a caller may send. Any other event that the chart takes is sent with nothing but its type. */
   readonly events?: readonly AnyEventObject[];
-  readonly invariants?: Invariants<PlayedStep>;
+  readonly invariants?: Invariants<PlayedStep<Context>>;
   /** Puts back whatever real actors change. It is called before each path is played. */
   readonly beforeEach?: () => unknown;
   /** The contexts to try in one state, beside any with a new number or flag in it. Default 100. */

@@ -2,25 +2,26 @@ import type { AnyStateMachine, EventObject, InputFrom } from 'xstate';
 import type { MessageInput } from '../../../machines/message.ts';
 import type { Role } from '../../runtime/api/roles.ts';
 import type { AnyWorkflow, Workflow } from '../../runtime/api/runs.ts';
+import type { DeclaredContext } from '../../workflows/workflow.ts';
 import { numbering, stateName } from '../text.ts';
+import { transitionNames } from '../transitions.ts';
 import { checkOutcomeNames } from './actors.ts';
 import { type Path, type Paths, type PathsOptions, settingsOf } from './options.ts';
 import { Play } from './play.ts';
 import { routesOf } from './routes.ts';
 import type { GraphNode } from './simulate.ts';
 import { subjectOf } from './subject.ts';
-import { transitionNames } from './transitions.ts';
 import { walk } from './walk.ts';
 
 /** Walks the real chart of a workflow or a role, and gives paths that between them take every transition that it reached. */
-export function paths<Input, Output, Event extends EventObject>(
-  workflow: Workflow<Input, Output, Event>,
-  options?: PathsOptions<NoInfer<Input>>,
+export function paths<Input, Output, Event extends EventObject, Context = unknown>(
+  workflow: Workflow<Input, Output, Event, Context>,
+  options?: PathsOptions<NoInfer<Input>, NoInfer<Context>>,
 ): Paths;
 export function paths(role: Role, options?: PathsOptions<MessageInput>): Paths;
 export function paths<Machine extends AnyStateMachine>(
   machine: Machine,
-  options?: PathsOptions<InputFrom<Machine>>,
+  options?: PathsOptions<InputFrom<Machine>, DeclaredContext<Machine>>,
 ): Paths;
 export function paths(definition: AnyWorkflow | Role | AnyStateMachine, options: object = {}): Paths {
   const subject = subjectOf(definition, settingsOf(options));

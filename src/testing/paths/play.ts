@@ -12,12 +12,12 @@ import { madeUpRepliesTo, type PossibleReply, replyKeyOf } from '../replies.ts';
 import { samplesOf } from '../samples.ts';
 import { isActive, Stage, type StageOptions } from '../stage.ts';
 import { brief, stateName } from '../text.ts';
+import { transitionNames } from '../transitions.ts';
 import { Host } from './host.ts';
 import type { ChartView, Played, PlayedStep } from './options.ts';
 import { isReal } from './outcomes.ts';
 import { eventOf, type GraphEvent, type GraphNode } from './simulate.ts';
 import type { Subject } from './subject.ts';
-import { transitionNames } from './transitions.ts';
 
 const MAX_MOVES_IN_A_STEP = 1000;
 
@@ -191,9 +191,12 @@ export class Play {
     const { held, clock } = this.#stage;
     const waits = this.#chart?.host.session.waits;
     const [wait] = waits?.list() ?? [];
-    const effect = held.find(({ invocation }) => this.#ownerOf(invocation) === child) ?? (wait ? undefined : held[0]);
-    if (effect?.request) this.#stage.answer(effect, this.#replyTo(effect.request, effect.invocation));
-    else if (effect) effect.release();
+    const next =
+      held.find(({ effect }) => this.#ownerOf(effect.invocation as Invocation) === child) ??
+      (wait ? undefined : held[0]);
+    const { request, invocation } = next?.effect ?? {};
+    if (next && request) this.#stage.answer(next, this.#replyTo(request, invocation as Invocation));
+    else if (next) next.release();
     else if (wait) waits?.answer(wait.id, samplesOf(wait.schema ?? {})[0]);
     else if (clock.first) clock.fire(clock.first);
     else return false;

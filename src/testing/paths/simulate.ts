@@ -12,25 +12,21 @@ import { toMessage } from '../../runtime/base/message.ts';
 import { actorName } from '../../runtime/xstate/describe.ts';
 import { endOf, INIT_EVENT, isMadeByXState } from '../../runtime/xstate/events.ts';
 import * as xstate from '../../runtime/xstate/internals.ts';
-import { type Due, mayFire } from '../clock.ts';
 import { MAX_EVENTLESS } from '../stage.ts';
 import { brief, duration, numbering } from '../text.ts';
+import { Timing } from '../timing.ts';
+import { transitionNames } from '../transitions.ts';
 import { outcomesOf, UNKNOWN } from './actors.ts';
 import { type NamedOutcome, refuseIfNoneFits } from './outcomes.ts';
 import type { Subject } from './subject.ts';
-import { transitionNames } from './transitions.ts';
 
 /** Something that can happen to a chart. Its `type` is its name in a path. */
 export type GraphEvent = { readonly type: string; readonly event: AnyEventObject; readonly isFault?: boolean } & (
   | { readonly kind: 'start' | 'turn'; readonly given: unknown }
   | { readonly kind: 'end'; readonly childId: string; readonly outcome: NamedOutcome }
-  | { readonly kind: 'timer'; readonly timer: PaperTimer }
+  | { readonly kind: 'timer'; readonly timer: xstate.DelayedEvent }
   | { readonly kind: 'event' | 'interrupt' }
 );
-
-interface PaperTimer extends Due {
-  readonly delayed: xstate.DelayedEvent;
-}
 
 /** Where a chart stands on paper, and the shortest way there. */
 export interface GraphNode {
@@ -43,9 +39,7 @@ export interface GraphNode {
   readonly thrown?: { readonly error: unknown };
   /** One whose `onDone` has no target is still among the snapshot's children. */
   readonly ended: readonly AnyActorRef[];
-  readonly timers: readonly PaperTimer[];
-  readonly now: number;
-  readonly era: number;
+  readonly timing: Timing<xstate.DelayedEvent>;
 }
 
 export const activeChildren = ({ snapshot, ended }: GraphNode): AnyActorRef[] =>
@@ -84,18 +78,15 @@ export class Simulator {
   }
 
   step(from: GraphNode | undefined, by: GraphEvent): GraphNode {
-    const fired = by.kind === 'timer' ? by.timer : undefined;
-    const now = Math.max(from?.now ?? 0, fired?.at ?? 0);
-    const era = (from?.era ?? 0) + (fired ? 0 : 1);
-    let timers = from?.timers.filter((timer) => timer !== fired) ?? [];
+    let timing = from?.timing ?? new Timing<xstate.DelayedEvent>();
+    timing = by.kind === 'timer' ? timing.fire(by.timer) : timing.pass();
     const inspected: InspectionEvent[] = [];
     const scope = xstate.detachedScope(
       (action) => {
         const delayed = xstate.delayedEventOf(action);
         const replaced = delayed?.id ?? xstate.cancelledIdOf(action);
-        if (replaced !== undefined) timers = timers.filter((timer) => timer.delayed.id !== replaced);
-        if (delayed && (delayed.to ?? scope.self) === scope.self)
-          timers.push({ delayed, at: now + delayed.delay, era });
+        if (replaced !== undefined) timing = timing.clear(({ id }) => id === replaced);
+        if (delayed && (delayed.to ?? scope.self) === scope.self) timing = timing.set(delayed, delayed.delay);
       },
       (event) => inspected.push(event),
     );
@@ -116,7 +107,7 @@ export class Simulator {
     const depth = from ? from.depth + 1 : 0;
     const taken = thrown ? [] : inspected.flatMap((event) => xstate.transitionsIn(event, scope.self));
     const transitions = [...new Set(taken)].map((transition) => this.#names.get(transition) as string);
-    return { from, by, transitions, depth, snapshot, thrown, ended, timers, now, era };
+    return { from, by, transitions, depth, snapshot, thrown, ended, timing };
   }
 
   #starts(): GraphEvent[] {
@@ -182,11 +173,11 @@ export class Simulator {
   }
 }
 
-const timersAt = ({ timers }: GraphNode): GraphEvent[] =>
-  mayFire(timers).map((timer) => ({
+const timersAt = ({ timing }: GraphNode): GraphEvent[] =>
+  timing.next.map((timer) => ({
     kind: 'timer',
-    type: `a timer of ${duration(timer.delayed.delay)} fires`,
-    event: timer.delayed.event,
+    type: `a timer of ${duration(timer.delay)} fires`,
+    event: timer.event,
     isFault: true,
     timer,
   }));

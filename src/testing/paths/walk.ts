@@ -2,7 +2,6 @@
 import { getAdjacencyMap } from '@xstate/graph';
 import type { AnyActorLogic, AnyMachineSnapshot } from 'xstate';
 import { digest } from '../../runtime/base/json.ts';
-import { timersKey } from '../clock.ts';
 import { keyOf } from '../text.ts';
 import { activeChildren, type GraphEvent, type GraphNode, Simulator } from './simulate.ts';
 import type { Subject } from './subject.ts';
@@ -18,7 +17,15 @@ function keyOfNode(spot: GraphNode): string {
   const { value, context, status, historyValue } = spot.snapshot;
   const remembered = Object.values(historyValue).map((nodes) => nodes.map(({ id }) => id));
   return digest(
-    keyOf([value, context, status, remembered, childIds(spot), timersKey(spot.timers, spot.now, spot.era)]),
+    keyOf([
+      value,
+      context,
+      status,
+      remembered,
+      childIds(spot),
+      spot.timing.key,
+      spot.timing.timers.map(({ event }) => event),
+    ]),
   );
 }
 

@@ -1,8 +1,8 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
-import { nodesOf } from '../../roles/machines.ts';
-import { actorName, guardText } from '../../runtime/xstate/describe.ts';
-import { parseEventType } from '../../runtime/xstate/events.ts';
-import { numbering } from '../text.ts';
+import { nodesOf } from '../roles/machines.ts';
+import { actorName, guardText } from '../runtime/xstate/describe.ts';
+import { parseEventType } from '../runtime/xstate/events.ts';
+import { numbering } from './text.ts';
 
 const placeOf = (node: AnyStateNode): string => node.path.join('.') || 'any state';
 
