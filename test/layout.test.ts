@@ -20,7 +20,7 @@ const LAYERS = [
     'model',
   ].map((folder) => `src/${folder}/`),
   'src/runtime/system.ts',
-  ...'runs triggers core charts env supervisor store journal xstate base api'
+  ...'runs triggers scope core charts replay env supervisor store journal xstate base api'
     .split(' ')
     .map((folder) => `src/runtime/${folder}/`),
   'machines/',

@@ -14,7 +14,7 @@ export function actionLogic(
   return task(async (invocation, input) => {
     const { key, turn } = invocation;
     const ended = (error?: unknown): void =>
-      invocation.emit({
+      void invocation.emit({
         type: 'action.ended',
         key,
         action,

@@ -7,7 +7,7 @@ import { act } from './agent/act.ts';
 import { fit } from './agent/fit.ts';
 import { Persona } from './agent/persona.ts';
 import { think } from './agent/think.ts';
-import { voiceOf } from './agent/view.ts';
+import { shorten, voiceOf } from './agent/view.ts';
 import { checkCauses, defineRole, ROLE_OPTIONS } from './definition.ts';
 import type { Tool } from './tool.ts';
 
@@ -60,7 +60,13 @@ export function agent(options: AgentOptions): Role {
   checkName(options?.name, 'An agent');
   checkKeys(options, OPTIONS, `The agent ${options.name}`);
   const on = checkCauses(options.name, options.on);
-  const role = defineRole(options, { on, machine, stateless: true, voice: voiceOf as Role['voice'] });
+  const role = defineRole(options, {
+    on,
+    machine,
+    stateless: true,
+    voice: voiceOf as Role['voice'],
+    shorten: shorten as Role['shorten'],
+  });
   Persona.define(role, options);
   return role;
 }

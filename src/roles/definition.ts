@@ -5,6 +5,7 @@ import { OutputError, UsageError } from '../runtime/api/errors.ts';
 import type { Role, RoleOptions } from '../runtime/api/roles.ts';
 import { parseLeniently } from '../runtime/base/json-schema.ts';
 import { describeIssues } from '../runtime/base/validate.ts';
+import { checkVersions } from '../runtime/base/versions.ts';
 import { checkModel } from '../runtime/env/env.ts';
 import { checkHooks } from '../runtime/env/hooks.ts';
 import { checkSupervision } from '../runtime/supervisor/policy.ts';
@@ -18,6 +19,9 @@ export const ROLE_OPTIONS = [
   'supervision',
   'mailbox',
   'onInterrupt',
+  'version',
+  'previous',
+  'migrate',
 ] as const;
 
 export const misdefined = (name: string, problem: string): UsageError =>
@@ -29,12 +33,19 @@ export function checkCauses(name: string, on: unknown): readonly string[] {
 }
 
 /** Checks what every kind of role takes, and makes the definition. */
-export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machine' | 'stateless' | 'voice'>): Role {
+export function defineRole(
+  options: RoleOptions,
+  chart: Pick<Role, 'on' | 'machine' | 'stateless' | 'voice' | 'shorten'>,
+): Role {
   const { name, description, model, context, hooks, supervision, mailbox, onInterrupt } = options;
   if (context !== undefined && typeof context?.safeParse !== 'function')
     throw misdefined(name, 'has a `context` that is not a zod schema.');
   checkModel(model, `The role ${name}`);
   checkHooks(hooks);
+  const { version, previous, migrate } = options;
+  checkVersions({ kind: 'role', name, version, previous });
+  if (migrate !== undefined && typeof migrate !== 'function')
+    throw misdefined(name, 'has a `migrate` that is not a function.');
   checkSupervision(supervision);
   if (mailbox && !(Number.isInteger(mailbox.limit) && mailbox.limit >= 0)) {
     throw misdefined(name, 'has a `mailbox.limit` that is not a whole number, 0 or more.');
@@ -49,6 +60,9 @@ export function defineRole(options: RoleOptions, chart: Pick<Role, 'on' | 'machi
     supervision,
     mailbox,
     onInterrupt,
+    version,
+    previous,
+    migrate,
     conform,
     ...chart,
   });

@@ -13,6 +13,7 @@ import { callModel } from '../runtime/core/model-call.ts';
 import { LiveRoleHandle } from '../runtime/core/role-handle.ts';
 import { spawnChild } from '../runtime/core/spawn.ts';
 import type { Turn } from '../runtime/core/turn.ts';
+import { waitFor } from '../runtime/scope/wait.ts';
 
 const withScopeGetters = getters<
   { invocation: Invocation; action: string; model?: ScopedModel },
@@ -33,9 +34,9 @@ export function scopeOf(invocation: Invocation, action: string): Scope {
   const scope: Omit<Scope, 'signal' | 'key' | 'model'> = {
     context: invocation.context,
     step: (name, run, { idempotent = false } = {}) =>
-      performStep(invocation, name, idempotent, (inner) => run(scopeOf(inner, action))),
+      performStep(invocation, name, idempotent, (inner) => run(scopeOf(inner, action)), run),
     wait: ((name, options = {}) =>
-      markHandled(invocation.session.waits.wait(invocation, name, options))) as Scope['wait'],
+      markHandled(waitFor(invocation, name, options).then(({ value }) => value))) as Scope['wait'],
     ask: ((role: Role | RoleHandle, message: MessageInput, options: AskOptions = {}) =>
       markHandled(askRole(invocation, role, message, options))) as Scope['ask'],
     spawn: (role, options) => spawnChild(invocation, role, options?.name),

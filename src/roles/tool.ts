@@ -25,6 +25,8 @@ export interface ToolOptions<Input, Context = Json | undefined> {
   run(input: Input, scope: Scope<Context>): unknown;
   /** Pauses each call, or those for which the function is true, until a person has answered `true`. */
   readonly needsApproval?: boolean | Predicate<Input, Context>;
+  /** With no answer in this time, the call is not run, and the model is told so. */
+  readonly approvalTimeoutMs?: number;
   /** Aborts its signal, and tells the model that the outcome is unknown. Time in `scope.wait` is not counted. */
   readonly timeoutMs?: number;
   /** Whether it is safe to run again when a crash left its outcome unknown. Default false. */
@@ -63,7 +65,7 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
   const { kind: _kind, spec: _spec, ...given } = options as Tool<Input>;
   checkKeys(
     given,
-    ['name', 'description', 'input', 'context', 'run', 'needsApproval', 'timeoutMs', 'idempotent'],
+    ['name', 'description', 'input', 'context', 'run', 'needsApproval', 'approvalTimeoutMs', 'timeoutMs', 'idempotent'],
     `The tool ${name}`,
   );
   if (typeof options.run !== 'function') throw misdefined('needs a `run` function.');
@@ -73,6 +75,9 @@ export function defineTool<Input>(options: ToolOptions<Input>, parameters?: Json
     throw misdefined('cannot be a generator. Return its result, and report on the way with `scope.progress`.');
   if (timeoutMs !== undefined && !(timeoutMs > 0 && timeoutMs <= LONGEST_TIMEOUT_MS))
     throw misdefined(`has a \`timeoutMs\` that is not between 1 and ${LONGEST_TIMEOUT_MS}.`);
+  const { approvalTimeoutMs = 1 } = options;
+  if (!(approvalTimeoutMs > 0 && Number.isFinite(approvalTimeoutMs)))
+    throw misdefined('has an `approvalTimeoutMs` that is not a number above 0.');
   const shown = parameters ?? (typeof input?.safeParseAsync === 'function' ? jsonSchemaOf(input) : undefined);
   if (shown?.type !== 'object') throw misdefined('has an `input` that is not a z.object(). Servers take no other.');
   return Object.freeze({ ...options, kind: 'tool', input, spec: { name, description, parameters: shown } });

@@ -14,6 +14,7 @@ import type {
   RunFilter,
   RunPage,
   RunRecord,
+  SettleOptions,
   StartOptions,
   WaitFilter,
   WaitPage,
@@ -149,12 +150,21 @@ export class RoleSystem implements System {
   readonly open = ((definition: AnyWorkflow | Role, id: string, { owner, meta }: OpenOptions = {}) =>
     this.#handle(definition, id, { owner, meta })) as System['open'];
 
-  readonly resume = ((workflow: AnyWorkflow, id: string, { owner, budget }: ResumeOptions = {}) => {
-    if (workflow?.kind !== 'workflow') {
-      throw new UsageError('invalid_argument', 'resume() takes a workflow. A conversation goes on when it is opened.');
-    }
-    return new RunHandle(this.runs, workflow, id, { owner, budget, resume: true }) as Run<unknown, EventObject>;
+  readonly resume = ((definition: AnyWorkflow | Role, id: string, { owner, budget, force }: ResumeOptions = {}) => {
+    if (definition?.kind === 'workflow')
+      return new RunHandle(this.runs, definition, id, { owner, budget, force, resume: true });
+    if (force) return this.#handle(definition, id, { owner, force });
+    throw new UsageError('invalid_argument', 'resume() takes a workflow. A conversation goes on when it is opened.');
   }) as System['resume'];
+
+  async settle(id: string, options: SettleOptions): Promise<void> {
+    checkKeys(options, ['result', 'again', 'step', 'owner'] as (keyof SettleOptions)[], 'settle()');
+    if ('result' in options === 'again' in options || ('again' in options && options.again !== true)) {
+      throw new UsageError('invalid_argument', 'settle() takes either a `result` or `again: true`.');
+    }
+    if (!(await this.get(id, options))) throw new UsageError('not_found', `There is no run with the id "${id}".`);
+    await this.runs.settle(id, options);
+  }
 
   readonly fork = ((definition: AnyWorkflow | Role, forkOf: string, options: ForkOptions = {}) =>
     this.#handle(definition, options.id ?? this.env.newId(), { ...options, forkOf })) as System['fork'];
@@ -197,7 +207,7 @@ export class RoleSystem implements System {
   #handle(
     definition: AnyWorkflow | Role,
     id: string,
-    options: OpenOptions | (ForkOptions & { forkOf: string }),
+    options: ResumeOptions | OpenOptions | (ForkOptions & { forkOf: string }),
   ): Run<unknown, EventObject> | Conversation {
     if (definition?.kind === 'workflow') return new RunHandle(this.runs, definition, id, options);
     checkRole(definition);

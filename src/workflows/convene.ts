@@ -3,6 +3,7 @@ import type { Message, MessageInput } from '../../machines/message.ts';
 import { conveneMachine, type HubEvent } from '../../machines/workflows/convene.ts';
 import type { Meeting } from '../../machines/workflows/team.ts';
 import { CancelledError, UsageError } from '../runtime/api/errors.ts';
+import { digest } from '../runtime/base/json.ts';
 import { toMessage } from '../runtime/base/message.ts';
 import { stableId } from '../runtime/core/ask.ts';
 import { isFor, type RoleHub } from '../runtime/core/hub.ts';
@@ -20,12 +21,18 @@ const stepper = stepperOf(conveneMachine);
  */
 export function convene(hubName: string): PromiseActorLogic<Meeting, MessageInput> {
   return task(async (invocation, input: MessageInput): Promise<Meeting> => {
-    const { run, env } = invocation.session;
+    const { run, env, claims } = invocation.session;
     const hub = run?.hubs.get(hubName);
     if (!run || !hub)
       throw new UsageError('invalid_argument', `The workflow has no hub named "${hubName}" in \`hubs\`.`);
     // An id of its own, or a message that the roles have heard before would wake nobody.
-    const message = { ...toMessage(input, env.newId), id: stableId(invocation, 'convene', input) ?? env.newId() };
+    const byText = stableId(invocation, 'convene', input);
+    // Format 1 made it from the text, which a deploy may change.
+    const id = byText && !run.transcript.has(byText) ? digest(`${run.seed}/${invocation.key}/convene`) : byText;
+    const message = { ...toMessage(input, env.newId), id: id ?? env.newId() };
+    const claim = claims?.claim(invocation, { id: message.id, name: `the broadcast in "${hubName}"` });
+    if (claim) await claim;
+    invocation.throwIfEnded();
     const said = (): Line[] => {
       const lines = run.transcript.lines();
       const since = lines.slice(lines.findIndex((line) => line.message.id === message.id));
@@ -49,7 +56,8 @@ const busyIn = (hub: RoleHub): number => hub.instances.filter(({ busy }) => busy
 const takesPart = (hub: RoleHub, { from }: Message): boolean => hub.instances.some(({ name }) => name === from);
 
 /** Returns how many roles it has set to work. A turn with no action in it is over already. */
-function broadcast({ session }: Invocation, hub: RoleHub, message: Message): number {
+function broadcast({ session, key, origin }: Invocation, hub: RoleHub, message: Message): number {
+  session.recorder.note({ type: 'note.broadcast', hub: hub.name, messageId: message.id, by: key }, origin);
   const before = session.ledger.turns;
   hub.broadcast(message);
   return busyIn(hub) || session.ledger.turns - before;

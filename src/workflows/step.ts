@@ -10,6 +10,6 @@ export function step<Output, Input = undefined>(
   { idempotent = false }: StepOptions = {},
 ): PromiseActorLogic<Output, Input> {
   return task((invocation, input: Input, { id }) =>
-    performStep(invocation, id, idempotent, (inner) => run(input, scopeOf(inner, id))),
+    performStep(invocation, id, idempotent, (inner) => run(input, scopeOf(inner, id)), run),
   );
 }

@@ -46,7 +46,7 @@ test('a run that a later release has gone on with is refused, and left as it is'
   await first.start(patient, 0, { id: 'run' }).ready;
   await first.stop();
   const [lease, cursor] = [await store.claim('run', 1000), (await store.get('run')).cursor + 1];
-  await store.append(lease, { entries: [{ type: 'note.new', at: 0, cursor, private: { version: 2 } }], handled: [] });
+  await store.append(lease, { entries: [{ type: 'note.new', at: 0, cursor, private: { version: 99 } }], handled: [] });
   await store.release(lease, 0);
   await expect(testSystem({ store }).open(patient, 'run').ready).rejects.toThrow('A newer Rolechart');
   expect(await store.get('run')).toMatchObject({ status: 'active', cursor });

@@ -273,7 +273,7 @@ describe('recover', () => {
     const first = testSystem({ store });
     await first.start(flow('old'), undefined, { id: 'run' }).ready;
     await first.stop();
-    await store.post('run', { id: 'letter', command: { type: 'cancel' } });
+    await store.post('run', { id: 'letter', command: { type: 'send', event: { type: 'GO' } } });
     const [second, changed] = [testSystem({ store }), flow('new')];
     expect([await second.recover([changed]), await second.recover([changed])]).toEqual([[], []]);
     expect(second.eventsOf('warning')).toMatchObject([{ runId: 'run', error: { code: 'chart_changed' } }]);

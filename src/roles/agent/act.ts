@@ -29,6 +29,7 @@ export async function act(invocation: Invocation, { text, calls, echo }: Round):
 
   const run = async (call: ToolCall, at: number): Promise<void> => {
     const { id, name } = call;
+    const tool = speaker.kit.tools.get(name);
     let running: Invocation | undefined;
     // Set as each thing happens, not after the `await`: an interrupt may come in between.
     const set = (outcome: Outcome): void => {
@@ -37,7 +38,9 @@ export async function act(invocation: Invocation, { text, calls, echo }: Round):
     const outcome = perform<Outcome>(invocation, {
       kind: 'tool',
       name: id,
-      idempotent: speaker.kit.tools.get(name)?.idempotent ?? false,
+      title: `the tool "${name}"`,
+      code: tool?.run,
+      idempotent: tool?.idempotent ?? false,
       started: (key) => ({ type: 'tool.started', key, call: { id, name, arguments: call.arguments } }),
       run(inner) {
         running = inner;

@@ -1,107 +1,109 @@
-import { z } from 'zod';
-import { RolechartError } from '../../runtime/api/errors.ts';
+import type { Json } from '../../../machines/message.ts';
+import { RolechartError, recordError } from '../../runtime/api/errors.ts';
 import type { ToolCall } from '../../runtime/api/model.ts';
-import type { Scope } from '../../runtime/api/scope.ts';
-import { markHandled } from '../../runtime/base/async.ts';
 import { parseLenientlyAsync } from '../../runtime/base/json-schema.ts';
 import { describeIssues } from '../../runtime/base/validate.ts';
-import { gated } from '../../runtime/core/effects.ts';
-import { Invocation } from '../../runtime/core/invocation.ts';
+import { unwrap } from '../../runtime/core/effects.ts';
+import type { EffectState, Invocation } from '../../runtime/core/invocation.ts';
 import type { Turn } from '../../runtime/core/turn.ts';
 import { through } from '../../runtime/env/hooks.ts';
-import { scopeOf, withContext } from '../scope.ts';
-import type { Tool } from '../tool.ts';
+import type { StoredResult } from '../../runtime/journal/entries.ts';
+import type { Claims } from '../../runtime/replay/claims.ts';
+import { scopeOf } from '../scope.ts';
+import type { Prepared } from './approval.ts';
+import { approve } from './approval.ts';
 import type { Outcome } from './notes.ts';
 import type { Persona } from './persona.ts';
 import { afterHooks, shownOf } from './result.ts';
+import { runTool } from './run-in-time.ts';
 
-const Approval = z.union([z.boolean(), z.object({ approved: z.boolean(), reason: z.string().optional() })], {
-  error: 'expected true, false or { approved, reason }',
-});
+type Ran = Pick<Outcome, 'result' | 'files' | 'handoff'>;
 
 /** One call, in this order: the hooks, the check of its arguments, the approval, and the tool within its time. */
 export async function callTool(invocation: Invocation, speaker: Persona, call: ToolCall): Promise<Outcome> {
   const { instance, speaker: role = instance.name } = invocation.turn as Turn;
-  const { tools, handoffs } = speaker.kit;
+  const { claims } = invocation.session;
   const hooks = speaker.hooksFor(instance).flatMap((set) => set.tool ?? []);
-  let handoff = false;
-  let shown: Outcome | undefined;
+  const effect = invocation.effect as EffectState;
+  let ran: Ran | undefined;
+  let refusal: RolechartError | undefined;
+  let hasBegun = false;
 
-  const core = async ({ name, arguments: given }: ToolCall): Promise<string> => {
-    const tool = tools.get(name);
-    if (!tool) throw unknownTool(name, [...tools.keys()]);
+  const prepare = async ({ name, arguments: given }: Pick<ToolCall, 'name' | 'arguments'>): Promise<Prepared> => {
+    const tool = speaker.kit.tools.get(name);
+    if (!tool) throw unknownTool(name, [...speaker.kit.tools.keys()]);
     const { result: parsed, json } = await parseLenientlyAsync(tool.input, given);
     const { data: input, error } = parsed;
     if (error) throw new RolechartError('bad_arguments', `The arguments are not valid. ${describeIssues(error)}`);
-    const scope = withContext(scopeOf(invocation, name), tool);
-    const { needsApproval } = tool;
-    if (typeof needsApproval === 'function' ? await needsApproval(input, scope) : needsApproval) {
-      await approval(scope, name, json);
-    }
+    return { tool, input, json };
+  };
+  const run = async (given: ToolCall): Promise<Ran> => {
+    // A hook that tries again must not get round a refusal.
+    if (refusal) throw refusal;
+    let prepared = await prepare(given);
+    const approval = prepared.tool.needsApproval || claims ? await approve(invocation, prepared, call.id) : undefined;
+    refusal = approval?.refusal;
+    if (refusal) throw refusal;
+    if (approval?.shown) prepared = await prepare(approval.shown);
+    if (claims?.live === false) await passHooks(invocation, claims);
     invocation.throwIfEnded();
-    const result = await (tool.timeoutMs
-      ? runInTime(invocation, tool, input, tool.timeoutMs)
-      : runTool(invocation, tool, input, scope));
-    handoff = name === call.name && handoffs.has(name);
-    shown = shownOf(result);
-    return shown.result;
+    hasBegun = true;
+    effect.inHooks = false;
+    const shown = shownOf(await runTool(invocation, prepared.tool, prepared.input));
+    const { name } = prepared.tool;
+    return name === call.name && speaker.kit.handoffs.has(name) ? { ...shown, handoff: true } : shown;
   };
 
-  const returned = await (hooks.length === 0
-    ? core(call)
-    : through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), core));
-  const outcome = afterHooks(returned, shown);
-  return handoff ? { ...outcome, handoff } : outcome;
+  effect.inHooks = true;
+  try {
+    if (hooks.length === 0) return await run(call);
+    const next = async (given: ToolCall): Promise<string> => {
+      ran = await (effect.idempotent
+        ? run(given)
+        : once(
+            invocation,
+            () => run(given),
+            () => hasBegun,
+          ));
+      return ran.result;
+    };
+    const returned = await through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), next);
+    const outcome = afterHooks(returned, ran);
+    return ran?.handoff ? { ...outcome, handoff: true } : outcome;
+  } finally {
+    // A hook now refuses the call, or the tool is gone.
+    if (!hasBegun && !ran) claims?.waive(invocation);
+  }
 }
 
-async function approval(scope: Scope, tool: string, given: unknown): Promise<void> {
-  const answer = await scope.wait('approval', { schema: Approval, data: { tool, arguments: given } });
-  const { approved, reason } = typeof answer === 'boolean' ? { approved: answer, reason: undefined } : answer;
-  if (approved) return;
-  throw new RolechartError(
-    'refused',
-    `A person refused this call, so it was not run.${reason ? ` They said: ${reason}` : ''}`,
-  );
+/** Hooks may have changed. But if one has asked a person, the tool must not begin without the answer. */
+function passHooks(invocation: Invocation, claims: Claims): Promise<void> | undefined {
+  const unclaimed = claims.unclaimed(invocation);
+  if (unclaimed.every(({ ofHook }) => ofHook) && unclaimed.some(({ wait }) => wait)) return claims.hold(invocation);
+  claims.waive(invocation, ({ ofHook }) => ofHook === true);
+  return undefined;
 }
 
-const runTool = (invocation: Invocation, tool: Tool, input: unknown, scope: Scope): unknown =>
-  gated({ kind: 'tool', name: tool.name, input, invocation }, () => tool.run(input, scope));
-
-/** In an invocation of its own, so that the timeout is the call's result, which is journaled and which hooks see. */
-function runInTime(outer: Invocation, tool: Tool, input: unknown, timeoutMs: number): Promise<unknown> {
-  const { clock } = outer.session.env;
-  const inner = new Invocation(outer.session, outer.turn, outer.nextKey('timed'), outer);
-  const scope = withContext(scopeOf(inner, tool.name), tool);
-  const late = `The tool was given up after ${timeoutMs} ms, so its outcome is unknown.`;
-  let timer: ReturnType<typeof clock.setTimeout>;
-  let left = timeoutMs;
-  let since = 0;
-  let waits = 0;
-  const go = (): void => {
-    since = clock.now();
-    timer = clock.setTimeout(() => inner.abort(new RolechartError('timeout', late)), left);
+/** A hook may wait for a person after its tool has run. It then runs again on waking, and the tool must not. */
+async function once(invocation: Invocation, run: () => Promise<Ran>, hasBegun: () => boolean): Promise<Ran> {
+  const { claims, recorder } = invocation.session;
+  const key = invocation.nextKey('ran');
+  const past = claims?.work.get(key);
+  if (typeof past?.state === 'object') {
+    claims?.waive(invocation, ({ cursor }) => cursor < past.cursor);
+    return unwrap(past.state);
+  }
+  const note = (result: StoredResult): void => {
+    if (hasBegun() && !invocation.ended) recorder.note({ type: 'note.ran', key, result }, invocation.origin);
   };
-  const pause = (): void => {
-    clock.clearTimeout(timer);
-    left -= clock.now() - since;
-  };
-  // Under the key of the call's own events.
-  const { progress } = scopeOf(outer, tool.name);
-  scope.progress = (text, data) => void (inner.ended || progress(text, data));
-  const { wait } = scope;
-  scope.wait = (name, options) => {
-    if (waits++ === 0) pause();
-    return markHandled(wait(name, options).finally(() => --waits === 0 && !inner.ended && go()));
-  };
-
-  return new Promise((resolve, reject) => {
-    inner.onEnd((reason) => {
-      clock.clearTimeout(timer);
-      reject(reason);
-    });
-    go();
-    void new Promise((ran) => ran(runTool(inner, tool, input, scope))).then(resolve, reject).then(() => inner.close());
-  });
+  try {
+    const ran = await run();
+    note({ value: ran as Json });
+    return ran;
+  } catch (error) {
+    note({ error: recordError(error) });
+    throw error;
+  }
 }
 
 const unknownTool = (name: string, known: readonly string[]): RolechartError =>

@@ -26,6 +26,25 @@ export function speakerAfter(use: ToolUse | undefined, speaker: Persona): Person
   return (handoff && speaker.kit.handoffs.get(handoff.name)) ?? speaker;
 }
 
+/** A history as a checkpoint holds it. */
+export interface SavedHistory extends Pick<History, 'recap' | 'hasCompany' | 'learned'> {
+  /** Of the memory that it covers. */
+  readonly length: number;
+  readonly speaker: string;
+  /** With the message, if it is not the one in memory. */
+  readonly lines: readonly { readonly index: number; readonly own: boolean; readonly message?: Message }[];
+}
+
+/** The agent of that name, among those that the first can hand over to, step by step. */
+function personaNamed(name: string, first: Persona): Persona {
+  const reached = new Set([first]);
+  for (const persona of reached) {
+    if (persona.role.name === name) return persona;
+    for (const next of persona.kit.handoffs.values()) reached.add(next);
+  }
+  return first;
+}
+
 /**
  * What an agent makes of a stretch of its memory: who speaks, and what the prompt holds. It follows from the messages
  * alone, so a stored conversation arrives at the same. It takes them one at a time, so a turn pays only for what is new.
@@ -44,6 +63,8 @@ export class History {
   tokens = 0;
   /** Whether anybody but the caller has spoken. */
   hasCompany = false;
+  /** The window that the model's refusals have set. */
+  learned: number | undefined;
 
   /** Starts with no lines. */
   constructor({ name, speaker, window, recap }: Pick<History, 'name' | 'speaker' | 'window' | 'recap'>) {
@@ -51,6 +72,30 @@ export class History {
     this.speaker = speaker;
     this.window = window;
     this.recap = recap;
+  }
+
+  static begin(name: string, first: Persona, saved: SavedHistory | undefined, at: (index: number) => Message): History {
+    const window = Math.min(
+      first.settings.window?.tokens ?? Number.POSITIVE_INFINITY,
+      saved?.learned ?? Number.POSITIVE_INFINITY,
+    );
+    const speaker = saved ? personaNamed(saved.speaker, first) : first;
+    const history = new History({ name, speaker, window, recap: saved?.recap });
+    if (!saved) return history;
+    for (const { index, own, message = at(index) } of saved.lines) {
+      history.#push(history.#lineOf(message, index, own, own ? asToolUse(message) : undefined));
+    }
+    return Object.assign(history, { hasCompany: saved.hasCompany, learned: saved.learned });
+  }
+
+  save(length: number, at: (index: number) => Message | undefined): SavedHistory {
+    const { recap, hasCompany, learned } = this;
+    const lines = this.lines.map(({ index, own, message }) => ({
+      index,
+      own,
+      message: message === at(index) ? undefined : message,
+    }));
+    return { length, speaker: this.speaker.role.name, recap, hasCompany, learned, lines };
   }
 
   /** Returns itself with one more line, or for a recap, what `cut` gives. */
@@ -72,6 +117,7 @@ export class History {
     const window = Math.min(this.window, recap.tokens ?? this.window);
     const rest = new History({ name: this.name, speaker: this.speaker, window, recap });
     rest.hasCompany = this.hasCompany;
+    rest.learned = recap.tokens === undefined ? this.learned : Math.min(recap.tokens, this.learned ?? recap.tokens);
     for (const line of this.lines) {
       const { message, index, own } = line;
       if (index < recap.before && (index < recap.seen || message.replyId === replyId)) continue;
@@ -89,6 +135,7 @@ export class History {
   #withoutFiltered(seen: number): History {
     const rest = new History(this);
     rest.hasCompany = this.hasCompany;
+    rest.learned = this.learned;
     const answered = this.lines.findLastIndex(({ own, message }) => own && !message.interrupted);
     for (const [at, line] of this.lines.entries()) {
       const { message, index, own } = line;

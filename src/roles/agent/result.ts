@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import type { AttachmentInput } from '../../../machines/message.ts';
 import { recordError } from '../../runtime/api/errors.ts';
 import { describeFile, isBytes, toFiles } from '../../runtime/base/files.ts';
+import { MAX_CONTENT } from '../../runtime/base/message.ts';
 import type { Outcome } from './notes.ts';
 import * as wording from './wording.ts';
 
@@ -32,6 +33,8 @@ export function shownOf(value: unknown): Shown {
     found.push(...files);
     text = Object.keys(more).length === 0 && typeof content === 'string' ? content : textOf(rest, found);
   } else text = textOf(whole, found);
+  // The tool has done its work, so this must not read as a failure.
+  if (text.length > MAX_CONTENT) text = wording.tooLong(text.length, MAX_CONTENT);
   if (found.length === 0) return { result: text };
   try {
     const files = toFiles(found, 'The result') ?? [];

@@ -17,6 +17,7 @@ export function runTool<More>(
   return perform<{ result: string; more: More }>(invocation, {
     kind: 'tool',
     name: id,
+    title: `the tool "${call.name}"`,
     idempotent: speaker.kit.tools.get(name)?.idempotent ?? true,
     started: (key) => ({ type: 'tool.started', key, call: { id, name, arguments: call.arguments } }),
     run: async (inner) => ({ result: (await callTool(inner, speaker, structuredClone(call))).result, more: more() }),

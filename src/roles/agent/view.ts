@@ -1,12 +1,14 @@
-import type { Message } from '../../../machines/message.ts';
+import type { Json, Message } from '../../../machines/message.ts';
 import type { Recap } from '../../../machines/roles/agent.ts';
 import type { PromptMessage } from '../../runtime/api/model.ts';
+import type { Role } from '../../runtime/api/roles.ts';
 import { attachment } from '../../runtime/base/attach.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
 import type { Invocation } from '../../runtime/core/invocation.ts';
 import type { CallOptions } from '../../runtime/core/model-call.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
 import type { Turn } from '../../runtime/core/turn.ts';
+import type { SavedHistory } from './history.ts';
 import { History, isOwn, type Line, speakerAfter } from './history.ts';
 import { defused, speech, tokensOf } from './lines.ts';
 import { asToolUse } from './notes.ts';
@@ -17,7 +19,7 @@ import * as wording from './wording.ts';
 type Voice = Pick<Turn, 'speaker' | 'action'>;
 
 /** Each agent's history before its latest turn, and how much of the memory that covers. */
-const histories = attachment<RoleInstance, { history: History; length: number }>();
+const histories = attachment<RoleInstance, { history: History; length: number; role: Role }>();
 
 /** The memory as a turn sees it: all from before it, then its message, whole, and then its own rounds of tool calls. */
 export class View {
@@ -34,15 +36,15 @@ export class View {
   /** `pending` is a recap that is not remembered yet. */
   constructor(turn: Turn, pending?: Recap) {
     const { instance, message, replyId } = turn;
-    const memory = instance.memory.all;
+    const { memory } = instance;
     const began = turn.memoryLength as number;
     this.turn = turn;
-    this.seen = memory[began - 1]?.id === message.id ? began - 1 : began;
+    this.seen = memory.at(began - 1)?.id === message.id ? began - 1 : began;
 
     let before = historyUpTo(instance, this.seen);
     let during = new History(before);
     for (let index = began; index < memory.length; index++) {
-      const later = memory[index] as Message;
+      const later = memory.at(index) as Message;
       if (later.replyId === replyId) during = during.add(later, index);
     }
     if (pending) during = during.cut(pending, replyId);
@@ -108,11 +110,10 @@ export function beginView(invocation: Invocation, pending?: Recap): View {
 
 /** For a turn that ends before it thinks. It leaves the history as it is, since another turn may be reading that. */
 export function voiceOf(instance: RoleInstance): Voice {
-  const known = histories.get(instance);
-  let speaker = known?.history.speaker ?? Persona.of(instance.role);
-  const memory = instance.memory.all;
-  for (let index = known?.length ?? 0; index < memory.length; index++) {
-    const message = memory[index] as Message;
+  const { history, length } = knownHistory(instance);
+  let { speaker } = history;
+  for (let index = length; index < instance.memory.length; index++) {
+    const message = instance.memory.at(index) as Message;
     if (isOwn(message, instance.name, speaker)) speaker = speakerAfter(asToolUse(message), speaker);
   }
   return voice(speaker, instance);
@@ -123,16 +124,32 @@ const voice = ({ role, settings }: Persona, instance: RoleInstance): Voice => ({
   action: settings.cause,
 });
 
-function historyUpTo(instance: RoleInstance, length: number): History {
+/** What a checkpoint needs in place of the messages that the window has left out. */
+export function shorten(instance: RoleInstance): { count: number; view: Json } | undefined {
+  const { length } = instance.memory;
+  const history = historyUpTo(instance, length);
+  const count = history.lines[0]?.index ?? length;
+  return history.recap && count > 0
+    ? { count, view: history.save(length, (index) => instance.memory.at(index)) as unknown as Json }
+    : undefined;
+}
+
+function knownHistory(instance: RoleInstance): { history: History; length: number } {
+  const { role, name, memory } = instance;
   let known = histories.get(instance);
-  if (!known) {
-    const speaker = Persona.of(instance.role);
-    const window = speaker.settings.window?.tokens ?? Number.POSITIVE_INFINITY;
-    known = { history: new History({ name: instance.name, speaker, window, recap: undefined }), length: 0 };
+  if (known?.role !== role) {
+    const saved = memory.earlier?.view as SavedHistory | undefined;
+    const history = History.begin(name, Persona.of(role), saved, (index) => memory.at(index) as Message);
+    known = { history, length: saved?.length ?? 0, role };
     histories.set(instance, known);
   }
+  return known;
+}
+
+function historyUpTo(instance: RoleInstance, length: number): History {
+  const known = knownHistory(instance);
   for (; known.length < length; known.length++) {
-    known.history = known.history.add(instance.memory.all[known.length] as Message, known.length);
+    known.history = known.history.add(instance.memory.at(known.length) as Message, known.length);
   }
   return known.history;
 }

@@ -43,3 +43,6 @@ export const UNANSWERED = 'Not finished: the turn ended while this call waited f
 export const filesRefused = (why: string): string => `(The tool ran, but its files cannot be shown. ${why})`;
 export const FILES_WITHHELD = '(The files of this result are withheld.)';
 export const bytesLeftOut = (count: number): string => `(${count} bytes are not shown, since they have no mediaType.)`;
+
+export const tooLong = (length: number, limit: number): string =>
+  `The tool ran, but its result was dropped: it has ${length} characters, and the limit is ${limit}.`;

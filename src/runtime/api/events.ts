@@ -12,6 +12,10 @@ export interface Wait {
   readonly replyId?: string;
   readonly data?: Json;
   readonly schema?: JsonSchema;
+  /** For an approval, the id of the tool call. */
+  readonly callId?: string;
+  /** When it ends unanswered, in milliseconds since 1970. */
+  readonly expiresAt?: number;
 }
 
 export type RunOutcome =

@@ -20,6 +20,12 @@ export interface Interruption {
 export interface RoleOptions<Context = Json | undefined> {
   readonly name: string;
   readonly description?: string;
+  /** Raise it when a change of the role would not fit the turns that are open, or changes its context. Default 1. */
+  readonly version?: number;
+  /** Older versions. A stored turn finishes on the one that it began on. */
+  readonly previous?: readonly Role[];
+  /** Gives its chart's context for this version, from that of an idle role of an older one. */
+  migrate?(context: Record<string, unknown>, version: number): object;
   /** By default, the system's. */
   readonly model?: Model;
   /** The schema of the caller's `context`. A turn whose context does not pass it fails before it starts. */
@@ -43,6 +49,8 @@ export interface Role extends RoleOptions {
   readonly stateless: boolean;
   /** @internal Gives the reply `data` that passes the asker's schema, or throws. */
   readonly conform: (reply: Reply, output: z.ZodType) => Reply;
+  /** @internal How much of its memory a checkpoint may leave out, and what it needs to know of that part. */
+  readonly shorten?: (instance: object) => { count: number; view: Json } | undefined;
   /** @internal Who a reply is from, and its cause, if it comes before the chart has begun to work. */
   readonly voice?: (instance: object) => { speaker?: string; action?: string };
 }

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { AnyEventObject, AnyStateMachine, EventObject } from 'xstate';
 import type { z } from 'zod';
-import type { Json } from '../../../machines/message.ts';
+import type { Json, Message } from '../../../machines/message.ts';
 import type { Budget } from './budget.ts';
 import type { SystemEvent, Wait } from './events.ts';
 import type { Attended, Role, Speaker, Supervision } from './roles.ts';
@@ -42,7 +42,10 @@ export interface Stored {
   events(options?: { after?: number }): Observable<SystemEvent>;
 }
 
-export interface Conversation extends Speaker, Stored {}
+export interface Conversation extends Speaker, Stored {
+  /** All of it, or the last `limit` messages before the one whose id is `before`. */
+  memory(page?: { limit: number; before?: string }): Promise<readonly Message[]>;
+}
 
 export interface Run<Output = unknown, Event extends EventObject = AnyEventObject> extends Attended, Stored {
   /** Rejects with a `RunError` unless the work was done. */
@@ -74,7 +77,14 @@ export interface OpenOptions {
 export interface ResumeOptions extends Pick<OpenOptions, 'owner'> {
   /** New limits for the whole run, what it has spent included. `ms` counts from now. */
   readonly budget?: Budget;
+  /** Goes on though the code does not fit what is stored. Effects that the code no longer finds may be repeated. */
+  readonly force?: boolean;
 }
+
+export type SettleOptions = Pick<OpenOptions, 'owner'> & {
+  /** The name or the key of the step or tool. It is needed only if several are in doubt. */
+  readonly step?: string;
+} & ({ readonly result: unknown } | { readonly again: true });
 
 /** With neither `before` nor `after`, the fork begins where the original stands now. */
 export interface ForkOptions extends OpenOptions {

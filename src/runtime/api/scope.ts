@@ -38,8 +38,10 @@ export interface StepOptions {
 export interface WaitOptions<Schema extends z.ZodType> {
   /** An answer that does not pass it is refused, and the wait goes on. */
   readonly schema?: Schema;
-  /** JSON to show to the person who answers. */
+  /** JSON to show to the person who answers. If it differs when the code runs again, the person is asked again. */
   readonly data?: unknown;
+  /** With no answer in this time, the wait rejects with the code `timeout`. */
+  readonly timeoutMs?: number;
 }
 
 /** All that an action, a tool or a step may do. Its members can be destructured. */

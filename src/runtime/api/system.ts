@@ -15,6 +15,7 @@ import type {
   RunFilter,
   RunPage,
   RunRecord,
+  SettleOptions,
   StartOptions,
   WaitFilter,
   WaitPage,
@@ -65,6 +66,13 @@ export interface System extends AsyncDisposable {
     id: string,
     options?: ResumeOptions,
   ): Run<Output, Event>;
+  /** Makes a conversation go on though its role no longer fits the turn under way. */
+  resume(role: Role, id: string, options: Omit<ResumeOptions, 'budget'> & { force: true }): Conversation;
+  /**
+   * Says what became of a step or tool that is in doubt: it happened and gave `result`, or it is to run `again`. The
+   * run goes on from there when it is next opened or recovered, also if the doubt has failed it.
+   */
+  settle(id: string, options: SettleOptions): Promise<void>;
   /** A new run that has the past of a stored one up to a turn, and goes on from there. The original is untouched. */
   fork<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,

@@ -6,6 +6,9 @@ import { toJson } from './json.ts';
 
 const CALLER = 'user';
 
+/** Of a message's text, and of a tool's result. No model reads a tenth of it. */
+export const MAX_CONTENT = 16_000_000;
+
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 
 /** The message as frozen JSON. What it leaves out is filled in as for a caller's request. */
@@ -13,6 +16,12 @@ export function toMessage(input: MessageInput, newId: () => string): Message {
   const parts = typeof input === 'string' ? { content: input } : input;
   if (typeof parts?.content !== 'string') {
     throw new UsageError('invalid_argument', 'A message is a string, or an object whose `content` is a string.');
+  }
+  if (parts.content.length > MAX_CONTENT) {
+    throw new UsageError(
+      'invalid_argument',
+      `A message may have ${MAX_CONTENT} characters, and this has ${parts.content.length}.`,
+    );
   }
   const { id = newId(), from = CALLER, cause = REQUEST, content, replyId, interrupted, capped } = parts;
   const to = parts.to === undefined ? undefined : Object.freeze([parts.to].flat());

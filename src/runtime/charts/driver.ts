@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type {
   AnyActorLogic,
   AnyActorRef,
@@ -9,14 +8,18 @@ import type {
   StateValue,
 } from 'xstate';
 import type { Clock } from '../api/clock.ts';
-import { type Result, type RolechartError, recordError, StoreError } from '../api/errors.ts';
+import { type Result, type RolechartError, recordError } from '../api/errors.ts';
 import type { Origin } from '../api/events.ts';
 import { attachment } from '../base/attach.ts';
 import type { Private } from '../journal/entries.ts';
 import type { Recorder } from '../journal/recorder.ts';
 import type { ChartStep, ReplayState } from '../journal/replay-state.ts';
+import type { Claims } from '../replay/claims.ts';
+import { diverged } from '../replay/claims.ts';
 import { endedChildId, INIT_EVENT, isErrorEvent, STOP_EVENT } from '../xstate/events.ts';
 import * as xstate from '../xstate/internals.ts';
+import type { EventStep } from './replay.ts';
+import { checkStep, redirected } from './replay.ts';
 import { Timers } from './timers.ts';
 
 /** Something under a chart that can say whether it only waits for a person, a timer or another role. */
@@ -38,6 +41,7 @@ export interface ChartHost {
   readonly origin: Origin;
   readonly recorder: Recorder;
   readonly replay: ReplayState | undefined;
+  readonly claims: Claims | undefined;
   stepped(chart: ChartDriver, trigger: string, state: StateValue, hidden: () => Private): void;
   resumed(chart: ChartDriver, state: StateValue): void;
   /** The chart no longer goes the way that its journal tells. */
@@ -47,6 +51,10 @@ export interface ChartHost {
 
 /** The charts and tasks behind the actors that we know. Any other actor counts as busy. */
 export const driverOf = attachment<AnyActorRef, ChartDriver | Parked>();
+
+export const tasks = new WeakSet<object>();
+
+export const isTask = (logic: unknown): boolean => tasks.has(logic as object);
 
 /** Children whose end a replay has seen. One whose `onDone` has no target stays in `children`, and must not start. */
 const finished = new WeakSet<AnyActorRef>();
@@ -62,6 +70,9 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   protected steps = 0;
   #timers: Timers | undefined;
   #replayTime: number | undefined;
+  /** The rest of a replay that has had to let other work run. It yields the snapshot so far. */
+  #replaying: Generator<AnyMachineSnapshot, AnyMachineSnapshot> | undefined;
+  #failure: RolechartError | undefined;
   #resumed = false;
   #live = false;
 
@@ -84,17 +95,34 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
 
   /** For a child that the event under way starts. */
   keyOf(childId: string): string {
-    return `${this.epoch}/${childId}@${this.steps}`;
+    const key = `${this.epoch}/${childId}@${this.steps}`;
+    if (this.host.claims?.live === false) this.host.claims.left.add(key);
+    return key;
   }
 
   initial(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot {
+    const { history } = this;
     this.actor = scope.self;
+    this.history = undefined;
+    this.#resumed = false;
     driverOf.set(scope.self, this);
     xstate.interceptActions(scope, (action) => this.interceptAction(action));
-    const resumed = this.history && this.#replay(this.history, machine, scope, input);
-    this.history = undefined;
-    this.#resumed = resumed !== undefined;
-    return resumed ?? this.enter(machine, scope, input);
+    if (!history) return this.enter(machine, scope, input);
+    this.#replaying = this.#replay(history, machine, scope, input);
+    return this.#replaySlice();
+  }
+
+  /** Starts its actor once the replay has come to its end. */
+  launch(around: (start: () => void) => void = (start) => start()): void {
+    const { actor, host } = this;
+    if (!actor || xstate.isStopped(actor)) return;
+    if (this.#replaying) {
+      host.claims?.nextSlice(() => {
+        xstate.setSnapshot(actor, this.#replaySlice());
+        this.launch(around);
+      });
+    } else if (this.#failure) host.diverged(this.#failure);
+    else around(() => actor.start());
   }
 
   start(snapshot: AnyMachineSnapshot, scope: AnyActorScope): void {
@@ -104,11 +132,24 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
       for (const child of xstate.childrenOf(scope.self.getSnapshot())) xstate.stopActor(child);
     };
     scope.self.subscribe({ error: dispose, complete: dispose });
+    if (this.#failure) this.host.diverged(this.#failure);
     if (!this.#resumed) this.record({ type: INIT_EVENT }, snapshot);
     else this.host.resumed(this, snapshot.value);
-    this.#live = true;
-    this.#timers?.arm();
-    for (const child of this.#activeChildren()) child.start();
+    const { claims } = this.host;
+    claims?.left.delete(this.path);
+    const whenLive = (act: () => void): void => (claims ? claims.whenLive(act) : act());
+    whenLive(() => {
+      if (this.actor !== scope.self || xstate.isStopped(scope.self)) return;
+      this.#live = true;
+      this.#timers?.arm();
+    });
+    for (const child of this.#activeChildren()) {
+      const nested = driverOf.get(child);
+      if (nested instanceof ChartDriver) nested.launch();
+      else if (isTask(xstate.makingOf(child).logic)) child.start();
+      // Any other actor does what the journal knows nothing of.
+      else whenLive(() => void (xstate.isStopped(child) || child.start()));
+    }
   }
 
   transition(
@@ -119,7 +160,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   ): AnyMachineSnapshot {
     if (event.type === STOP_EVENT) return xstate.stopped(machine, before, event, scope);
     const after = this.step(machine, before, event, scope);
-    if (after.status !== 'error') this.record(event, after);
+    if (after.status !== 'error') this.record(event, after, before);
     return after;
   }
 
@@ -166,8 +207,22 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     this.#live = false;
   }
 
-  protected record(event: EventObject, { value }: AnyMachineSnapshot): void {
-    this.host.stepped(this, event.type, value, () => this.toStore(event));
+  /** Its replay has failed. Returns whether it starts anew instead. */
+  protected recover(_error: RolechartError): boolean {
+    return false;
+  }
+
+  protected get hasTimers(): boolean {
+    return Boolean(this.#timers?.ids.length);
+  }
+
+  protected record(event: EventObject, after: AnyMachineSnapshot, before?: AnyMachineSnapshot): void {
+    this.host.stepped(this, event.type, after.value, () => {
+      const invoked = xstate.unnamedChildren(after).filter(([id]) => before?.children[id] !== after.children[id]);
+      return invoked.length > 0
+        ? { ...this.toStore(event), invoked: Object.fromEntries(invoked) }
+        : this.toStore(event);
+    });
   }
 
   protected toStore(event: EventObject): Private {
@@ -181,13 +236,22 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     return children.filter((child) => !finished.has(child) && child.getSnapshot().status === 'active');
   }
 
-  #replay(
+  #replaySlice(): AnyMachineSnapshot {
+    const { done, value } = (this.#replaying as Generator<AnyMachineSnapshot, AnyMachineSnapshot>).next();
+    if (done) this.#replaying = undefined;
+    return value;
+  }
+
+  *#replay(
     history: readonly ChartStep[],
     machine: AnyStateMachine,
     liveScope: AnyActorScope,
     input: unknown,
-  ): AnyMachineSnapshot | undefined {
+  ): Generator<AnyMachineSnapshot, AnyMachineSnapshot> {
+    const { claims } = this.host;
     const scope = xstate.mutedScope(liveScope, (action) => this.interceptAction(action));
+    // XState itself starts the children of a live step, at once.
+    const mayYield = claims?.live === false || !chartAbove(liveScope.self);
     let snapshot: AnyMachineSnapshot | undefined;
     try {
       for (const past of history) {
@@ -199,22 +263,34 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
         if (past.kind !== 'event') continue;
         this.#replayTime = past.at;
         snapshot ??= this.enter(machine, scope, input);
-        const ended = snapshot.children[endedChildId(past.event) ?? ''];
-        if (ended) finished.add(ended);
-        if (past.event.type !== INIT_EVENT) snapshot = this.step(machine, snapshot, past.event, scope);
-        if (snapshot.status !== 'error' && isDeepStrictEqual(snapshot.value, past.state)) continue;
-        const [now, then] = [JSON.stringify(snapshot.value), JSON.stringify(past.state)];
-        throw snapshot.error ?? new Error(`${past.event.type} now leads to ${now}, but it led to ${then}.`);
+        snapshot = this.#replayStep(past, machine, snapshot, scope);
+        if (mayYield && claims?.sliceIsOver) yield snapshot;
       }
     } catch (cause) {
-      const text = `The chart of ${this.path} has changed since the run was stored: ${recordError(cause).message}`;
-      const error = new StoreError('chart_changed', `${text} Go on with the chart as it was.`, { cause });
-      this.host.diverged(error);
-      throw error;
-    } finally {
-      this.#replayTime = undefined;
+      const error = diverged(`the chart of ${this.path} has changed, and ${recordError(cause).message}`, cause);
+      if (this.recover(error)) snapshot = undefined;
+      else this.#failure = error;
     }
-    return snapshot;
+    this.#replayTime = undefined;
+    this.#resumed = snapshot !== undefined;
+    return snapshot ?? this.enter(machine, this.#failure ? scope : liveScope, input);
+  }
+
+  #replayStep(
+    past: EventStep,
+    machine: AnyStateMachine,
+    before: AnyMachineSnapshot,
+    scope: AnyActorScope,
+  ): AnyMachineSnapshot {
+    const isForced = past.cursor < (this.host.replay?.forced?.cursor ?? 0);
+    const event = isForced ? redirected(past.event, before, this.#timers?.ids ?? []) : past.event;
+    const ended = before.children?.[endedChildId(event) ?? ''];
+    if (ended) finished.add(ended);
+    const isFirst = event.type === INIT_EVENT || past.state === undefined;
+    const after = isFirst || before.status !== 'active' ? before : this.step(machine, before, event, scope);
+    if (after.status === 'error') throw after.error;
+    if (!isForced) checkStep(past, after);
+    return after;
   }
 }
 

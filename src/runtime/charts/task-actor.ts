@@ -2,7 +2,7 @@ import type { AnyActorLogic, AnyActorRef, EventObject, PromiseActorLogic } from 
 import { CancelledError, UsageError } from '../api/errors.ts';
 import { REJECT_EVENT, RESOLVE_EVENT, STOP_EVENT } from '../xstate/events.ts';
 import { relay } from '../xstate/internals.ts';
-import { chartAbove, driverOf, type TaskCode } from './driver.ts';
+import { chartAbove, driverOf, type TaskCode, tasks } from './driver.ts';
 
 interface TaskSnapshot {
   readonly status: 'active' | 'done' | 'error' | 'stopped';
@@ -13,10 +13,6 @@ interface TaskSnapshot {
 }
 
 export type Task<Code, Output, Input> = (code: Code, input: Input, self: AnyActorRef) => Output | Promise<Output>;
-
-const tasks = new WeakSet<object>();
-
-export const isTask = (logic: unknown): boolean => tasks.has(logic as object);
 
 /** Like `fromPromise`, but the chart's host runs the code, under a key that names the event which entered its state. */
 export function taskActor<Code extends TaskCode, Output, Input>(

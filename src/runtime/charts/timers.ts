@@ -28,6 +28,10 @@ export class Timers {
     return Math.min(...[...this.#timers.values()].map(({ dueAt }) => dueAt));
   }
 
+  get ids(): string[] {
+    return [...this.#timers.keys()];
+  }
+
   set(delayed: DelayedEvent, now: number): void {
     const id = delayed.id ?? `#${this.#unnamed++}`;
     const timer = { dueAt: now + delayed.delay, delayed };

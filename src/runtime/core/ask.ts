@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Message, MessageInput } from '../../../machines/message.ts';
 import { CancelledError, OutputError, type RolechartError, reviveError, UsageError } from '../api/errors.ts';
-import type { SystemEvent, TurnOutcome } from '../api/events.ts';
+import type { EventOf, TurnOutcome } from '../api/events.ts';
 import type { AskOptions } from '../api/roles.ts';
 import { calledOff, onAbort } from '../base/async.ts';
 import { digest, toJson } from '../base/json.ts';
@@ -9,6 +9,7 @@ import { parseLeniently } from '../base/json-schema.ts';
 import { hasOwnId, toMessage } from '../base/message.ts';
 import { checkKeys, describeIssues, jsonSchemaOf } from '../base/validate.ts';
 import { type Entry, eventOf } from '../journal/entries.ts';
+import { schemaDigest } from '../replay/recorded.ts';
 import type { Invocation } from './invocation.ts';
 import type { RoleInstance } from './role-instance.ts';
 import { type Replied, Turn, type TurnRequest } from './turn.ts';
@@ -37,6 +38,35 @@ export interface Caller extends Partial<Pick<TurnRequest, 'replyId' | 'context' 
   readonly code?: Invocation;
   /** The same `replyId` may come again, and then queues nothing. */
   readonly once?: boolean;
+  readonly after?: number;
+}
+
+/** In a stored run, gives the caller with the id of the turn that its code began before a resume, or will find after one. */
+export function claimTurn<Given extends Caller>(
+  instance: RoleInstance,
+  input: MessageInput,
+  options: AskOptions | undefined,
+  caller: Given,
+): Given | Promise<Given> {
+  const { code, asked } = caller;
+  if (code?.session.recorder.kind !== 'durable') return caller;
+  code.throwIfEnded();
+  const { claims } = code.session;
+  const verb = asked ? 'ask' : 'tell';
+  const nextId = (): string => stableId(code, `${verb}:${instance.id}`, input) as string;
+  let id = caller.replyId ?? nextId();
+  while (!caller.replyId && claims?.adopted.has(id)) id = nextId();
+  const { after } = code.sequencer;
+  const withId = (replyId: string): Given | Promise<Given> => {
+    const placed = { ...caller, replyId, after };
+    return (claims?.work.get(replyId) ? undefined : code.confirmed())?.then(() => placed) ?? placed;
+  };
+  if (!claims || claims.live) return withId(id);
+  const { output } = checkOptions(options);
+  const likeness = { label: `${verb} ${instance.id}`, schema: schemaDigest(output && jsonSchemaOf(output)) };
+  return (claims.claim(code, { id, name: `the ${verb} of ${instance.name}`, ...likeness }) as Promise<string>).then(
+    withId,
+  );
 }
 
 /** The one way to a turn, for `ask`, `stream` and `tell`. Gives the turn, or what is known of it if it has ended. */
@@ -44,13 +74,12 @@ export function submit(
   instance: RoleInstance,
   input: MessageInput,
   options: AskOptions | undefined,
-  { asked, code, once, events, ...caller }: Caller,
+  { asked, code, once, events, replyId, after, ...caller }: Caller,
 ): Turn | { readonly replyId: string; readonly ended?: TurnOutcome } {
   const { mailbox, session } = instance;
   const sender = asked ? code?.turn?.instance : undefined;
   const { context = caller.context ?? code?.context, output, hubs } = checkOptions(options);
   code?.throwIfEnded();
-  const replyId = caller.replyId ?? (code && stableId(code, `${asked ? 'ask' : 'tell'}:${instance.id}`, input));
   let turn = replyId !== undefined && (code || once) ? mailbox.recall(replyId) : undefined;
   if (turn instanceof Turn) Object.assign(turn, asked && { output, events });
   else if (turn || (once && mailbox.knows(replyId as string))) return { replyId: replyId as string, ended: turn };
@@ -63,9 +92,10 @@ export function submit(
     if (sender) refuseCycle(sender, instance);
     instance.throwIfStopped();
     mailbox.throwIfRefusing();
-    const askedBy = asked && code ? { key: code.key, role: sender?.name, replyId: code.turn?.replyId } : undefined;
+    const by = code && { key: code.key, role: code.turn?.instance.name, replyId: code.turn?.replyId };
+    const [askedBy, recorded] = asked ? [by, { after }] : [undefined, { after, toldBy: by }];
     const id = replyId ?? session.env.newId();
-    turn = instance.enqueue({ replyId: id, message, asked, context, output, hubs, sender, askedBy, events });
+    turn = instance.enqueue({ replyId: id, message, asked, context, output, hubs, sender, askedBy, recorded, events });
     if (once) mailbox.keep(id);
   }
   const queued = turn;
@@ -73,41 +103,63 @@ export function submit(
   return queued;
 }
 
+export interface Asking extends Omit<Caller, 'asked'> {
+  readonly onQueued?: (turn: Turn) => void;
+  /** Leaves the reply's data as JSON, though there is an `output`. */
+  readonly raw?: boolean;
+}
+
 /** Resolves with the reply. The turn ends with the code that asked for it. */
 export function askRoleInstance(
   instance: RoleInstance,
   input: MessageInput,
   options: AskOptions | undefined,
-  caller: Omit<Caller, 'asked'> & {
-    readonly onQueued?: (turn: Turn) => void;
-    /** Leaves the reply's data as JSON, though there is an `output`. */
-    readonly raw?: boolean;
-  } = {},
+  asking: Asking = {},
 ): Promise<Message> {
-  return new Promise((resolve, reject) => {
-    const { code, events } = caller;
-    const output = caller.raw ? undefined : options?.output;
-    const turn = submit(instance, input, options, { ...caller, asked: true });
-    if (!(turn instanceof Turn)) {
-      events?.next(eventOf(turn.ended as Entry) as SystemEvent);
-      return resolve(replyIn(turn.ended as TurnOutcome, output));
-    }
-    caller.onQueued?.(turn);
-    if (!code) return resolve(replyOf(turn, output));
-    const sender = code.turn?.instance;
-    if (sender) sender.awaited = (sender.awaited ?? new Set()).add(turn);
-    turn.onEnded((result) => {
-      sender?.awaited?.delete(turn);
-      if ('error' in result) return;
-      instance.session.env.inspection?.passed('REPLY', result.value.reply, instance.chart.actor, sender?.chart.actor);
-    });
-    code.throwIfEnded();
-    const cancel = (reason: RolechartError): void =>
-      turn.abort(
-        reason.code === 'cancelled' ? reason : new CancelledError('cancelled', 'The turn that asked has ended.'),
-      );
-    code.park(replyOf(turn, output), cancel).then(resolve, reject);
+  try {
+    const caller = claimTurn(instance, input, options, { ...asking, asked: true });
+    const ask = (claimed: Asking & Caller): Promise<Message> => askTurn(instance, input, options, claimed);
+    return caller instanceof Promise ? caller.then(ask) : ask(caller);
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
+function askTurn(
+  instance: RoleInstance,
+  input: MessageInput,
+  options: AskOptions | undefined,
+  caller: Asking & Caller,
+): Promise<Message> {
+  const { code, events } = caller;
+  const output = caller.raw ? undefined : options?.output;
+  const turn = submit(instance, input, options, caller);
+  if (!(turn instanceof Turn)) {
+    const ended = eventOf(turn.ended as Entry) as EventOf<'turn.ended'>;
+    const { runId, role, roleId, replyId, at } = ended;
+    // The pieces of its text are not stored, so a stream that is heard again gets it whole.
+    const text = 'reply' in ended && ended.reply.content;
+    if (text)
+      events?.next({ type: 'model.text', key: turn.replyId, text, offset: 0, runId, role, roleId, replyId, at });
+    events?.next(ended);
+    return Promise.resolve(replyIn(ended, output));
+  }
+  caller.onQueued?.(turn);
+  if (!code) return replyOf(turn, output);
+  turn.asker = code;
+  const sender = code.turn?.instance;
+  if (sender) sender.awaited = (sender.awaited ?? new Set()).add(turn);
+  turn.onEnded((result) => {
+    sender?.awaited?.delete(turn);
+    if ('error' in result) return;
+    instance.session.env.inspection?.passed('REPLY', result.value.reply, instance.chart.actor, sender?.chart.actor);
   });
+  code.throwIfEnded();
+  const cancel = (reason: RolechartError): void =>
+    turn.abort(
+      reason.code === 'cancelled' ? reason : new CancelledError('cancelled', 'The turn that asked has ended.'),
+    );
+  return code.park(replyOf(turn, output), cancel).finally(() => code.turnOf(turn.endedAt));
 }
 
 /** The same for the same message id, which is how a message is queued once. */

@@ -1,10 +1,12 @@
 import type { StateValue } from 'xstate';
 import type { Json } from '../../../machines/message.ts';
+import type { Result } from '../api/errors.ts';
 import { type ErrorRecord, recordError, reviveError, StoreError } from '../api/errors.ts';
 import type { EventBody, SystemEvent } from '../api/events.ts';
 import type { Model, ModelRequest } from '../api/model.ts';
 import { markHandled } from '../base/async.ts';
 import type { Private, StoredResult } from '../journal/entries.ts';
+import type { Asked, Recorded } from '../replay/recorded.ts';
 import { Invocation } from './invocation.ts';
 import type { Chart } from './session.ts';
 
@@ -12,6 +14,12 @@ export interface Effect<Value> {
   readonly kind: 'model' | 'tool' | 'step';
   /** Tells it from the other effects of its invocation. */
   readonly name: string;
+  /** For people. */
+  readonly title: string;
+  /** For a model call, what must be the same if its text has changed. */
+  readonly likeness?: Pick<Asked, 'label' | 'schema'>;
+  /** The user's function. */
+  readonly code?: unknown;
   /** Whether it may run again when its outcome is in doubt. */
   readonly idempotent: boolean;
   /** Returns the event that is its intent. It may throw, to refuse the effect. */
@@ -39,54 +47,94 @@ function spinsAfterItsEnd(caller: Invocation): boolean {
 /** The effect port: all I/O of a turn passes here, to be journaled, held by the checker, and cancelled. */
 export function perform<Value>(caller: Invocation, effect: Effect<Value>): Promise<Value> {
   if (caller.ended && spinsAfterItsEnd(caller)) return new Promise(() => {});
+  const name = `${effect.kind}:${effect.name}`;
+  const { recorder } = caller.session;
   return markHandled(
-    new Promise<Value>((resolve, reject) => {
-      caller.throwIfEnded();
-      const { session, turn } = caller;
-      const key = caller.nextKey(`${effect.kind}:${effect.name}`);
-      const past = session.run?.replay.effect(turn?.replyId, key);
-      if (typeof past === 'object') return resolve(unwrap(past));
-      if (session.run?.phase === 'draining' && !mayHoldUpAnother(caller))
-        return resolve(caller.park(new Promise(() => {}), () => {}));
-      const inDoubt = past === 'started' && !effect.idempotent;
-      // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
-      if (!inDoubt && past !== 'paused')
-        caller.emit(effect.started(key), effect.idempotent ? undefined : () => ({ once: true }));
-
-      const invocation = new Invocation(session, turn, key, caller);
-      invocation.effect = { idempotent: effect.idempotent, paused: past === 'paused' };
-      const forget = invocation.onEnd((reason) => {
-        caller.emit(effect.ended(key, { error: recordError(reason) }));
-        reject(reason);
-      });
-      const settle = (value: Value | undefined, result: StoredResult): void => {
-        forget();
-        invocation.close();
-        caller.emit(effect.ended(key, 'error' in result ? result : { value }), () => ({ result }));
-      };
-      const succeed = (value: Value): void => {
-        if (invocation.ended) return;
-        settle(value, { value: session.recorder.storable(value, `the result of ${effect.name}`) as Json });
-        resolve(value);
-      };
-      const fail = (error: unknown): void => {
-        if (invocation.ended) return;
-        settle(undefined, { error: recordError(error) });
-        reject(error);
-      };
-      if (inDoubt) fail(doubt(effect));
-      else run(effect, invocation).then(succeed).catch(fail);
-    }),
+    recorder.kind === 'durable' ? recall(caller, effect, name) : begin(caller, effect, caller.nextKey(name)),
   );
 }
 
-/** Whether an effect that is under way may be waiting for this code, from around it or from another role. */
-const mayHoldUpAnother = ({ ancestors, session, turn }: Invocation): boolean =>
-  ancestors.some(({ effect }) => effect) ||
-  [...(session.run?.roles ?? [])].some(({ awaited }) => turn && awaited?.has(turn));
+/** Gives what the journal has, or else begins the effect once that is safe. */
+async function recall<Value>(caller: Invocation, effect: Effect<Value>, name: string): Promise<Value> {
+  caller.throwIfEnded();
+  const { claims, controls } = caller.session;
+  const { after } = caller.sequencer;
+  let key = caller.nextKey(name);
+  while (claims?.adopted.has(key)) key = caller.nextKey(name);
+  const claim = claims?.claim(caller, { id: key, name: effect.title, ...effect.likeness });
+  if (claim) key = await claim;
+  const past = claims?.work.get(key)?.state;
+  if (typeof past === 'object') return unwrap(past);
+
+  const own = { key, task: caller.task };
+  const inside = past === 'started' && !effect.idempotent ? [] : (claims?.unclaimed(own) ?? []);
+  // A check of the store must not do again what was in flight.
+  if (controls.replayOnly ? inside.some(({ wait, endedAt }) => wait && !endedAt) : inside.length > 0) {
+    if (past === 'paused') claims?.reenter(key, effect.code);
+  } else {
+    claims?.waive(own);
+    const cleared = caller.cleared();
+    if (cleared) await cleared;
+  }
+  const { likeness, idempotent } = effect;
+  const hidden = {
+    once: !idempotent || undefined,
+    ofHook: caller.ofHook,
+    after: likeness && after,
+    schema: likeness?.schema || undefined,
+  };
+  return begin(caller, effect, key, past, hidden);
+}
+
+function begin<Value>(
+  caller: Invocation,
+  effect: Effect<Value>,
+  key: string,
+  past?: Recorded['state'],
+  hidden?: Private,
+): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    caller.throwIfEnded();
+    const { session, turn } = caller;
+    const inDoubt = past === 'started' && !effect.idempotent;
+    // A second intent would put a paused effect in doubt, though it has yet to pass its wait.
+    if (!inDoubt && past !== 'paused') caller.emit(effect.started(key), () => hidden);
+
+    const invocation = new Invocation(session, turn, key, caller);
+    invocation.effect = { idempotent: effect.idempotent, paused: past === 'paused' };
+    const forget = invocation.onEnd((reason) => {
+      caller.emit(effect.ended(key, { error: recordError(reason) }));
+      reject(reason);
+    });
+    const end = (outcome: Result<Value, unknown>): void => {
+      if (invocation.ended) return;
+      const replaying = session.claims?.returned(invocation, outcome);
+      if (replaying) return void replaying.then(() => end(outcome)).catch(fail);
+      const result: StoredResult =
+        'error' in outcome
+          ? { error: recordError(outcome.error) }
+          : { value: session.recorder.storable(outcome.value, `the result of ${effect.name}`) as Json };
+      forget();
+      invocation.close();
+      if (past) session.waits.dropUnclaimed(invocation);
+      const cursor = caller.emit(effect.ended(key, 'error' in result ? result : (outcome as { value: Value })), () => ({
+        result,
+      }));
+      const give = (): void => ('error' in outcome ? reject(outcome.error) : resolve(outcome.value));
+      void (caller.turnOf(cursor)?.then(give) ?? give());
+    };
+    const fail = (error: unknown): void => end({ error });
+    if (inDoubt) return fail(doubt(effect));
+    run(effect, invocation)
+      .then((value) => end({ value }))
+      .catch(fail);
+  });
+}
 
 async function run<Value>(effect: Effect<Value>, invocation: Invocation): Promise<Value> {
-  await invocation.session.committed();
+  const { session } = invocation;
+  // In a replay the store has the intent already.
+  await (session.replaying ? undefined : session.committed());
   invocation.throwIfEnded();
   return effect.run(invocation);
 }
@@ -97,10 +145,10 @@ export function gated<Value>(effect: PendingEffect, code: () => Value | Promise<
   return gate ? gate(effect, code) : code();
 }
 
-const doubt = ({ kind, name }: Pick<Effect<unknown>, 'kind' | 'name'>): StoreError =>
+const doubt = ({ title }: Pick<Effect<unknown>, 'title'>): StoreError =>
   new StoreError(
     'in_doubt',
-    `The ${kind} "${name}" was under way when the run stopped, so its outcome is unknown. It is not marked idempotent, so it was not run again.`,
+    `${title.replace('the', 'The')} was under way when the run stopped, so its outcome is unknown. It is not marked idempotent, so it was not run again.`,
   );
 
 export function performStep<Value>(
@@ -108,10 +156,13 @@ export function performStep<Value>(
   name: string,
   idempotent: boolean,
   run: Effect<Value>['run'],
+  code: unknown = run,
 ): Promise<Value> {
   return perform(caller, {
     kind: 'step',
     name,
+    title: `the step "${name}"`,
+    code,
     idempotent,
     run: (invocation) => gated({ kind: 'step', name, invocation }, () => run(invocation)),
     started: (key) => ({ type: 'step.started', key, name }),
@@ -140,9 +191,11 @@ export interface Controls {
   /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
   readonly chartWatchers: Set<(chart: Chart, resumedIn?: StateValue) => void>;
   /** Called with each event of a session, before its listeners, and with what only a journal would get of it. */
-  readonly eventWatchers: Set<(event: SystemEvent, hidden?: () => Private) => void>;
+  readonly eventWatchers: Set<(event: SystemEvent, hidden?: () => Private | undefined) => void>;
   /** Awaited with each request as the model gets it, after the hooks. */
   readonly promptWatchers: Set<PromptWatcher>;
+  /** Each run is suspended as soon as its code has claimed its journal, before anything new begins. */
+  readonly replayOnly?: boolean;
   /** In place of `setImmediate`. */
   readonly soon?: (callback: () => void) => void;
 }

@@ -6,6 +6,7 @@ import { markHandled } from '../base/async.ts';
 import type { TaskCode } from '../charts/driver.ts';
 import { type Task, taskActor } from '../charts/task-actor.ts';
 import type { Private } from '../journal/entries.ts';
+import { Sequencer } from '../replay/sequencer.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Session } from './session.ts';
 import type { Turn } from './turn.ts';
@@ -14,6 +15,10 @@ import type { Turn } from './turn.ts';
 export interface EffectState {
   readonly idempotent: boolean;
   paused: boolean;
+  /** Its code goes on with one answer, while it is paused for another. */
+  partlyAnswered?: boolean;
+  /** The hooks of a tool are at work, and the tool has yet to run. */
+  inHooks?: boolean;
 }
 
 /**
@@ -25,6 +30,10 @@ export class Invocation implements TaskCode {
   readonly turn: Turn | undefined;
   readonly key: string;
   readonly parent: Invocation | undefined;
+  /** The one that a chart invoked: itself, or one around it. */
+  readonly task: Invocation;
+  /** Of a task: questions to put again before it does anything new, since their data has changed. */
+  unconfirmed: (() => Promise<void>)[] | undefined;
   /** Set if this is the code of an effect. */
   effect: EffectState | undefined;
   /** For the roles that are spawned anywhere in the tree. Only the top has one. */
@@ -35,6 +44,8 @@ export class Invocation implements TaskCode {
   #children: Set<Invocation> | undefined;
   #cleanups: Set<(reason: RolechartError) => void> | undefined;
   #occurrences: Map<string, number> | undefined;
+  #sequencer: Sequencer | undefined;
+  #confirming: Promise<void> | undefined;
   #parks = 0;
 
   constructor(session: Session, turn: Turn | undefined, key: string, parent?: Invocation) {
@@ -42,6 +53,7 @@ export class Invocation implements TaskCode {
     this.turn = turn;
     this.key = key;
     this.parent = parent;
+    this.task = parent && parent !== turn?.invocation ? parent.task : this;
     if (!parent) return;
     parent.#children ??= new Set();
     parent.#children.add(this);
@@ -66,6 +78,15 @@ export class Invocation implements TaskCode {
     return this.turn?.context ?? this.session.run?.context;
   }
 
+  get sequencer(): Sequencer {
+    this.task.#sequencer ??= new Sequencer();
+    return this.task.#sequencer;
+  }
+
+  get ofHook(): true | undefined {
+    return this.ancestors.some(({ effect }) => effect?.inHooks) || undefined;
+  }
+
   /** Itself, then those around it. */
   get ancestors(): Invocation[] {
     return [this, ...(this.parent?.ancestors ?? [])];
@@ -74,8 +95,20 @@ export class Invocation implements TaskCode {
   /** Whether it only waits, so that it can be dropped now and run again later. */
   get parked(): boolean {
     const children = [...(this.#children ?? [])];
-    if (this.effect && !this.effect.idempotent && !this.effect.paused) return false;
+    if (this.#mustFinish || this.#sequencer?.busy) return false;
     return (this.#parks > 0 || children.length > 0) && children.every((child) => child.parked);
+  }
+
+  /** Whether it is an effect that would be in doubt if it were dropped now. */
+  get #mustFinish(): boolean {
+    return this.effect !== undefined && !this.effect.idempotent && !this.effect.paused;
+  }
+
+  /** Whether such an effect may be waiting for it, from around it or from another role. */
+  get #isNeeded(): boolean {
+    if (this.ancestors.some((outer) => outer.#mustFinish)) return true;
+    const turns = this.turn ? [this.turn, ...this.turn.instance.mailbox] : [];
+    return turns.flatMap(({ asker }) => asker ?? []).some((asker) => asker.#isNeeded);
   }
 
   /** How many things of the runtime's it waits for: effects, roles and people. */
@@ -95,14 +128,50 @@ export class Invocation implements TaskCode {
 
   /** By name and occurrence among equals. A plain counter would swap the results of a `Promise.all`. */
   nextKey(name: string): string {
-    this.#occurrences ??= new Map();
-    const occurrence = this.#occurrences.get(name) ?? 0;
-    this.#occurrences.set(name, occurrence + 1);
-    return `${this.key}/${name}#${occurrence}`;
+    const key = this.peekKey(name);
+    const counter = this.#counter;
+    counter.set(name, (counter.get(name) ?? 0) + 1);
+    return key;
   }
 
-  emit(body: EventBody, hidden?: () => Private): void {
-    this.session.emit(body, this.turn ?? this, hidden);
+  peekKey(name: string): string {
+    return `${this.key}/${name}#${this.#counter.get(name) ?? 0}`;
+  }
+
+  /** A tool that has a timeout shares the key of its call. */
+  get #counter(): Map<string, number> {
+    if (this.parent?.key === this.key) return this.parent.#counter;
+    this.#occurrences ??= new Map();
+    return this.#occurrences;
+  }
+
+  /** Returns the event's cursor, if it has one. */
+  emit(body: EventBody, hidden?: () => Private | undefined): number | undefined {
+    return this.session.emit(body, this.turn ?? this, hidden);
+  }
+
+  /** What to await before the code is given the result that has this cursor. */
+  turnOf(cursor: number | undefined, first?: () => Promise<void> | undefined): Promise<void> | undefined {
+    return cursor && this.session.recorder.kind === 'durable' ? this.sequencer.turnOf(cursor, first) : first?.();
+  }
+
+  /** What to await before acting on what people have answered. */
+  confirmed(): Promise<void> | undefined {
+    const { task } = this;
+    if (!task.unconfirmed) return undefined;
+    task.#confirming ??= (async () => {
+      for (const confirm of task.unconfirmed ?? []) await confirm();
+      task.unconfirmed = undefined;
+    })();
+    return this.park(task.#confirming, () => {});
+  }
+
+  /** What to await before an effect begins or goes on. In a drain that is left to the next process. */
+  cleared(): Promise<void> | undefined {
+    const first = this.session.claims?.hold(this) ?? this.confirmed();
+    if (first) return first.then(() => this.cleared());
+    if (this.session.run?.phase !== 'draining' || this.#isNeeded) return undefined;
+    return this.park(new Promise(() => {}), () => {});
   }
 
   /** Calls `cleanup` if it ends first. Returns how to take that back. */
@@ -114,6 +183,7 @@ export class Invocation implements TaskCode {
 
   /** Awaits something that a resume would find again. If it ends first, `abandon` is called and this rejects. */
   park<Value>(outcome: Promise<Value>, abandon: (reason: RolechartError) => void): Promise<Value> {
+    if (this.#ended) return markHandled(Promise.reject(this.#reason ?? outlived()));
     this.#parks++;
     const parked = new Promise<Value>((resolve, reject) => {
       const forget = this.onEnd((reason) => {
@@ -131,14 +201,25 @@ export class Invocation implements TaskCode {
   }
 
   start(run: () => unknown, settle: (result: Result<unknown, Error>) => void): void {
+    const { claims, env } = this.session;
     const end = (result: Result<unknown, Error>): void => {
       if (this.#ended) return;
+      const first = claims?.returned(this, result) ?? ('value' in result ? this.confirmed() : undefined);
+      if (first)
+        return void first.then(
+          () => end(result),
+          (error) => end({ error }),
+        );
       this.close();
       settle(result);
     };
+    claims?.enter(this);
     // Never at once: code that called back into the runtime would find it in the middle of a step.
-    Promise.resolve(this.session.env.yieldToEventLoop())
-      .then(() => (this.#ended ? undefined : run()))
+    Promise.resolve(env.yieldToEventLoop())
+      .then(() => {
+        claims?.enter(this);
+        return this.#ended ? undefined : run();
+      })
       .then(
         (value) => end({ value }),
         (error) => end({ error: isError(error) ? error : new Error(recordError(error).message, { cause: error }) }),

@@ -41,9 +41,10 @@ export class Mailbox {
   }
 
   add(request: TurnRequest): Turn {
-    const { message, asked, askedBy, context, output, hubs } = request;
+    const { message, asked, askedBy, recorded, context, output, hubs } = request;
     const turn = new Turn(this.#instance, request);
     this.#instance.session.emit({ type: 'turn.queued', message, ...(askedBy && { askedBy }) }, turn, () => ({
+      ...recorded,
       asked,
       context,
       output: output && jsonSchemaOf(output),
@@ -64,10 +65,13 @@ export class Mailbox {
     return turn;
   }
 
+  *[Symbol.iterator](): Iterator<Turn> {
+    for (let turn = this.first; turn; turn = turn.behind) yield turn;
+  }
+
   find(replyId: string): Turn | undefined {
-    let turn = this.first;
-    while (turn && turn.replyId !== replyId) turn = turn.behind;
-    return turn;
+    for (const turn of this) if (turn.replyId === replyId) return turn;
+    return undefined;
   }
 
   keep(replyId: string, turn?: Turn): void {

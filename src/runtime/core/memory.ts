@@ -1,19 +1,28 @@
 import type { Message } from '../../../machines/message.ts';
+import type { RoleSummary } from '../journal/entries.ts';
 
 const INDEXED_FROM = 16;
 
 /** What a role has heard and said. It only grows, so a length stands for how it was at some time. */
 export class Memory {
+  /** Set if a checkpoint has left out the first messages. They keep their places. */
+  readonly earlier: RoleSummary['earlier'];
   readonly #messages: Message[];
+  readonly #skipped: number;
   #ids: Set<string> | undefined;
 
-  constructor(messages: Message[] = []) {
+  constructor(messages: Message[] = [], earlier?: RoleSummary['earlier']) {
     this.#messages = messages;
+    this.earlier = earlier;
+    this.#skipped = earlier?.count ?? 0;
   }
 
-  /** The live list, for reading in place. */
-  get all(): readonly Message[] {
-    return this.#messages;
+  get length(): number {
+    return this.#skipped + this.#messages.length;
+  }
+
+  at(index: number): Message | undefined {
+    return this.#messages[index - this.#skipped];
   }
 
   has(messageId: string): boolean {
@@ -30,7 +39,7 @@ export class Memory {
     return true;
   }
 
-  copy(length = this.#messages.length): readonly Message[] {
-    return Object.freeze(this.#messages.slice(0, length));
+  copy(length = this.length, from = this.#skipped): readonly Message[] {
+    return Object.freeze(this.#messages.slice(from - this.#skipped, length - this.#skipped));
   }
 }

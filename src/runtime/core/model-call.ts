@@ -9,6 +9,7 @@ import { partialJson } from '../base/partial-json.ts';
 import { loadPrice } from '../base/price.ts';
 import { fitFiles, requestDigest } from '../base/prompt-files.ts';
 import { through } from '../env/hooks.ts';
+import { labelOf, schemaDigest } from '../replay/recorded.ts';
 import { perform } from './effects.ts';
 import type { Invocation } from './invocation.ts';
 
@@ -76,9 +77,12 @@ export async function callModel(
     return hooks.length === 0 ? next(request) : through(hooks, request, hookInfo(invocation), next).then(hookedReply);
   };
 
+  const isStored = session.recorder.kind === 'durable';
   return perform(caller, {
     kind: 'model',
-    name: session.recorder.kind === 'durable' ? requestDigest(request) : label.action,
+    name: isStored ? requestDigest(request) : label.action,
+    title: `the model call of ${label.action}`,
+    likeness: isStored ? { label: labelOf(label), schema: schemaDigest(request.schema) } : undefined,
     idempotent: true,
     started(key) {
       admit();

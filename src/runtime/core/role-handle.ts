@@ -9,7 +9,8 @@ import { toJson } from '../base/json.ts';
 import { toMessage } from '../base/message.ts';
 import { Broadcaster, GuardedObservable } from '../base/observable.ts';
 import { guardSubscribers } from '../xstate/internals.ts';
-import { askRoleInstance, replyIdFor, stableId, submit } from './ask.ts';
+import type { Asking } from './ask.ts';
+import { askRoleInstance, claimTurn, replyIdFor, stableId, submit } from './ask.ts';
 import type { Invocation } from './invocation.ts';
 import type { RoleInstance } from './role-instance.ts';
 import type { Turn } from './turn.ts';
@@ -54,7 +55,10 @@ export class LiveRoleHandle implements RoleHandle {
       const events = new Broadcaster<SystemEvent>(listenerFailed);
       let turn: Turn | undefined;
       events.values$.subscribe(subscriber);
-      const onQueued = (queued: Turn): Turn => (turn = queued);
+      const onQueued = (queued: Turn): void => {
+        turn = queued;
+        if (subscriber.closed) turn.abort(calledOff());
+      };
       this.#ask(message, options, { events, onQueued }).then(
         () => events.complete(),
         // An interrupted reply has no data for `output`, and the stream has shown that reply.
@@ -70,12 +74,13 @@ export class LiveRoleHandle implements RoleHandle {
     if (!code) session.env.refuseIfStopping();
     this.#tellPrefix ??= code ? `${session.run?.seed}/${id}` : session.env.newId();
     const own = replyIdFor(this.#tellPrefix, message);
-    const { replyId } = submit(this.#instance, message, options, {
+    const caller = claimTurn(this.#instance, message, options, {
       asked: false,
       code,
       replyId: own,
       once: own !== undefined,
     });
+    const { replyId } = submit(this.#instance, message, options, caller instanceof Promise ? await caller : caller);
     return { replyId };
   }
 
@@ -90,7 +95,15 @@ export class LiveRoleHandle implements RoleHandle {
 
   async interrupt(given?: string | InterruptOptions): Promise<void> {
     const { reason, replyId } = interruptOptions(given);
-    this.#instance.findTurn(replyId)?.interrupt(reason);
+    const turn = this.#instance.findTurn(replyId);
+    const code = this.#caller();
+    const { claims, replaying } = this.#instance.session;
+    if (turn && code && replaying) {
+      // Code that runs again meant an earlier turn than one which it has yet to ask for.
+      if (claims?.unclaimed(code.task).some(({ id }) => id === turn.replyId)) return;
+      await claims?.hold(code);
+    }
+    turn?.interrupt(reason);
   }
 
   async memory(): Promise<readonly Message[]> {
@@ -126,11 +139,7 @@ export class LiveRoleHandle implements RoleHandle {
     return this.stop();
   }
 
-  #ask(
-    message: MessageInput,
-    options: AskOptions | undefined,
-    caller: Parameters<typeof askRoleInstance>[3],
-  ): Promise<Message> {
+  #ask(message: MessageInput, options: AskOptions | undefined, caller: Asking): Promise<Message> {
     const { env } = this.#instance.session;
     const code = this.#caller();
     if (code) return markHandled(askRoleInstance(this.#instance, message, options, { ...caller, code }));

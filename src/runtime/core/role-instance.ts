@@ -6,8 +6,10 @@ import type { Hooks } from '../api/hooks.ts';
 import type { Role } from '../api/roles.ts';
 import { synchronous } from '../base/async.ts';
 import { revised } from '../base/message.ts';
+import { findVersion } from '../base/versions.ts';
 import { RoleDriver } from '../charts/role-driver.ts';
 import { listHooks } from '../env/hooks.ts';
+import type { PastRole } from '../journal/replay-state.ts';
 import { overriding, type Policy } from '../supervisor/policy.ts';
 import type { Child, Supervisor } from '../supervisor/supervisor.ts';
 import type { RoleHub } from './hub.ts';
@@ -30,12 +32,13 @@ export interface RoleInstanceOptions {
 export class RoleInstance implements Child {
   readonly session: Session;
   readonly supervisor: Supervisor;
-  readonly role: Role;
+  /** The version that it is on. */
+  role!: Role;
+  hooks!: readonly Hooks[];
   readonly id: string;
   readonly name: string;
   readonly origin: Origin;
   readonly policy: Policy;
-  readonly hooks: readonly Hooks[];
   readonly memory: Memory;
   readonly mailbox: Mailbox;
   readonly chart: RoleDriver<Host>;
@@ -47,6 +50,8 @@ export class RoleInstance implements Child {
   onStop: Set<(reason: RolechartError | undefined) => void> | undefined;
   #state: 'new' | 'up' | 'down' | 'stopped' = 'new';
   #stopReason: RolechartError | undefined;
+  /** The version that it moves to before its next turn. */
+  #newest: Role;
   #advancing = false;
   #pausing = false;
   #listeners: (() => void)[] | undefined;
@@ -54,18 +59,23 @@ export class RoleInstance implements Child {
   constructor({ session, supervisor, role, id, name, policy }: RoleInstanceOptions) {
     this.session = session;
     this.supervisor = supervisor;
-    this.role = role;
+    this.#newest = role;
     this.id = id;
     this.name = name;
     this.origin = { ...(session.run && session.origin), role: name, roleId: id };
     this.policy = overriding(policy, role.supervision);
-    this.hooks = role.hooks ? [...session.env.hooks, ...listHooks(role.hooks)] : session.env.hooks;
     const past = session.run?.replay.roles.get(id);
-    this.memory = new Memory(past?.memory.slice());
+    this.memory = new Memory(past?.memory.slice(), past?.earlier);
+    this.#become(past ? versionToResume(role, past) : role);
     this.mailbox = new Mailbox(this, past);
     if (this.mailbox.first?.started) this.turn = this.mailbox.remove(this.mailbox.first);
     this.chart = new RoleDriver(new Host(session, this), this);
     session.run?.roles.add(this);
+  }
+
+  /** Whether its chart is noted when idle, and may start anew after a change: a conversation has no end to wait for. */
+  get lasts(): boolean {
+    return this.session.run?.kind === 'role' && this.session.recorder.kind === 'durable' && this.id === this.name;
   }
 
   get stopped(): boolean {
@@ -126,11 +136,15 @@ export class RoleInstance implements Child {
 
   chartIsIdle(): void {
     if (this.turn) this.turn.chartIsIdle();
-    else this.#advance();
+    else {
+      this.chart.checkpoint();
+      this.#advance();
+    }
   }
 
   turnEnded(turn: Turn): void {
     if (turn === this.turn) this.turn = undefined;
+    if (!this.turn && this.#state === 'up') this.chart.checkpoint();
     // A turn with no action in it has awaited nothing, and two such roles could wake each other without a pause.
     if (turn.started && turn.action === undefined) this.#advanceLater();
     else this.#advance();
@@ -150,15 +164,28 @@ export class RoleInstance implements Child {
   start(parent: AnyActorRef): void {
     if (this.#state === 'down') this.session.emit({ type: 'role.restarted' }, this);
     else if (!this.session.run?.replay.roles.has(this.id)) this.session.emit({ type: 'role.started' }, this);
-    this.#state = 'up';
-    const resumed = this.turn;
+    const { session, turn: resumed } = this;
+    if (resumed) session.claims?.expect(resumed.replyId);
     this.chart.open(parent);
-    if (resumed && !this.session.closed) {
-      resumed.message =
-        this.chart.turnEvent?.replyId === resumed.replyId ? this.chart.turnEvent.message : resumed.message;
-      resumed.begin();
+  }
+
+  /** Its chart has been replayed, and is about to start. */
+  chartIsReady(start: () => void): void {
+    const { session, turn: resumed } = this;
+    this.#state = 'up';
+    start();
+    if (resumed && !session.closed) {
+      const { turnEvent } = this.chart;
+      if (turnEvent?.replyId === resumed.replyId) resumed.message = turnEvent.message;
+      // With its chart idle, the turn would end or start anew, and neither may happen in a replay.
+      if (this.chart.idle) session.whenLive(() => void (resumed.result || resumed.begin()));
+      else resumed.begin();
     }
-    this.#advance();
+    session.whenLive(() => this.#advance());
+  }
+
+  warn(text: string, error: unknown): void {
+    this.session.env.warn(text, error, this.origin);
   }
 
   exited(): void {
@@ -209,6 +236,10 @@ export class RoleInstance implements Child {
     if (this.#advancing) return;
     this.#advancing = true;
     while (this.mailbox.first && this.#ready()) {
+      if (this.role !== this.#newest) {
+        this.#upgrade();
+        continue;
+      }
       this.turn = this.mailbox.remove(this.mailbox.first);
       this.turn.begin();
     }
@@ -216,7 +247,19 @@ export class RoleInstance implements Child {
   }
 
   #ready(): boolean {
-    return !this.turn && !this.#pausing && this.#state === 'up' && !this.session.closed && this.chart.idle;
+    const { closed, replaying } = this.session;
+    return !this.turn && !this.#pausing && this.#state === 'up' && !closed && !replaying && this.chart.idle;
+  }
+
+  #become(role: Role): void {
+    const { hooks } = this.session.env;
+    this.role = role;
+    this.hooks = role.hooks ? [...hooks, ...listHooks(role.hooks)] : hooks;
+  }
+
+  /** A chart whose context cannot be noted stays on its version. */
+  #upgrade(): void {
+    if (!this.chart.moveTo(this.#newest, () => this.#become(this.#newest))) this.#newest = this.role;
   }
 
   #advanceLater(): void {
@@ -232,4 +275,10 @@ export class RoleInstance implements Child {
     this.#listeners = undefined;
     for (const listener of listeners ?? []) listener();
   }
+}
+
+/** The one that its open turn began on, or else the one whose chart took the steps. */
+function versionToResume(role: Role, { open, version }: PastRole): Role {
+  const [turn] = open.values();
+  return findVersion(role, turn?.started ? turn.roleVersion : version) ?? role;
 }

@@ -13,6 +13,7 @@ import type { Private } from '../journal/entries.ts';
 import type { Recorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
 import type { Transcript } from '../journal/transcript.ts';
+import type { Claims } from '../replay/claims.ts';
 import type { Policy } from '../supervisor/policy.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Controls } from './effects.ts';
@@ -25,12 +26,15 @@ import { Waits } from './waits.ts';
 /** What a session has when it is a run or a conversation. */
 export interface RunState {
   readonly id: string;
+  readonly kind: 'workflow' | 'role';
   /** What the ids of its turns and waits are made from. A fork has that of the original, to find those it began with. */
   readonly seed: string;
   readonly phase: RunPhase;
   readonly context: Json | undefined;
   /** Where it stood when this process took it up. */
   readonly replay: ReplayState;
+  /** Set if it was resumed. */
+  readonly claims: Claims | undefined;
   readonly transcript: Transcript;
   readonly hubs: Map<string, RoleHub>;
   /** Children included. */
@@ -40,8 +44,6 @@ export interface RunState {
   fail(error: RolechartError): void;
   /** Like `fail`. Returns true if that comes after this cascade, which must then leave what was refused as it is. */
   overspend(error: BudgetError): boolean;
-  /** Stops driving it here, and leaves what is stored as it is. */
-  abandon(error: RolechartError): void;
 }
 
 export interface SessionOptions {
@@ -98,6 +100,20 @@ export class Session {
     return this.#waits;
   }
 
+  get claims(): Claims | undefined {
+    return this.run?.claims;
+  }
+
+  /** Its code has yet to claim all of its journal. */
+  get replaying(): boolean {
+    return this.claims?.live === false;
+  }
+
+  whenLive(callback: () => void): void {
+    if (this.claims) this.claims.whenLive(callback);
+    else callback();
+  }
+
   get origin(): Origin {
     return { runId: this.run?.id };
   }
@@ -121,18 +137,23 @@ export class Session {
     return instance;
   }
 
-  /** Records the event and tells the listeners. `about` is a turn, or whom else it concerns. */
-  emit(body: EventBody, about: Pick<Turn, 'origin'> & Partial<Pick<Turn, 'events'>>, hidden?: () => Private): void {
+  /** Records the event and tells the listeners. `about` is a turn, or whom else it concerns. Returns its cursor. */
+  emit(
+    body: EventBody,
+    about: Pick<Turn, 'origin'> & Partial<Pick<Turn, 'events'>>,
+    hidden?: () => Private | undefined,
+  ): number | undefined {
     // A turn's stream has the waits of its helpers too, or its reader would wait for a question that it was never shown.
     const stream = about.events ?? (body.type.startsWith('wait.') ? this.mainRole?.turn?.events : undefined);
     // A suspended run goes on elsewhere or later, so listeners must not hear its turns end.
-    if (this.run ? this.run.phase === 'suspended' : !stream && !this.env.events.observed) return;
+    if (this.run ? this.run.phase === 'suspended' : !stream && !this.env.events.observed) return undefined;
     let event: SystemEvent = { ...body, ...about.origin, at: this.env.clock.now() };
     const cursor = this.recorder.record(event, hidden);
     if (cursor) event = { ...event, cursor };
     for (const watcher of this.controls.eventWatchers) watcher(event, hidden);
     this.env.events.next(event);
     stream?.next(event);
+    return cursor;
   }
 
   /** What to await before an effect, so that it starts only after its intent is stored. */
@@ -142,6 +163,8 @@ export class Session {
 
   close(reason?: RolechartError): Promise<void> | undefined {
     this.closed = true;
+    this.claims?.close();
+    if (this.run) this.#waits?.stopTimers();
     return this.#supervisor?.stop(reason);
   }
 }
@@ -155,6 +178,7 @@ export class Host implements ChartHost {
   readonly clock: Clock;
   readonly recorder: Recorder;
   readonly replay: ReplayState | undefined;
+  readonly claims: Claims | undefined;
 
   constructor(session: Session, instance?: RoleInstance) {
     this.session = session;
@@ -162,6 +186,7 @@ export class Host implements ChartHost {
     this.clock = session.env.clock;
     this.recorder = session.recorder;
     this.replay = session.run?.replay;
+    this.claims = session.claims;
   }
 
   get origin(): Origin {
@@ -178,7 +203,7 @@ export class Host implements ChartHost {
   }
 
   diverged(error: RolechartError): void {
-    this.session.run?.abandon(error);
+    this.claims?.fail(error);
   }
 
   invoke(key: string, id: string): Invocation {

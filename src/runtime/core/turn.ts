@@ -17,6 +17,7 @@ import { revised, toFailure, toMessage, toReply } from '../base/message.ts';
 import type { Broadcaster } from '../base/observable.ts';
 import { contextFor } from '../base/validate.ts';
 import { through } from '../env/hooks.ts';
+import type { Private } from '../journal/entries.ts';
 import { publish } from './hub.ts';
 import { Invocation } from './invocation.ts';
 import { hookInfo } from './model-call.ts';
@@ -32,6 +33,8 @@ export interface TurnRequest {
   readonly hubs?: readonly (Hub | string)[];
   readonly sender?: RoleInstance;
   readonly askedBy?: Asker;
+  /** What a resume needs to find it again. */
+  readonly recorded?: Pick<Private, 'after' | 'toldBy'>;
   /** Gets the events of this turn alone. */
   readonly events?: Broadcaster<SystemEvent>;
 }
@@ -61,6 +64,10 @@ export class Turn {
   speaker: string | undefined;
   partial = '';
   result: Result<Replied> | undefined;
+  /** The cursor of its end. */
+  endedAt: number | undefined;
+  /** The code that waits for its reply. */
+  asker: Invocation | undefined;
   readonly #request: TurnRequest;
   readonly #listeners: ((result: Result<Replied>) => void)[] = [];
   /** Set while the chart has the turn: where its result goes. */
@@ -105,7 +112,11 @@ export class Turn {
         return;
       }
       this.started = true;
-      session.emit({ type: 'turn.started', messageId: this.message.id, cause: this.message.cause }, this);
+      const { stateless, version } = this.instance.role;
+      session.emit({ type: 'turn.started', messageId: this.message.id, cause: this.message.cause }, this, () => ({
+        stateless: stateless || undefined,
+        roleVersion: version,
+      }));
     }
     if (this.instance.hooks.some((hooks) => hooks.turn)) void this.#runInHooks();
     else this.#run({ resolve: (reply) => this.#conclude(reply), reject: (error) => this.abort(error) });
@@ -113,7 +124,7 @@ export class Turn {
 
   /** The chart has taken the `TURN` with this id. */
   entered(replyId: string): void {
-    if (replyId === this.replyId) this.memoryLength = this.instance.memory.all.length;
+    if (replyId === this.replyId) this.memoryLength = this.instance.memory.length;
   }
 
   chartIsIdle(): void {
@@ -234,13 +245,13 @@ export class Turn {
     const { session } = instance;
     this.result = result;
     if (instance.turn !== this) instance.mailbox.remove(this);
-    if (session.run?.replay.waits.size) session.waits.dropStale(this.replyId);
+    if (session.run?.replay.waits.size) session.waits.dropUnclaimed(this.invocation);
     if ('error' in result) {
       const status = result.error instanceof CancelledError ? 'cancelled' : 'failed';
-      session.emit({ type: 'turn.ended', status, error: recordError(result.error) }, this);
+      this.endedAt = session.emit({ type: 'turn.ended', status, error: recordError(result.error) }, this);
       if (status === 'failed' && !this.#request.asked) session.run?.fail(result.error);
     } else {
-      session.emit({ type: 'turn.ended', ...result.value }, this);
+      this.endedAt = session.emit({ type: 'turn.ended', ...result.value }, this);
       if (!result.value.silent) this.#share(result.value);
     }
     for (const listener of this.#listeners) listener(result);

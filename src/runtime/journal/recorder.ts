@@ -3,13 +3,14 @@ import type { Clock } from '../api/clock.ts';
 import type { Origin, SystemEvent } from '../api/events.ts';
 import { toJson } from '../base/json.ts';
 import type { MessageRef, NoteBody, Private, Unplaced } from './entries.ts';
+import { JOURNAL_VERSION } from './entries.ts';
 import type { JournalWriter } from './writer.ts';
 
 /** Where a session's events go: nowhere, to a journal in memory, or to one from which it can be resumed. */
 export interface Recorder {
   readonly kind: 'none' | 'memory' | 'durable';
   /** Returns the event's cursor. `hidden` is called only if a resume may need it. */
-  record(event: SystemEvent, hidden?: () => Private): number | undefined;
+  record(event: SystemEvent, hidden?: () => Private | undefined): number | undefined;
   /** Records what only a resume needs. */
   note(body: NoteBody, origin: Origin): void;
   /** Its id, if an earlier entry holds it. */
@@ -37,10 +38,14 @@ export const memoryRecorder = (writer: JournalWriter): Recorder => ({
   record: (event) => writer.write(event),
 });
 
-export function durableRecorder(writer: JournalWriter, clock: Clock): Recorder {
+/** `version` is the format that the journal has so far. */
+export function durableRecorder(writer: JournalWriter, clock: Clock, version: number): Recorder {
+  let isMarked = version === JOURNAL_VERSION;
   const written = new Map<string, Message>();
   let inCascade = false;
-  const write = (body: Unplaced, hidden?: Private): number | undefined => {
+  const write = (body: Unplaced, given?: Private): number | undefined => {
+    const hidden = isMarked ? given : { ...given, version: JOURNAL_VERSION };
+    isMarked = true;
     if (body.type === 'turn.queued' || body.type === 'message.published') written.set(body.message.id, body.message);
     if ('reply' in body && !body.silent) written.set(body.reply.id, body.reply);
     const first = !inCascade && body.type !== 'model.text';

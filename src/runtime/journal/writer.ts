@@ -29,6 +29,7 @@ export class JournalWriter {
   #lastCommit: Promise<void> = Promise.resolve();
   #nextCommit: Promise<void> | undefined;
   #sealed = false;
+  #release: (() => void) | undefined;
   /** Of the last entry that was written. */
   cursor: number;
   /** Of the last entry that the store has. */
@@ -55,6 +56,19 @@ export class JournalWriter {
     this.#nextCommit ??= markHandled(this.#lastCommit.then(() => this.#commit()));
     this.#lastCommit = this.#nextCommit;
     return this.#nextCommit;
+  }
+
+  /** Keeps what is written from the store until `release`, since a replay that fails must leave no trace. */
+  hold(): void {
+    this.#lastCommit = new Promise((resolve) => {
+      this.#release = resolve;
+    });
+  }
+
+  release({ discard = false } = {}): void {
+    if (discard && this.#release) this.#pending = [];
+    this.#release?.();
+    this.#release = undefined;
   }
 
   /** Writes nothing more, so that tearing a run down does not read as cancelling its work. */

@@ -18,16 +18,21 @@ import type { RoleHub } from '../core/hub.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import { type RunState, Session, type SessionOptions } from '../core/session.ts';
 import type { Turn } from '../core/turn.ts';
-import { type Item, JOURNAL_VERSION } from '../journal/entries.ts';
+import type { CheckpointBody, Command, Entry, Overrun } from '../journal/entries.ts';
+import { endsWork, type Item, JOURNAL_VERSION, withoutVoided } from '../journal/entries.ts';
 import { durableRecorder, memoryRecorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
 import { Transcript } from '../journal/transcript.ts';
 import { type Commit, JournalWriter } from '../journal/writer.ts';
+import { Claims } from '../replay/claims.ts';
+import { RecordedWork } from '../replay/recorded.ts';
 import { seedOf } from '../store/store.ts';
 import { overriding } from '../supervisor/policy.ts';
 import type { Child, Supervisor } from '../supervisor/supervisor.ts';
 import { stepperOf } from '../xstate/internals.ts';
-import { budgetOf, createHubs, outcomeOf, WorkflowDriver } from './workflow.ts';
+import { definitionId, mayBeLeftBy, summaryOf } from './checkpoint.ts';
+import type { Loaded } from './load.ts';
+import { budgetOf, checkMembers, createHubs, outcomeOf, WorkflowDriver } from './workflow.ts';
 
 const NEVER = Number.POSITIVE_INFINITY;
 const DRAIN_POLL_MS = 20;
@@ -35,7 +40,7 @@ const DRAIN_POLL_MS = 20;
 /** An event of the run's chart, with what the runtime needs to act on it. */
 export type RunChange =
   | { readonly type: 'START' | 'REPLAYED' | 'PARKED' | 'DRAIN' | 'STOP' }
-  | { readonly type: 'FAULT'; readonly error: RolechartError }
+  | { readonly type: 'FAULT'; readonly error: RolechartError; readonly overruns?: readonly Overrun[] }
   | { readonly type: 'END'; readonly result: Result; readonly betweenCascades?: boolean };
 
 /** How this process stopped driving a run. One that has not ended goes on at `dueAt`, or when somebody writes to it. */
@@ -43,14 +48,15 @@ export interface Closing {
   readonly result?: Result;
   readonly fault?: RolechartError;
   readonly dueAt?: number;
+  /** What to keep beside the journal, if that has changed. */
+  readonly checkpoint?: CheckpointBody;
 }
 
-export interface ActiveRunOptions extends Pick<SessionOptions, 'env' | 'controls'> {
+export interface ActiveRunOptions extends Pick<SessionOptions, 'env' | 'controls'>, Loaded {
   readonly supervisor: Supervisor;
   readonly durable: boolean;
   readonly definition: Definition;
   readonly record: RunRecord;
-  readonly replay: ReplayState;
   readonly append: (commit: Commit) => Promise<void>;
   readonly onCommitted: (items: readonly Item[]) => void;
 }
@@ -60,11 +66,15 @@ const stepRun = stepperOf(runMachine);
 /** A run or a conversation while this process drives it. Its chart decides what each change leads to. */
 export class ActiveRun implements RunState {
   readonly id: string;
+  readonly kind: Definition['kind'];
   readonly seed: string;
   readonly context: Json | undefined;
   readonly record: RunRecord;
   readonly replay: ReplayState;
+  readonly claims: Claims | undefined;
   readonly transcript: Transcript;
+  /** The ids of the inbox's items that this process has taken. */
+  readonly handled = new Set<string>();
   readonly hubs = new Map<string, RoleHub>();
   readonly roles = new Set<RoleInstance>();
   readonly turnListeners = new Set<(turn: Turn) => void>();
@@ -74,13 +84,21 @@ export class ActiveRun implements RunState {
   readonly child: Child;
   /** Resolves once nothing of it is left running and the store has all that it did. */
   readonly closed: Promise<Closing>;
-  readonly #options: ActiveRunOptions;
+  /** Resolves when its replay is over, or has gone as far as it can for now. */
+  readonly awake: Promise<void>;
+  /** Resolves when its replay is over, with whether what it wrote meanwhile is kept. */
+  readonly replayed: Promise<boolean>;
+  readonly #options: Omit<ActiveRunOptions, 'entries'>;
+  /** Commands that have come during its replay. */
+  readonly #commands = new Set<{ command: Command; apply: () => void }>();
   #snapshot: AnyMachineSnapshot;
   #chart: WorkflowDriver | undefined;
   #deadline: { readonly at: number; readonly timer: unknown } | undefined;
+  #onAwake!: () => void;
+  #onReplayed!: (isKept: boolean) => void;
   #onClosed!: (closing: Promise<Closing>) => void;
 
-  constructor(options: ActiveRunOptions) {
+  constructor({ entries, ...options }: ActiveRunOptions) {
     const { env, controls, supervisor, durable, definition, record, replay, append, onCommitted } = options;
     const isRun = definition.kind === 'workflow';
     // A stored conversation cannot be given up on, since there is nobody above it to take over.
@@ -90,6 +108,7 @@ export class ActiveRun implements RunState {
     this.#options = options;
     this.#snapshot = stepRun.initial({ durable });
     this.id = record.id;
+    this.kind = record.kind;
     this.seed = seedOf(record);
     this.context = record.context;
     this.record = record;
@@ -98,6 +117,14 @@ export class ActiveRun implements RunState {
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve;
     });
+    this.replayed = new Promise((resolve) => {
+      this.#onReplayed = resolve;
+    });
+    this.awake = new Promise((resolve) => {
+      this.#onAwake = resolve;
+      void this.replayed.then(() => resolve());
+    });
+    this.claims = durable && replay.cursor > 0 ? this.#makeClaims(entries) : undefined;
     this.child = {
       id,
       start: () => this.#start(),
@@ -106,13 +133,14 @@ export class ActiveRun implements RunState {
     };
     const onFailed = (error: RolechartError): void => this.abandon(error);
     this.journal = new JournalWriter({ cursor: replay.cursor, append, soon: env.soon, onCommitted, onFailed });
+    if (this.claims) this.journal.hold();
     this.session = new Session({
       env,
       controls,
       name: definition.name,
       budget: isRun ? budgetOf(env, definition, record, replay) : env.budget,
       policy,
-      recorder: durable ? durableRecorder(this.journal, env.clock) : memoryRecorder(this.journal),
+      recorder: durable ? durableRecorder(this.journal, env.clock, replay.version) : memoryRecorder(this.journal),
       run: this,
       supervise: () => supervisor.nested({ id, strategy: policy.strategy, escalate: (error) => this.fail(error) }),
     });
@@ -142,8 +170,16 @@ export class ActiveRun implements RunState {
     // Before the phase changes, since the question is whether it was in the middle of anything.
     const hasWork = change.type === 'FAULT' || before !== 'active' || (change.type !== 'END' && !this.parked);
     this.#snapshot = stepRun.next(this.#snapshot, change);
-    if (this.#snapshot.status !== 'active') this.#close(change, hasWork);
+    if (this.#snapshot.status !== 'active') this.#close(change, hasWork, before === 'replaying');
     else if (this.phase === 'draining' && before !== 'draining') void this.#drain();
+  }
+
+  /** Calls `apply` once the replay is over. A command that ends work need not wait for code that has stalled. */
+  whenReady(command: Command, apply: () => void): void {
+    if (this.session.closed) return;
+    if (!this.session.replaying && this.#commands.size === 0) return void apply();
+    this.#commands.add({ command, apply });
+    if (this.claims?.stalled) this.#applyCommands();
   }
 
   fail(error: RolechartError): void {
@@ -162,26 +198,68 @@ export class ActiveRun implements RunState {
     this.send({ type: 'FAULT', error });
   }
 
+  #makeClaims(entries: readonly Entry[]): Claims {
+    const { env, controls, definition, replay, checkpoint } = this.#options;
+    return new Claims({
+      work: new RecordedWork(withoutVoided(entries), this.seed, replay.summary ? JOURNAL_VERSION : 1),
+      clock: env.clock,
+      soon: env.soon,
+      overruns: checkpoint.overruns?.filter((overrun) => mayBeLeftBy(definition, overrun)) ?? [],
+      onClaimed: () => (controls.replayOnly ? this.send({ type: 'STOP' }) : this.#endReplay()),
+      onStalled: () => {
+        this.#onAwake();
+        this.#applyCommands();
+      },
+      onDiverged: (error, found) => {
+        const overruns = found.map((overrun) => ({ ...overrun, definition: definitionId(definition) }));
+        this.send({ type: 'FAULT', error, overruns });
+      },
+    });
+  }
+
+  #endReplay(): void {
+    this.journal.release();
+    this.#onReplayed(true);
+    this.send({ type: 'REPLAYED' });
+    // Last, so that timers are armed and queued turns have begun.
+    this.claims?.whenLive(() => this.#applyCommands());
+  }
+
+  #applyCommands(): void {
+    const mayPass = (command: Command): boolean =>
+      endsWork(command) &&
+      (command.replyId === undefined || [...this.roles].some((role) => role.findTurn(command.replyId)));
+    for (const queued of this.#commands) {
+      if (this.session.closed || (this.session.replaying && !mayPass(queued.command))) continue;
+      this.#commands.delete(queued);
+      queued.apply();
+    }
+  }
+
   #start(): void {
     const { definition } = this.#options;
     const { name, kind } = definition;
     const { session } = this;
     this.send({ type: 'START' });
     if (this.replay.cursor > 0) this.#announce({ type: 'run.resumed', name, kind });
-    else session.emit({ type: 'run.started', name, kind }, session, () => ({ version: JOURNAL_VERSION }));
+    else session.emit({ type: 'run.started', name, kind }, session);
+    // They are listed, and expire, before their code has come to them again.
+    if (this.replay.waits.size > 0) void session.waits;
     try {
       if (definition.kind === 'role') session.mainRole = session.instance(definition);
       else this.#startWorkflow(definition);
     } catch (error) {
       this.abandon(typedError(error, `The ${kind} ${name}`));
     }
-    this.send({ type: 'REPLAYED' });
+    if (this.claims) this.claims.loaded();
+    else this.#endReplay();
   }
 
   #startWorkflow(workflow: AnyWorkflow): void {
     const { session, record, replay } = this;
     const { clock } = session.env;
     const input = parse(workflow.input, record.input, `The input of ${workflow.name}`, 'invalid_input');
+    checkMembers(workflow, replay);
     const roles = createHubs(session, workflow);
     const { ms } = session.budget;
     if (ms !== undefined && ms < Number.MAX_SAFE_INTEGER) {
@@ -211,17 +289,23 @@ export class ActiveRun implements RunState {
     this.send({ type: 'PARKED' });
   }
 
-  #close(change: RunChange, hasWork: boolean): void {
+  #close(change: RunChange, hasWork: boolean, inReplay: boolean): void {
     const { env, supervisor, definition } = this.#options;
+    const discard = inReplay && this.phase === 'suspended';
+    this.journal.release({ discard });
+    this.#onReplayed(!discard);
     let reason = new CancelledError('stopped', 'The system was stopped.');
     let closing = (): Closing => ({});
     if (this.phase === 'suspended') {
       // Its turns are not cancelled: the journal never hears of their end.
-      const dueAt = hasWork ? env.clock.now() : this.#nextTimer();
+      const fault = change.type === 'FAULT' ? change.error : undefined;
+      const isUntouched = discard && fault?.code === 'chart_changed';
+      const dueAt = isUntouched ? this.record.dueAt : hasWork ? env.clock.now() : this.#nextTimer();
+      const checkpoint = this.#checkpoint(change, hasWork);
       this.journal.seal();
       this.#announce({ type: 'run.suspended', name: definition.name });
       reason = new CancelledError('suspended', 'The run was suspended.');
-      closing = () => ({ dueAt, fault: 'error' in change ? change.error : undefined });
+      closing = () => ({ dueAt, fault, checkpoint });
     } else if (definition.kind === 'workflow') {
       closing = change.type === 'END' ? this.#end(change.result, change.betweenCascades) : this.#end({ error: reason });
       reason = new CancelledError('cancelled', 'The run has ended.');
@@ -233,9 +317,24 @@ export class ActiveRun implements RunState {
     this.#onClosed(stopped.then(() => this.journal.flush()).then(closing, failed));
   }
 
+  #checkpoint(change: RunChange, hasWork: boolean): CheckpointBody | undefined {
+    const { checkpoint } = this.#options;
+    if (change.type === 'FAULT') {
+      return change.overruns?.length
+        ? { ...checkpoint, overruns: [...(checkpoint.overruns ?? []), ...change.overruns] }
+        : undefined;
+    }
+    const summary = hasWork && change.type !== 'PARKED' ? undefined : summaryOf(this);
+    return summary && { summary };
+  }
+
   #nextTimer(): number | undefined {
     const charts = [this.#chart, ...[...this.roles].map(({ chart }) => chart)];
-    const next = Math.min(this.#deadline?.at ?? NEVER, ...charts.map((chart) => chart?.dueAt ?? NEVER));
+    const next = Math.min(
+      this.#deadline?.at ?? NEVER,
+      this.session.waits.dueAt,
+      ...charts.map((chart) => chart?.dueAt ?? NEVER),
+    );
     return next === NEVER ? undefined : next;
   }
 

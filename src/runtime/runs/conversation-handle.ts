@@ -3,7 +3,7 @@ import type { Json, Message, MessageInput } from '../../../machines/message.ts';
 import { reviveError } from '../api/errors.ts';
 import type { EventOf, SystemEvent } from '../api/events.ts';
 import type { AskOptions, Role } from '../api/roles.ts';
-import type { Conversation, ForkOptions, OpenOptions } from '../api/runs.ts';
+import type { Conversation, ForkOptions, OpenOptions, ResumeOptions } from '../api/runs.ts';
 import { markHandled, onAbort } from '../base/async.ts';
 import { requirePrice } from '../base/budget.ts';
 import { hasOwnId, toMessage } from '../base/message.ts';
@@ -13,9 +13,12 @@ import { checkOptions, replyIdFor, replyIn } from '../core/ask.ts';
 import { type Command, eventOf } from '../journal/entries.ts';
 import { seedOf } from '../store/store.ts';
 import { fork } from './fork.ts';
-import { StoredHandle } from './handle.ts';
+import { StoredHandle, unlessStranded } from './handle.ts';
+import type { MemoryPage } from './memory-page.ts';
+import { checkPage, pageOf, readMemory } from './memory-page.ts';
 import { checkMeta, checkRef, matching } from './ref.ts';
 import type { RunRegistry } from './registry.ts';
+import { reopen } from './resume.ts';
 
 /** What `open` returns for a role. */
 export class ConversationHandle extends StoredHandle implements Conversation {
@@ -25,7 +28,12 @@ export class ConversationHandle extends StoredHandle implements Conversation {
   #ready: Promise<void> | undefined;
   #seed = this.id;
 
-  constructor(runs: RunRegistry, role: Role, id: string, options: OpenOptions | (ForkOptions & { forkOf: string })) {
+  constructor(
+    runs: RunRegistry,
+    role: Role,
+    id: string,
+    options: (OpenOptions & Pick<ResumeOptions, 'force'>) | (ForkOptions & { forkOf: string }),
+  ) {
     const { owner, meta } = options;
     super(runs, { id, definition: role, owner });
     const { env } = runs;
@@ -37,11 +45,12 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     this.name = role.name;
     this.#opened = markHandled(
       runs.withRunLock(id, async () => {
+        if ('force' in options && options.force && runs.durable) await reopen(runs, this.ref, {}, true);
         const local = 'forkOf' in options ? undefined : runs.local(this.ref)?.record;
         const found =
           local ?? (await ('forkOf' in options ? fork(runs, this.ref, options.forkOf, options) : runs.store.get(id)));
         if (found) this.#seed = seedOf(found);
-        if (found && !local) await runs.wake(this.ref, matching(this.ref, found).dueAt);
+        if (found && !local) await runs.wake(this.ref, matching(this.ref, found).dueAt).catch(unlessStranded);
         return found !== undefined;
       }),
     );
@@ -87,10 +96,17 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     await this.command({ type: 'observe', message: toMessage(message, this.runs.env.newId) });
   }
 
-  async memory(): Promise<readonly Message[]> {
-    await this.runs.withRunLock(this.id, () => this.opened());
-    const mainRole = this.runs.local(this.ref)?.session.mainRole;
-    return mainRole?.memory.copy() ?? Object.freeze((await this.past()).roles.get(this.name)?.memory ?? []);
+  async memory(page?: MemoryPage): Promise<readonly Message[]> {
+    const { runs, id, name } = this;
+    const wanted = page && checkPage(page);
+    await runs.withRunLock(id, () => this.opened());
+    const { mainRole, recorder } = runs.local(this.ref)?.session ?? {};
+    if (mainRole && !mainRole.memory.earlier) return pageOf(mainRole.memory.copy(), wanted);
+    await recorder?.stored();
+    if (!wanted) return Object.freeze((await this.past({ whole: true })).roles.get(name)?.memory ?? []);
+    return runs.withRunLock(id, async () =>
+      (await runs.store.get(id)) ? readMemory(runs.store, await runs.record(this.ref), wanted) : pageOf([], wanted),
+    );
   }
 
   protected async opened(): Promise<void> {

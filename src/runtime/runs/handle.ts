@@ -4,13 +4,20 @@ import type { SystemEvent, Wait } from '../api/events.ts';
 import type { Usage } from '../api/model.ts';
 import type { Attended, InterruptOptions } from '../api/roles.ts';
 import type { Stored } from '../api/runs.ts';
+import { markHandled } from '../base/async.ts';
 import { toJson } from '../base/json.ts';
 import { GuardedObservable } from '../base/observable.ts';
 import { interruptOptions } from '../core/role-handle.ts';
 import { eventOf } from '../journal/entries.ts';
 import { ReplayState } from '../journal/replay-state.ts';
+import { isStranded } from '../replay/claims.ts';
+import { load } from './load.ts';
 import { matching, type RunRef } from './ref.ts';
 import type { CommandOptions, Given, RunRegistry } from './registry.ts';
+
+export function unlessStranded(error: unknown): void {
+  if (!isStranded(error)) throw error;
+}
 
 /** What runs and conversations share. It holds none of their state, which may be in another process or only stored. */
 export abstract class StoredHandle implements Attended, Stored {
@@ -29,13 +36,18 @@ export abstract class StoredHandle implements Attended, Stored {
   /** Resolves once it is known whether the store has it. Unlike `ready`, it never makes a conversation. */
   protected abstract opened(): Promise<void>;
 
+  /** Like `ready`, but a run that its code no longer fits can still be read and cancelled. */
+  protected stored(): Promise<void> {
+    return this.ready.catch(unlessStranded);
+  }
+
   events({ after = 0 }: { after?: number } = {}): Observable<SystemEvent> {
     const { runs, ref } = this;
     const events = defer(async () => {
       if (!Number.isSafeInteger(after) || after < 0) {
         throw new UsageError('invalid_argument', '`after` must be the cursor of an event, or 0.');
       }
-      await this.ready;
+      await this.stored();
       if (runs.stopped) throw runs.stoppedError();
       return runs.record(ref);
     }).pipe(
@@ -68,16 +80,16 @@ export abstract class StoredHandle implements Attended, Stored {
   }
 
   protected command(command: Given, options?: CommandOptions): Promise<void> {
-    // Not awaited here: the command takes its place in the run's lane now, behind the opening.
-    return this.runs.command(this.ref, command, { ...options, ready: this.ready });
+    // Not awaited here: the command takes its place in the run's queue now, behind the opening.
+    return this.runs.command(this.ref, command, { ...options, ready: markHandled(this.stored()) });
   }
 
-  protected past(): Promise<ReplayState> {
+  protected past(options?: { whole: boolean }): Promise<ReplayState> {
     const { runs, ref, id } = this;
     return runs.withRunLock(id, async () => {
       if (!runs.local(ref)) await runs.released(id);
       const found = await runs.store.get(id);
-      return new ReplayState(found && matching(ref, found) ? await runs.store.read(id, 0) : []);
+      return found ? (await load(runs.store, matching(ref, found), options)).replay : new ReplayState([]);
     });
   }
 }

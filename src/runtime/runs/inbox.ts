@@ -7,6 +7,7 @@ import { submit } from '../core/ask.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import { notWaiting } from '../core/waits.ts';
 import type { Command, Entry, InboxItem, Item } from '../journal/entries.ts';
+import type { Store } from '../store/store.ts';
 import { relay } from '../xstate/internals.ts';
 import type { ActiveRun } from './active-run.ts';
 
@@ -48,7 +49,7 @@ export function applyCommand(command: Command, run: ActiveRun, output?: z.ZodTyp
   }
 }
 
-/** Resolves, or rejects as `obey` did, once the run's driver has stored that it took the item. */
+/** Resolves, or rejects as the command did, once the run's driver has stored that it took the item. */
 export async function receiptFor({ id, command }: InboxItem, runId: string, journal: Observable<Item>): Promise<void> {
   const isReceipt = (item: Item): item is Entry & { type: 'note.handled' } =>
     'letterId' in item && item.letterId === id;
@@ -65,23 +66,37 @@ export function applyToEnded(command: Command, runId: string): void {
   }
 }
 
-/** Applies what other processes have posted. `taken` has the ids that this process has seen. */
-export function applyInbox(items: readonly InboxItem[], run: ActiveRun, taken: Set<string>): void {
+/** A conversation that began with a checkpoint has to ask the store whether it had a message before that. */
+export function lookUp(command: Command, run: ActiveRun, store: Store): Promise<boolean> | false {
+  const { summary } = run.replay;
+  const { memory } = run.session.mainRole ?? {};
+  const id =
+    command.type === 'tell'
+      ? command.once && command.replyId
+      : command.type === 'observe' && memory?.earlier && command.message.id;
+  if (!summary || !id) return false;
+  return store.locate(run.id, id).then((cursor) => cursor !== undefined && cursor <= summary.cursor);
+}
+
+/** Applies what other processes have posted. */
+export async function applyInbox(items: readonly InboxItem[], run: ActiveRun, store: Store): Promise<void> {
   for (const { id, command } of items) {
-    if (run.session.closed || taken.has(id)) continue;
-    taken.add(id);
+    if (run.session.closed || run.handled.has(id)) continue;
+    run.handled.add(id);
     const done = (error?: ErrorRecord): void =>
       run.session.recorder.note({ type: 'note.handled', letterId: id, error }, {});
     // A post whose answer was lost is made again, perhaps after the first has been applied.
-    const isRepeat = run.replay.handled.has(id);
+    const isRepeat = run.replay.handled.has(id) || (await lookUp(command, run, store));
     // These are never refused, and may end the run, after which nothing is recorded.
     const isFirst = isRepeat || command.type === 'send' || command.type === 'cancel';
-    try {
-      if (isFirst) done();
-      if (!isRepeat) applyCommand(command, run);
-      if (!isFirst) done();
-    } catch (error) {
-      done(recordError(error));
-    }
+    run.whenReady(command, () => {
+      try {
+        if (isFirst) done();
+        if (!isRepeat) applyCommand(command, run);
+        if (!isFirst) done();
+      } catch (error) {
+        done(recordError(error));
+      }
+    });
   }
 }

@@ -1,3 +1,4 @@
+import type { StoreError } from '../api/errors.ts';
 import { storeError } from '../api/errors.ts';
 import type { Lease, Store } from '../store/store.ts';
 import type { ActiveRun } from './active-run.ts';
@@ -9,23 +10,28 @@ export const LEASE_MS = 6000;
 /** A run is suspended after one to two of these with nothing to do. Any sooner, and quick talk would replay each turn. */
 const BEAT_MS = 1000;
 
+/** From the claim on, since reading a long journal takes time too. Returns how to stop. */
+export function renewLease(store: Store, lease: Lease, onLost: (error: StoreError) => void): () => void {
+  // Real time, whatever the system's clock: the lease is a matter between processes.
+  const beat = setInterval(() => store.renew(lease, LEASE_MS).catch((error) => onLost(storeError(error))), BEAT_MS);
+  return () => clearInterval(beat);
+}
+
 /**
- * Keeps a stored run in this process while it has work: renews its lease, reads its inbox, and says when it has been
- * parked for a while. Resolves when what was waiting in the inbox has been dealt with.
+ * Reads a stored run's inbox while this process drives it, and says when it has been parked for a while. Resolves when
+ * what was waiting in the inbox has been passed on.
  */
-export function keepLease(run: ActiveRun, store: Store, lease: Lease): Promise<void> {
-  const taken = new Set<string>();
+export function attend(run: ActiveRun, store: Store): Promise<void> {
   let lastCursor = -1;
   let reading = Promise.resolve();
-  const giveUp = (error: unknown): void => run.abandon(storeError(error));
   const readInbox = (): Promise<void> => {
-    reading = reading.then(async () => applyInbox(await store.inbox(run.id), run, taken)).catch(giveUp);
+    reading = reading
+      .then(async () => applyInbox(await store.inbox(run.id), run, store))
+      .catch((error) => run.abandon(storeError(error)));
     return reading;
   };
-  // Real time, whatever the system's clock: the lease is a matter between processes.
   const beat = setInterval(() => {
-    if (run.journal.cursor === lastCursor && run.parked) run.send({ type: 'PARKED' });
-    else store.renew(lease, LEASE_MS).catch(giveUp);
+    if (run.journal.cursor === lastCursor && run.parked && !run.session.waits.pinned) run.send({ type: 'PARKED' });
     lastCursor = run.journal.cursor;
   }, BEAT_MS);
   const unwatch = store.watch(run.id, 'letters', () => void readInbox());

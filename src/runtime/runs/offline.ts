@@ -2,19 +2,57 @@
 
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import { recordError } from '../api/errors.ts';
-import type { Wait } from '../api/events.ts';
+import { recordError, UsageError } from '../api/errors.ts';
+import type { EventBody, Origin, TurnOutcome, Wait } from '../api/events.ts';
 import type { RunRecord } from '../api/runs.ts';
 import { calledOff } from '../base/async.ts';
-import type { Command, Entry } from '../journal/entries.ts';
-import { ReplayState } from '../journal/replay-state.ts';
-import type { Store } from '../store/store.ts';
+import {
+  type Command,
+  type Entry,
+  endsWork,
+  JOURNAL_VERSION,
+  type NoteBody,
+  type Private,
+} from '../journal/entries.ts';
+import type { ReplayState } from '../journal/replay-state.ts';
+import type { Commit } from '../journal/writer.ts';
+import type { Lease, Store } from '../store/store.ts';
 import { LEASE_MS } from './lease.ts';
+import { load } from './load.ts';
 
-const POLL_MS = 100;
+const POLL_MS = 50;
+
+export type Addition = (EventBody | NoteBody) & Origin & { readonly private?: Private };
 
 export const post = (store: Store, runId: string, command: Command): Promise<void> =>
   store.post(runId, { id: randomUUID(), command });
+
+/** Waits for a driver that is about to let go. `meanwhile` may hasten that. */
+export async function claimSoon(store: Store, runId: string, meanwhile?: () => unknown): Promise<Lease> {
+  for (let waited = 0; waited <= LEASE_MS; waited += POLL_MS) {
+    await meanwhile?.();
+    const lease = await store.claim(runId, LEASE_MS);
+    if (lease) return lease;
+    await setTimeout(POLL_MS);
+  }
+  throw new UsageError('conflict', `The run "${runId}" is at work. Try again when it has ended or waits.`);
+}
+
+/** Adds entries after that cursor, as one cascade. */
+export function append(
+  store: Store,
+  lease: Lease,
+  { cursor, at }: Pick<Entry, 'cursor' | 'at'>,
+  additions: readonly Addition[],
+  rest: Omit<Commit, 'entries' | 'handled'> = {},
+): Promise<void> {
+  const entries = additions.map((addition, index): Entry => {
+    const first = index === 0 && { first: 1 as const, private: { ...addition.private, version: JOURNAL_VERSION } };
+    return { ...addition, runId: lease.runId, at, cursor: cursor + index + 1, ...first };
+  });
+  const handled = entries.flatMap((entry) => (entry.type === 'note.handled' ? entry.letterId : []));
+  return store.append(lease, { entries, handled, ...rest });
+}
 
 /** Those that no command in the inbox answers or cancels. */
 export async function openWaits(store: Store, runId: string, past: ReplayState): Promise<Wait[]> {
@@ -24,29 +62,74 @@ export async function openWaits(store: Store, runId: string, past: ReplayState):
   return [...past.waits.values()].filter((wait) => !commands.some((command) => closes(command, wait)));
 }
 
+/** Cancels the run, or a turn of a conversation. Returns false if the command means neither. */
+export async function endWork(
+  store: Store,
+  lease: Lease,
+  command: Command,
+  { at, inboxId }: { at: number; inboxId?: string },
+): Promise<boolean> {
+  if (!endsWork(command)) return false;
+  const record = (await store.get(lease.runId)) as RunRecord;
+  const { name, kind } = record;
+  if (kind === 'workflow' && command.type === 'interrupt') return false;
+  const { replay } = await load(store, record);
+  const receipt: Addition[] = inboxId ? [{ type: 'note.handled', letterId: inboxId }] : [];
+  const outcome = { status: 'cancelled', error: recordError(calledOff()) } as const;
+  const place = { cursor: replay.cursor, at };
+  if (kind === 'role') {
+    const [current] = replay.roles.get(name)?.open.keys() ?? [];
+    const ends = turnEnds(replay, command.replyId ?? current, outcome);
+    // Its turn may lie ahead of it in the inbox.
+    if (ends.length === 0 && inboxId && command.replyId && !replay.roles.get(name)?.ended.has(command.replyId))
+      return false;
+    if (ends.length + receipt.length > 0) await append(store, lease, place, [...receipt, ...ends]);
+  } else if (!replay.ended) {
+    const end = { type: 'run.ended', name, usage: replay.usage, ...outcome } as const;
+    await append(store, lease, place, [...receipt, end], { status: 'cancelled' });
+  }
+  return true;
+}
+
+/** Ends that turn and all that it has begun. Each chart starts again from its last idle. */
+function turnEnds(replay: ReplayState, replyId: string | undefined, outcome: TurnOutcome): Addition[] {
+  const open = [...replay.roles].flatMap(([roleId, role]) => [...role.open.values()].map((turn) => ({ roleId, turn })));
+  const ending = new Set(open.filter(({ turn }) => turn.replyId === replyId));
+  for (const { roleId, turn } of ending) {
+    const isChild = (other: (typeof open)[number]): boolean =>
+      other.turn.askedBy?.replyId === turn.replyId || other.roleId.startsWith(`${roleId}/${turn.replyId}/`);
+    for (const other of open.filter(isChild)) ending.add(other);
+  }
+  return [...ending].reverse().flatMap(({ roleId, turn: { replyId, started } }): Addition[] => {
+    const origin = { role: roleId.replace(/^.*\/(.*)#\d+$/, '$1'), roleId, replyId };
+    const waits = [...replay.waits.values()].filter((wait) => wait.replyId === replyId);
+    return [
+      ...waits.map(({ id }) => ({ type: 'wait.closed', waitId: id, answered: false, ...origin }) as const),
+      ...(started ? [{ type: 'note.reset', chart: roleId, ...origin } as const] : []),
+      { type: 'turn.ended', ...outcome, ...origin },
+    ];
+  });
+}
+
 /** Resolves, once it has ended one way or another, with how. */
-export async function cancelRun(store: Store, { id, name }: RunRecord): Promise<RunRecord['status']> {
+export async function cancelRun(store: Store, { id }: RunRecord): Promise<RunRecord['status']> {
   for (let posted = false; ; posted = true) {
     const status = (await store.get(id))?.status ?? 'cancelled';
     if (status !== 'active') return status;
     const lease = await store.claim(id, LEASE_MS);
-    if (!lease) {
+    if (lease)
+      await endWork(store, lease, { type: 'cancel' }, { at: Date.now() }).finally(() => store.release(lease, 0));
+    else {
       if (!posted) await post(store, id, { type: 'cancel' });
       await setTimeout(POLL_MS);
-      continue;
     }
-    const { ended, usage, cursor } = new ReplayState(await store.read(id, 0));
-    const outcome = { status: 'cancelled', error: recordError(calledOff()), usage } as const;
-    const end: Entry = { type: 'run.ended', name, ...outcome, runId: id, at: Date.now(), cursor: cursor + 1, first: 1 };
-    if (!ended) await store.append(lease, { entries: [end], handled: [], status: 'cancelled' });
-    await store.release(lease, undefined);
   }
 }
 
 /** A conversation has no end, so its open turns are cancelled. Resolves with their number. */
-export async function cancelTurns(store: Store, { id, name }: RunRecord): Promise<number> {
-  const open = [...(new ReplayState(await store.read(id, 0)).roles.get(name)?.open.keys() ?? [])];
+export async function cancelTurns(store: Store, record: RunRecord): Promise<number> {
+  const open = [...((await load(store, record)).replay.roles.get(record.name)?.open.keys() ?? [])];
   // The queue first, or cancelling the turn under way would start the next.
-  for (const replyId of open.reverse()) await post(store, id, { type: 'cancel', replyId });
+  for (const replyId of open.reverse()) await post(store, record.id, { type: 'cancel', replyId });
   return open.length;
 }

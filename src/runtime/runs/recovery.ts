@@ -1,6 +1,7 @@
 import { CancelledError, RolechartError, storeError, UsageError } from '../api/errors.ts';
 import type { Definition } from '../api/runs.ts';
 import { checkRole } from '../base/validate.ts';
+import { endsWork } from '../journal/entries.ts';
 import type { RunRegistry } from './registry.ts';
 
 const SWEEP_MS = 500;
@@ -49,6 +50,11 @@ export class Recovery {
     if (this.#definitions.size > 0) this.#shunnedUntil.set(runId, Date.now() + SHUN_MS);
   }
 
+  /** What kept it from going on may have been mended. */
+  retry(runId: string): void {
+    this.#shunnedUntil.delete(runId);
+  }
+
   /** Call it once the system is stopping. */
   async close(): Promise<void> {
     await this.#sweeping;
@@ -62,7 +68,9 @@ export class Recovery {
       try {
         // A wake that was queued behind an activation may find nothing left to do.
         const { status, dueAt = Number.POSITIVE_INFINITY } = await runs.record({ id, definition });
-        if (status !== 'active' || dueAt > runs.env.clock.now() || this.#shunnedUntil.has(id)) return true;
+        if (status !== 'active' || dueAt > runs.env.clock.now()) return true;
+        if (this.#shunnedUntil.has(id) && !(await runs.store.inbox(id)).some(({ command }) => endsWork(command)))
+          return true;
         return (await runs.activate({ id, definition })) !== undefined;
       } catch (error) {
         runs.report(id, error instanceof RolechartError ? error : storeError(error));

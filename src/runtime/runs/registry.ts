@@ -1,13 +1,14 @@
 import type { z } from 'zod';
-import { CancelledError, type RolechartError, StoreError, storeError } from '../api/errors.ts';
-import type { AnyWorkflow, Definition, RunRecord } from '../api/runs.ts';
+import { CancelledError, type RolechartError, storeError } from '../api/errors.ts';
+import type { AnyWorkflow, Definition, RunRecord, SettleOptions } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
 import { findVersion, missingVersion } from '../base/versions.ts';
 import type { Controls } from '../core/effects.ts';
 import type { Env, SystemOptions } from '../env/env.ts';
 import type { Command } from '../journal/entries.ts';
-import { ReplayState } from '../journal/replay-state.ts';
+import { endsWork } from '../journal/entries.ts';
 import type { Commit } from '../journal/writer.ts';
+import { diverged, isStranded } from '../replay/claims.ts';
 import { deleteRun } from '../store/companion.ts';
 import { type Dispatcher, inProcessDispatcher } from '../store/dispatcher.ts';
 import { memoryStore } from '../store/memory.ts';
@@ -15,13 +16,16 @@ import type { Lease, Store } from '../store/store.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { ActiveRun, type Closing } from './active-run.ts';
 import { JournalFollower } from './follow.ts';
-import { applyCommand, applyToEnded, receiptFor } from './inbox.ts';
-import { keepLease, LEASE_MS } from './lease.ts';
+import { applyCommand, applyToEnded, lookUp, receiptFor } from './inbox.ts';
+import { attend, LEASE_MS, renewLease } from './lease.ts';
+import { load, needsWholeMemory } from './load.ts';
+import { claimSoon, endWork } from './offline.ts';
 import { Recovery } from './recovery.ts';
 import { matching, type RunRef } from './ref.ts';
 import { rewind } from './rewind.ts';
 import { RunLocks } from './run-lock.ts';
 import type { RunService } from './service.ts';
+import { settle } from './settle.ts';
 
 /** A function is called once `ready` has resolved. */
 export type Given = Command | (() => Command);
@@ -79,7 +83,7 @@ export class RunRegistry implements RunService {
     const run = this.local(ref);
     if (!run?.session.mainRole) return undefined;
     const { mailbox, turn } = run.session.mainRole;
-    return { record: run.record, open: mailbox.size + Number(!!turn), has: (replyId) => mailbox.knows(replyId) };
+    return { record: run.record, open: mailbox.size + Number(!!turn) };
   }
 
   /** Resolves when this process has stopped driving it and let go of its lease. */
@@ -91,11 +95,15 @@ export class RunRegistry implements RunService {
     return this.#locks.enter(runId, work);
   }
 
-  /** Has it go on, here or elsewhere, once it is due. Call it in the run's lane. */
+  /** Has it go on, here or elsewhere, once it is due. Call it under the run's lock. */
   async wake(ref: RunRef, dueAt: number | undefined): Promise<void> {
     if (dueAt === undefined) return;
-    if (this.dispatcher.inProcess && dueAt <= this.env.clock.now()) await this.#obtain(ref);
-    else await this.#dispatch(ref, dueAt);
+    if (!this.dispatcher.inProcess || dueAt > this.env.clock.now()) return this.#dispatch(ref, dueAt);
+    const active = await this.#obtain(ref);
+    if (!active?.claims) return;
+    const released = this.released(ref.id);
+    await active.awake;
+    if (active.session.closed) throwFault(await released);
   }
 
   /** Drives it in this process, if nobody else does. Resolves, when it stops, with why. */
@@ -107,33 +115,51 @@ export class RunRegistry implements RunService {
     return released;
   }
 
-  /** Call it when the system begins to stop. In a cluster, each run leaves as soon as it safely can. */
+  /** Call it when the system begins to stop. Each stored run leaves as soon as it safely can. */
   async beginToStop(): Promise<void> {
     this.dispatcher.pause?.();
     await this.#locks.emptied();
-    if (!this.dispatcher.inProcess) for (const { active } of this.#active.values()) active.send({ type: 'DRAIN' });
+    for (const { active } of this.#active.values()) active.send({ type: 'DRAIN' });
   }
 
   /** Resolves once the run has taken the command and the store has that. */
-  async command(ref: RunRef, given: Given, { ready, output, before }: CommandOptions = {}): Promise<void> {
-    const [taken] = await this.withRunLock(ref.id, async (): Promise<[Promise<void>?]> => {
-      await ready;
-      const command = typeof given === 'function' ? given() : given;
-      const active = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
-      if (active && !active.session.closed) {
-        before?.(active.journal.cursor);
-        applyCommand(command, active, output);
-        const { journal } = active;
-        if (!this.durable) return [markHandled(journal.flush())];
-        // A moment later, the commit also holds the intent of the first effect, which saves a wait for the disk.
-        return [markHandled(new Promise<void>((resolve) => this.env.soon(resolve)).then(() => journal.flush()))];
-      }
-      const record = await this.record(ref);
-      if (record.status === 'active') return this.#post(ref, record, command, before);
-      applyToEnded(command, ref.id);
-      return [];
+  async command(ref: RunRef, given: Given, options: CommandOptions = {}): Promise<void> {
+    let command: Command | undefined;
+    try {
+      const [taken] = await this.withRunLock(ref.id, async (): Promise<[Promise<void>?]> => {
+        await options.ready;
+        command = typeof given === 'function' ? given() : given;
+        return this.#give(ref, command, options);
+      });
+      await taken;
+    } catch (error) {
+      if (!isStranded(error) || !command || !endsWork(command) || !(await this.#endStranded(ref, command))) throw error;
+    }
+  }
+
+  /** Takes the lease of a run that only waits, or whose driver is about to let go. Call it under the run's lock. */
+  claimAtRest(runId: string): Promise<Lease> {
+    return claimSoon(this.store, runId, () => {
+      const { active, released } = this.#active.get(runId) ?? {};
+      if (active?.session.replaying) active.send({ type: 'STOP' });
+      else if (active?.parked) active.send({ type: 'PARKED' });
+      return active?.session.closed && released;
     });
-    await taken;
+  }
+
+  async settle(runId: string, options: SettleOptions): Promise<void> {
+    await this.withRunLock(runId, async () => {
+      const { dueAt } = (await this.store.get(runId)) ?? {};
+      const lease = await this.claimAtRest(runId);
+      let isSettled = false;
+      try {
+        await settle(this.store, lease, options, this.env.clock.now());
+        isSettled = true;
+      } finally {
+        await this.store.release(lease, isSettled ? 0 : dueAt);
+      }
+      this.recovery.retry(runId);
+    });
   }
 
   delete(runId: string): Promise<boolean> {
@@ -175,6 +201,58 @@ export class RunRegistry implements RunService {
       'suspended',
       'The system was stopped. The work is stored, and goes on when it is opened again.',
     );
+  }
+
+  async #give(ref: RunRef, command: Command, { output, before }: CommandOptions): Promise<[Promise<void>?]> {
+    const active = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
+    const lookingUp = active && lookUp(command, active, this.store);
+    if (lookingUp && (await lookingUp)) return [];
+    if (!active || active.session.closed) {
+      if (active && this.dispatcher.inProcess) return this.#give(ref, command, { output, before });
+      const record = await this.record(ref);
+      if (record.status === 'active') return this.#post(ref, record, command, before);
+      applyToEnded(command, ref.id);
+      return [];
+    }
+    const { journal } = active;
+    const apply = (): void => {
+      before?.(journal.cursor);
+      applyCommand(command, active, output);
+    };
+    // A moment later, the commit also holds the intent of the first effect, which saves a wait for the disk.
+    const stored = (): Promise<void> =>
+      this.durable
+        ? new Promise<void>((resolve) => this.env.soon(resolve)).then(() => journal.flush())
+        : journal.flush();
+    if (!active.session.replaying) {
+      apply();
+      return [markHandled(stored())];
+    }
+    // Not under the lock, which a cancel must be able to get meanwhile.
+    let applied: Promise<void> | undefined;
+    active.whenReady(command, () => {
+      applied = markHandled(new Promise((resolve) => resolve(apply())));
+    });
+    const released = this.released(ref.id);
+    const afterReplay = async (): Promise<void> => {
+      if ((await active.replayed) && applied) return applied.then(stored);
+      throwFault(await released);
+      return this.command(ref, command, { output, before });
+    };
+    return [markHandled(afterReplay())];
+  }
+
+  /** Cancelling needs no chart. Resolves with whether the command was such. */
+  #endStranded(ref: RunRef, command: Command): Promise<boolean> {
+    return this.withRunLock(ref.id, async () => {
+      const lease = await this.claimAtRest(ref.id);
+      const ended = endWork(this.store, lease, command, { at: this.env.clock.now() });
+      await ended.finally(() => this.store.release(lease, 0));
+      this.recovery.retry(ref.id);
+      // Turns may be queued behind the one that has gone.
+      await this.#dispatch(ref, this.env.clock.now());
+      return ended;
+    });
   }
 
   async #post(
@@ -219,52 +297,61 @@ export class RunRegistry implements RunService {
   async #drive(ref: RunRef, record: RunRecord, lease: Lease): Promise<ActiveRun | undefined> {
     const { env, store, durable } = this;
     const supervisor = this.#supervisor;
-    let replay: ReplayState;
-    let definition: Definition | undefined;
+    let active: ActiveRun | undefined;
+    const stopRenewing = durable ? renewLease(store, lease, (error) => active?.abandon(error)) : undefined;
     try {
-      definition = ref.definition.kind === 'role' ? ref.definition : findVersion(ref.definition, record.version);
-      if (!definition)
-        throw new StoreError(
-          'chart_changed',
-          `The run "${ref.id}" cannot go on: ${missingVersion(ref.definition as AnyWorkflow, record.version)}.`,
-        );
-      replay = await readReplayState(store, record);
+      const loaded = await load(store, record, { whole: needsWholeMemory(ref.definition) });
       if (this.#closed) throw this.stoppedError();
+      if (loaded.replay.ended) return void (await store.release(lease, undefined).finally(stopRenewing));
+      const definition = versionFor(ref.definition, loaded.replay.forced?.version ?? record.version);
+      const onCommitted = this.feed.publish.bind(this.feed, ref.id);
+      const append = (commit: Commit): Promise<void> => store.append(lease, commit);
+      const stored = { durable, record, append, onCommitted, ...loaded };
+      active = new ActiveRun({ env, controls: this.#controls, supervisor, definition, ...stored });
     } catch (error) {
+      stopRenewing?.();
+      if (isStranded(error)) await this.#endByInbox(lease);
       await store.release(lease, record.dueAt);
       throw error;
     }
-    if (replay.ended) return store.release(lease, undefined).then(() => undefined);
-    const onCommitted = this.feed.publish.bind(this.feed, ref.id);
-    const append = (commit: Commit): Promise<void> => store.append(lease, commit);
-    const stored = { durable, record, replay, append, onCommitted };
-    const active = new ActiveRun({ env, controls: this.#controls, supervisor, definition, ...stored });
     this.dispatcher.forget?.(ref.id);
-    const released = active.closed.then((closing) => this.#release(ref, lease, closing));
+    const released = active.closed.finally(stopRenewing).then((closing) => this.#release(ref, lease, closing));
     this.#active.set(ref.id, { active, released });
     supervisor.spawn(active.child);
     if (!durable) return active;
-    // Lets the code of resumed turns find its waits and asks again before any command can touch them.
-    if (replay.cursor > 0) await new Promise<void>((resolve) => env.soon(resolve));
-    if (!active.session.closed) await keepLease(active, store, lease);
-    const closing = active.session.closed ? await released : undefined;
-    if (closing?.fault && closing.fault.code !== 'lease_lost') throw closing.fault;
+    if (!active.session.closed) await attend(active, store);
+    if (active.session.closed) throwFault(await released);
     return active;
   }
 
+  /** Obeys what other processes have posted to end a run that cannot go on. Resolves with whether there was any. */
+  async #endByInbox(lease: Lease): Promise<boolean> {
+    let hasEnded = false;
+    for (const { id: inboxId, command } of await this.store.inbox(lease.runId)) {
+      if (await endWork(this.store, lease, command, { at: this.env.clock.now(), inboxId })) hasEnded = true;
+    }
+    return hasEnded;
+  }
+
   async #release(ref: RunRef, lease: Lease, closing: Closing): Promise<Closing> {
+    const { store } = this;
     const { clock } = this.env;
-    const { fault, dueAt: wanted } = closing;
-    const takenOver = fault?.code === 'lease_lost';
-    // If the store cannot be reached, the lease runs out by itself.
-    const dueAt = takenOver
-      ? clock.now() + RETRY_CLAIM_MS
-      : await this.store.release(lease, wanted).catch(() => wanted);
+    let { fault, dueAt, checkpoint } = closing;
+    if (fault?.code === 'lease_lost') dueAt = clock.now() + RETRY_CLAIM_MS;
+    else {
+      try {
+        if (checkpoint) await store.append(lease, { entries: [], handled: [], checkpoint: JSON.stringify(checkpoint) });
+        if (isStranded(fault) && (await this.#endByInbox(lease))) [fault, dueAt] = [undefined, 0];
+        dueAt = await store.release(lease, dueAt);
+      } catch {
+        // If the store cannot be reached, the lease runs out by itself.
+      }
+    }
     this.#active.delete(ref.id);
-    if (fault && !takenOver) this.report(ref.id, fault);
+    if (fault && fault.code !== 'lease_lost') this.report(ref.id, fault);
     else if (dueAt !== undefined)
       await this.#dispatch(ref, dueAt).catch((error) => this.report(ref.id, storeError(error)));
-    return closing;
+    return { ...closing, fault };
   }
 
   /** This process has failed at the run, which is kept as it is. */
@@ -277,9 +364,14 @@ export class RunRegistry implements RunService {
   }
 }
 
-/** For whoever has claimed the run, and is about to go on from its journal. */
-export async function readReplayState(store: Store, { id, cursor }: RunRecord): Promise<ReplayState> {
-  const entries = await store.read(id, 0);
-  if (entries.length === (entries.at(-1)?.cursor ?? 0) && entries.length >= cursor) return new ReplayState(entries);
-  throw new StoreError('store', `The journal of "${id}" is damaged: entries are missing. Restore a backup.`);
+/** A workflow's run stays on its version. The turns of a conversation each have their own. */
+function versionFor(definition: Definition, version: number | undefined): Definition {
+  const found = definition.kind === 'role' ? definition : findVersion(definition, version);
+  if (!found) throw diverged(missingVersion(definition as AnyWorkflow, version));
+  return found;
+}
+
+/** A lost lease is none: the run goes on elsewhere. */
+function throwFault({ fault }: Closing = {}): void {
+  if (fault && fault.code !== 'lease_lost') throw fault;
 }

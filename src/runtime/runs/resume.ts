@@ -1,21 +1,26 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Budget } from '../api/budget.ts';
 import { type ErrorRecord, isOurs, ModelError, reviveError, UsageError } from '../api/errors.ts';
-import type { RunRecord } from '../api/runs.ts';
-import type { Entry } from '../journal/entries.ts';
+import type { AnyWorkflow } from '../api/runs.ts';
+import { findVersion } from '../base/versions.ts';
+import type { CheckpointBody, Entry } from '../journal/entries.ts';
 import { type EffectEnd, enclosing, isEffectEnd, isIntent, withoutVoided } from '../journal/entries.ts';
 import { LEASE_MS } from './lease.ts';
+import { readAfter } from './load.ts';
+import type { Addition } from './offline.ts';
+import { append } from './offline.ts';
+import type { RunRef } from './ref.ts';
 import type { RunRegistry } from './registry.ts';
 
 const RETRY_MS = 50;
 
-/** Takes back the run's failure if that can be done, and sets its budget anew. Call it in the run's lane. */
-export async function reopen(runs: RunRegistry, record: RunRecord, budget: Budget): Promise<void> {
+/** Takes back the run's failure if that can be done, and sets its budget anew. Call it under the run's lock. */
+export async function reopen(runs: RunRegistry, ref: RunRef, budget: Budget, force = false): Promise<void> {
   const { store, env } = runs;
-  const { id, name, kind, status } = record;
+  const { id, name, kind, status, version } = await runs.record(ref);
   const hasBudget = Object.keys(budget).length > 0;
-  if (status !== 'failed' && !(status === 'active' && hasBudget)) return;
-  let lease = await store.claim(id, LEASE_MS);
+  if (status !== 'failed' && !(status === 'active' && (hasBudget || force))) return;
+  let lease = await (force ? runs.claimAtRest(id) : store.claim(id, LEASE_MS));
   // Whoever stored the failure is about to let go.
   while (!lease && (await store.get(id))?.status === 'failed') {
     await setTimeout(RETRY_MS);
@@ -24,13 +29,23 @@ export async function reopen(runs: RunRegistry, record: RunRecord, budget: Budge
   if (!lease && !hasBudget) return;
   if (!lease) throw new UsageError('conflict', `The run "${id}" is under way, so its budget cannot be changed now.`);
   try {
-    const entries = await store.read(id, 0);
-    const last = entries.at(-1);
-    const voids = last?.type === 'run.ended' ? failureIn(withoutVoided(entries))?.map(({ cursor }) => cursor) : [];
+    const entries = await readAfter(store, id, 0);
+    const hasEnded = entries.at(-1)?.type === 'run.ended';
+    const voids = hasEnded ? failureIn(withoutVoided(entries))?.map(({ cursor }) => cursor) : [];
     if (!voids) return;
-    const place = { runId: id, at: env.clock.now(), cursor: entries.length + 1, first: 1 } as const;
-    const entry: Entry = { type: 'run.resumed', name, kind, ...place, private: { voids, budget } };
-    await store.append(lease, { entries: [entry], handled: [], status: 'active' });
+    const forced = force
+      ? { version: (findVersion(ref.definition as AnyWorkflow, version) ?? ref.definition).version ?? 1 }
+      : undefined;
+    const { overruns = [], ...checkpoint }: CheckpointBody = JSON.parse(
+      (force && (await store.checkpoint(id))?.text) || '{}',
+    );
+    const additions: Addition[] = [
+      { type: 'run.resumed', name, kind, private: { voids, budget, force: forced } },
+      // They have run to their end once, so they are in doubt.
+      ...overruns.map(({ key }) => ({ type: 'note.unpaused', key }) as const),
+    ];
+    const rest = { status: 'active', checkpoint: force ? JSON.stringify(checkpoint) : undefined } as const;
+    await append(store, lease, { cursor: entries.length, at: env.clock.now() }, additions, rest);
   } finally {
     await store.release(lease, 0);
   }
@@ -82,7 +97,7 @@ function failedStep(entries: readonly Entry[], { code }: ErrorRecord): EffectEnd
 }
 
 /** All from the fault on, but for results that are paid for. Nothing if going back there could repeat an effect. */
-function undoneFrom(entries: readonly Entry[], fault: EffectEnd): Entry[] | undefined {
+export function undoneFrom(entries: readonly Entry[], fault: EffectEnd): Entry[] | undefined {
   const at = entries.indexOf(fault);
   const [before, since] = [entries.slice(0, at), entries.slice(at)];
   const hasFault = enclosing(entries, [fault, ...since.filter(isFault)]);

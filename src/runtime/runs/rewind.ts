@@ -1,12 +1,8 @@
-import { setTimeout } from 'node:timers/promises';
 import { UsageError } from '../api/errors.ts';
 import type { Entry } from '../journal/entries.ts';
-import type { Lease } from '../store/store.ts';
-import { LEASE_MS } from './lease.ts';
+import { append } from './offline.ts';
 import type { RunRef } from './ref.ts';
 import type { RunRegistry } from './registry.ts';
-
-const RETRY_MS = 50;
 
 /** What was spent stays spent, and a turn or a command that comes again is still known. */
 const KEPT = /^(turn\.started|turn\.ended|model\.ended|note\.handled|run\..*)$/;
@@ -23,29 +19,17 @@ export function rewind(runs: RunRegistry, ref: RunRef, queuedAt: number): Promis
   const { name, kind } = ref.definition;
   return runs.withRunLock(ref.id, async () => {
     await runs.record(ref);
-    const lease = await claimAtRest(runs, ref);
+    const lease = await runs.claimAtRest(ref.id);
     try {
       const entries = await store.read(ref.id, queuedAt - 1);
-      const place = { runId: ref.id, at: env.clock.now(), cursor: queuedAt + entries.length, first: 1 } as const;
-      const entry: Entry = { type: 'run.resumed', name, kind, ...place, private: { voids: undone(entries, name) } };
-      await store.append(lease, { entries: [entry], handled: [] });
+      const place = { at: env.clock.now(), cursor: queuedAt - 1 + entries.length };
+      await append(store, lease, place, [
+        { type: 'run.resumed', name, kind, private: { voids: undone(entries, name) } },
+      ]);
     } finally {
       await store.release(lease, 0);
     }
   });
-}
-
-async function claimAtRest(runs: RunRegistry, ref: RunRef): Promise<Lease> {
-  // Another process lets go by itself, a moment after the last turn.
-  for (let waited = 0; waited <= LEASE_MS; waited += RETRY_MS) {
-    const active = runs.local(ref);
-    if (active?.parked) active.send({ type: 'PARKED' });
-    if (!runs.local(ref)) await runs.released(ref.id);
-    const lease = await runs.store.claim(ref.id, LEASE_MS);
-    if (lease) return lease;
-    await setTimeout(RETRY_MS);
-  }
-  throw busy();
 }
 
 function undone(entries: readonly Entry[], mainRole: string): number[] {

@@ -20,6 +20,7 @@ import { withStorableFiles } from '../base/files.ts';
 import { toJson } from '../base/json.ts';
 import { parse } from '../base/validate.ts';
 import { ReplayState } from '../journal/replay-state.ts';
+import { isStranded } from '../replay/claims.ts';
 import { isMadeByXState } from '../xstate/events.ts';
 import type { Closing } from './active-run.ts';
 import { fork } from './fork.ts';
@@ -66,7 +67,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     return this.#ready;
   }
 
-  /** Made on demand: following a run that nobody awaits would keep it in memory while it is put away. */
+  /** Made on demand: following a run that nobody awaits would keep it in memory while it is suspended. */
   get result(): Promise<unknown> {
     this.#result ??= markHandled(this.#follow().catch((error) => this.#reject(error)));
     return this.#result;
@@ -85,7 +86,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
   }
 
   protected opened(): Promise<void> {
-    return this.#ready;
+    return this.stored();
   }
 
   /** Checks and copies the options at once, and returns the part that needs the store. */
@@ -96,7 +97,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     if (!('resume' in options)) return () => runs.record(ref);
     const budget = this.#checkBudget(workflow, options.budget);
     return async () => {
-      if (runs.durable) await reopen(runs, await runs.record(ref), budget);
+      if (runs.durable) await reopen(runs, ref, budget, options.force);
       return runs.record(ref);
     };
   }
@@ -136,9 +137,14 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
 
   async #follow(): Promise<unknown> {
     const { runs, ref } = this;
-    await this.#ready;
-    const closing = await this.#released;
-    if (closing?.fault && closing.fault.code !== 'lease_lost') throw closing.fault;
+    const closing: Closing | undefined = await this.#ready.then(
+      () => this.#released,
+      (fault) => ({ fault }),
+    );
+    // It may have been cancelled since it stopped.
+    const isOver =
+      isStranded(closing?.fault) && (await runs.withRunLock(ref.id, () => runs.record(ref))).status !== 'active';
+    if (closing?.fault && closing.fault.code !== 'lease_lost' && !isOver) throw closing.fault;
     if (closing?.result && 'error' in closing.result) throw closing.result.error;
     if (closing?.result && 'value' in closing.result) return closing.result.value;
     const { status, cursor } = await runs.withRunLock(ref.id, () => runs.record(ref));
@@ -153,7 +159,9 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
   async #reject(error: RolechartError): Promise<never> {
     if (error instanceof RunError) throw error;
     // A run that could not be opened may be somebody else's, so it shows nothing.
-    const past = await this.#ready.then(() => this.past()).catch(() => new ReplayState([]));
+    const past = await this.stored()
+      .then(() => this.past())
+      .catch(() => new ReplayState([]));
     throw new RunError(
       typedError(error, 'The run'),
       past.usage,

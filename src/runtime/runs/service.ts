@@ -17,7 +17,7 @@ export interface RunService {
   rewind(ref: RunRef, queuedAt: number): Promise<void>;
   command(ref: RunRef, command: Command): Promise<void>;
   /** Nothing unless this process drives the conversation now. */
-  turnsOf(ref: RunRef): { record: RunRecord; open: number; has(replyId: string): boolean } | undefined;
+  turnsOf(ref: RunRef): { record: RunRecord; open: number } | undefined;
 }
 
 export const runServices = new WeakMap<System, RunService>();

@@ -1,4 +1,5 @@
 import type { AnyActorRef, AnyMachineSnapshot } from 'xstate';
+import type { Message } from '../../../machines/message.ts';
 import type { Budget } from '../api/budget.ts';
 import { CancelledError, type Result, recordError, typedError } from '../api/errors.ts';
 import type { RunOutcome } from '../api/events.ts';
@@ -13,11 +14,10 @@ import { Host } from '../core/session.ts';
 import type { Env } from '../env/env.ts';
 import type { Recorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
+import { WORKFLOW_PATH } from '../journal/replay-state.ts';
+import { diverged } from '../replay/claims.ts';
 import type { Child } from '../supervisor/supervisor.ts';
 import { createChild, stopActor } from '../xstate/internals.ts';
-
-/** No role can have this id, since a name has no slash. */
-const PATH = '/';
 
 /** The chart of a run, as a child of the run's supervisor. It is never restarted: its end is the run's. */
 export class WorkflowDriver extends ChartDriver<Host> {
@@ -25,12 +25,15 @@ export class WorkflowDriver extends ChartDriver<Host> {
   readonly child: Child;
 
   constructor(session: Session, workflow: AnyWorkflow, input: unknown, onEnd: (result: Result) => void) {
-    super(new Host(session), PATH);
+    super(new Host(session), WORKFLOW_PATH);
     const id = `/${workflow.name}`;
     this.child = {
       id,
-      start: (parent: AnyActorRef) =>
-        void createChild(withDriver(workflow.machine), { parent, id, input, owner: this }).start(),
+      start: (parent: AnyActorRef) => {
+        session.claims?.expect(undefined);
+        createChild(withDriver(workflow.machine), { parent, id, input, owner: this });
+        this.launch();
+      },
       exited: () => onEnd(resultOf(this.actor?.getSnapshot(), workflow.name)),
       stop: () => this.actor && stopActor(this.actor),
     };
@@ -62,6 +65,22 @@ export function createHubs(session: Session, { hubs }: AnyWorkflow): RoleInstanc
     session.run?.hubs.set(name, hub);
   }
   return [...instances.values()];
+}
+
+/** Throws if a role has left the hubs of a stored run, or has joined one too late for a message that it is on. */
+export function checkMembers({ hubs }: AnyWorkflow, { members, lines, forced, cursor }: ReplayState): void {
+  if (cursor === 0 || forced) return;
+  const names = new Set(Object.values(hubs).flatMap((roles) => roles.map(({ name }) => name)));
+  const gone = [...members].find((name) => !names.has(name));
+  if (gone) throw diverged(`the role ${gone} was in its hubs, and is no longer`);
+  for (const [hub, roles] of Object.entries(hubs)) {
+    for (const { name, on } of roles.filter((role) => !members.has(role.name))) {
+      const isFor = ({ cause, to }: Message): boolean => on.includes(cause) && (to?.includes(name) ?? true);
+      const missed = lines.find((line) => line.hubs.includes(hub) && isFor(line.message));
+      if (missed)
+        throw diverged(`the role ${name} is new, and has missed a message of the cause ${missed.message.cause}`);
+    }
+  }
 }
 
 /** Throws if the output has to be stored, and is not JSON. */

@@ -1,4 +1,5 @@
 // Everything that leans on the insides of XState 5 is in this folder, since version 6 changes them.
+import type { MachineContext, StateValue } from 'xstate';
 import {
   type ActorOptions,
   type AnyActorLogic,
@@ -17,6 +18,7 @@ import {
   toObserver,
 } from 'xstate';
 import { guardObserver } from '../base/observable.ts';
+import { isMadeByXState } from './events.ts';
 
 interface SystemInsides {
   _sendInspectionEvent(event: InspectionEvent): void;
@@ -66,6 +68,58 @@ export const parentOf = (actor: AnyActorRef): AnyActorRef | undefined => actor._
 
 /** `stop()` refuses any actor that has a parent. */
 export const stopActor = (actor: AnyActorRef): void => (actor as unknown as { _stop(): void })._stop();
+
+export const isStopped = (actor: AnyActorRef): boolean =>
+  (actor as unknown as { _processingStatus: number })._processingStatus === 2;
+
+/** For an actor that has not started. */
+export const setSnapshot = (actor: AnyActorRef, snapshot: AnyMachineSnapshot): void =>
+  void Object.assign(actor, { _snapshot: snapshot });
+
+/** Like `getInitialSnapshot`, but it enters these states, and has `context` over the initial one. */
+export function enterAt(
+  machine: AnyStateMachine,
+  scope: AnyActorScope,
+  nodes: readonly AnyStateNode[],
+  context: MachineContext,
+): AnyMachineSnapshot {
+  const { config } = machine;
+  const initial = config.context;
+  const merged = (given: never): MachineContext => ({
+    ...(typeof initial === 'function' ? initial(given) : initial),
+    ...context,
+  });
+  const chosen = nodes.flatMap((node) => (node.parent?.type === 'compound' ? { node, parent: node.parent } : []));
+  for (const { node, parent } of chosen) {
+    Object.defineProperty(parent, 'initial', { value: { ...parent.initial, target: [node] }, configurable: true });
+  }
+  machine.config = { ...config, context: merged };
+  try {
+    const snapshot = machine.getInitialSnapshot(scope, undefined);
+    // Entry actions have changed it once already.
+    return { ...snapshot, context: { ...snapshot.context, ...context } };
+  } finally {
+    machine.config = config;
+    for (const { parent } of chosen) Reflect.deleteProperty(parent, 'initial');
+  }
+}
+
+/** The states that a value stands for. None if the machine has no such state. */
+export function nodesAt(machine: AnyStateMachine, value: StateValue): AnyStateNode[] {
+  try {
+    return machine.resolveState({ value, context: {} })._nodes;
+  } catch {
+    return [];
+  }
+}
+
+/** The source of each child whose id XState made from its place in the chart. */
+export function unnamedChildren(snapshot: AnyMachineSnapshot): [id: string, src: string][] {
+  return Object.entries<AnyActorRef>(snapshot.children).flatMap(([id, child]) => {
+    const src = /^\d+\./.test(id) && makingOf(child).src;
+    return typeof src === 'string' && !isMadeByXState(src) ? [[id, src] as [string, string]] : [];
+  });
+}
 
 /** Unlike `send`, it tells an inspector who the sender is. */
 export function relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void {

@@ -47,7 +47,7 @@ export async function fingerprintOf(schedule: Schedule): Promise<string> {
   const roleState = ({ id, chart, memory, turn }: RoleInstance): unknown => [
     id,
     actorState(chart.actor),
-    memory.all.map((message) => (published.has(message) ? message.id : message)),
+    memory.copy().map((message) => (published.has(message) ? message.id : message)),
     turn?.memoryLength,
     turn?.partial,
     history.turnsOf(id),

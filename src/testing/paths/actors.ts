@@ -1,6 +1,6 @@
 import { nodesOf } from '../../roles/machines.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
-import { isTask } from '../../runtime/charts/task-actor.ts';
+import { isTask } from '../../runtime/charts/driver.ts';
 import { isMadeByXState } from '../../runtime/xstate/events.ts';
 import { isMachine } from '../../runtime/xstate/internals.ts';
 import { outputAskedBy, roleAskedBy } from '../../workflows/ask.ts';
