@@ -6,7 +6,7 @@ import type { InterruptOptions, Role } from '../runtime/api/roles.ts';
 import type { Conversation, RunRecord } from '../runtime/api/runs.ts';
 import { toJson } from '../runtime/base/json.ts';
 import { toMessage } from '../runtime/base/message.ts';
-import { replyIdFor } from '../runtime/core/ask.ts';
+import { replyIdFor } from '../runtime/scope/ask.ts';
 import { seedOf } from '../runtime/store/store.ts';
 import type { Exchange, History } from './history.ts';
 import { checked, Refusal } from './problems.ts';

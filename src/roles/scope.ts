@@ -6,13 +6,13 @@ import { markHandled } from '../runtime/base/async.ts';
 import { getters } from '../runtime/base/attach.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
 import { checkRole, contextFor } from '../runtime/base/validate.ts';
-import { askRoleInstance, typedReply } from '../runtime/core/ask.ts';
 import { performStep } from '../runtime/core/effects.ts';
 import type { Invocation } from '../runtime/core/invocation.ts';
-import { callModel } from '../runtime/core/model-call.ts';
-import { LiveRoleHandle } from '../runtime/core/role-handle.ts';
-import { spawnChild } from '../runtime/core/spawn.ts';
+import { instances } from '../runtime/core/role-instance.ts';
 import type { Turn } from '../runtime/core/turn.ts';
+import { askRoleInstance, typedReply } from '../runtime/scope/ask.ts';
+import { callModel } from '../runtime/scope/model-call.ts';
+import { spawnChild } from '../runtime/scope/spawn.ts';
 import { waitFor } from '../runtime/scope/wait.ts';
 
 const withScopeGetters = getters<
@@ -84,7 +84,7 @@ export async function askRole(
   options: AskOptions,
 ): Promise<Message> {
   asker.throwIfEnded();
-  const spawned = LiveRoleHandle.instanceOf(role);
+  const spawned = instances.get(role);
   if (!spawned) {
     checkRole(role as Role);
     return askRoleInstance(asker.session.instance(role as Role), message, options, { code: asker });

@@ -5,12 +5,12 @@ import type { Meeting } from '../../machines/workflows/team.ts';
 import { CancelledError, UsageError } from '../runtime/api/errors.ts';
 import { digest } from '../runtime/base/json.ts';
 import { toMessage } from '../runtime/base/message.ts';
-import { stableId } from '../runtime/core/ask.ts';
 import { isFor, type RoleHub } from '../runtime/core/hub.ts';
 import { type Invocation, task } from '../runtime/core/invocation.ts';
 import type { RunState } from '../runtime/core/session.ts';
 import type { Turn } from '../runtime/core/turn.ts';
 import type { Line } from '../runtime/journal/transcript.ts';
+import { stableId } from '../runtime/scope/ask.ts';
 import { stepperOf } from '../runtime/xstate/internals.ts';
 
 const stepper = stepperOf(conveneMachine);

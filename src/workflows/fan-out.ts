@@ -7,7 +7,7 @@ import type { Role } from '../runtime/api/roles.ts';
 import type { Workflow } from '../runtime/api/runs.ts';
 import { checkKeys } from '../runtime/base/validate.ts';
 import { task } from '../runtime/core/invocation.ts';
-import { spawnChild } from '../runtime/core/spawn.ts';
+import { spawnChild } from '../runtime/scope/spawn.ts';
 import { messageInputSchema } from './message-input.ts';
 import { checkCount, checkRoles, covering, type PatternOptions } from './pattern.ts';
 import { COMMON_OPTIONS, workflow } from './workflow.ts';

@@ -17,7 +17,7 @@ function copyOf(value: unknown): Json | undefined {
   }
 }
 
-function resultOf(event: SystemEvent, hidden: (() => Private | undefined) | undefined): Json | undefined {
+function resultOf(event: SystemEvent, hidden: (() => Private) | undefined): Json | undefined {
   if (event.type === 'run.ended') return event.status === 'done' ? copyOf(event.output) : undefined;
   if (!/^(model|tool|step)\.ended$|^wait\.closed$/.test(event.type)) return undefined;
   const { value } = Object(hidden?.()?.result);
@@ -28,7 +28,7 @@ function resultOf(event: SystemEvent, hidden: (() => Private | undefined) | unde
 }
 
 /** The event with its result, which listeners do not get. Nothing else of `hidden` is shown: it has the caller's context. */
-export function shown(event: SystemEvent, hidden?: () => Private | undefined): ShownEvent {
+export function shown(event: SystemEvent, hidden?: () => Private): ShownEvent {
   const { output: _, object: __, ...rest } = event as SystemEvent & { output?: unknown; object?: unknown };
   try {
     return { ...(rest as SystemEvent), value: resultOf(event, hidden) };

@@ -4,7 +4,7 @@ import { estimateTokens } from '../../runtime/base/budget.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
 import { filesOf } from '../../runtime/base/prompt-files.ts';
 import type { Invocation } from '../../runtime/core/invocation.ts';
-import { callModel } from '../../runtime/core/model-call.ts';
+import { callModel } from '../../runtime/scope/model-call.ts';
 import type { Line } from './history.ts';
 import { clipped, defused, describeCall, namesOf, spoken } from './lines.ts';
 import { Persona } from './persona.ts';

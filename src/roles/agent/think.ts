@@ -6,7 +6,7 @@ import type { ModelReply, ModelRequest } from '../../runtime/api/model.ts';
 import { toJson } from '../../runtime/base/json.ts';
 import { jsonSchemaOf } from '../../runtime/base/validate.ts';
 import type { Invocation } from '../../runtime/core/invocation.ts';
-import { callModel } from '../../runtime/core/model-call.ts';
+import { callModel } from '../../runtime/scope/model-call.ts';
 import { clipped, defused, withoutTools } from './lines.ts';
 import { note, RECAP } from './notes.ts';
 import { untagged } from './untag.ts';

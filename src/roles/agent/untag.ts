@@ -1,5 +1,5 @@
 // Small models put their own words in the tag that they see around those of others, often under another's name.
-import type { TextFilter } from '../../runtime/core/model-call.ts';
+import type { TextFilter } from '../../runtime/scope/model-call.ts';
 
 const OPENING = /^(?:\s*(?:<|&lt;)speaker name="[^"\n]{0,200}"[^>\n]{0,200}>)+/;
 const CLOSING = /(?:<|&lt;)\/speaker>/g;

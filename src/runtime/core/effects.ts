@@ -91,7 +91,7 @@ function begin<Value>(
   effect: Effect<Value>,
   key: string,
   past?: Recorded['state'],
-  hidden?: Private,
+  hidden: Private = {},
 ): Promise<Value> {
   return new Promise((resolve, reject) => {
     caller.throwIfEnded();
@@ -191,7 +191,7 @@ export interface Controls {
   /** Called in the middle of each step of each chart, and when one resumes, so they may only take note of it. */
   readonly chartWatchers: Set<(chart: Chart, resumedIn?: StateValue) => void>;
   /** Called with each event of a session, before its listeners, and with what only a journal would get of it. */
-  readonly eventWatchers: Set<(event: SystemEvent, hidden?: () => Private | undefined) => void>;
+  readonly eventWatchers: Set<(event: SystemEvent, hidden?: () => Private) => void>;
   /** Awaited with each request as the model gets it, after the hooks. */
   readonly promptWatchers: Set<PromptWatcher>;
   /** Each run is suspended as soon as its code has claimed its journal, before anything new begins. */

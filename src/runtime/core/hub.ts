@@ -7,8 +7,8 @@ import { hasOwnId, isFromCaller, toMessage } from '../base/message.ts';
 import { Broadcaster, guardObserver } from '../base/observable.ts';
 import { Queue } from '../base/queue.ts';
 import type { Env } from '../env/env.ts';
-import { instanceOf } from './role-handle.ts';
 import type { RoleInstance } from './role-instance.ts';
+import { instanceOf } from './role-instance.ts';
 import type { Session } from './session.ts';
 import type { Turn } from './turn.ts';
 

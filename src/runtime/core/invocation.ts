@@ -2,7 +2,9 @@ import type { PromiseActorLogic } from 'xstate';
 import type { Json } from '../../../machines/message.ts';
 import { CancelledError, isError, type Result, type RolechartError, recordError } from '../api/errors.ts';
 import type { EventBody, Origin } from '../api/events.ts';
+import type { HookInfo } from '../api/hooks.ts';
 import { markHandled } from '../base/async.ts';
+import { withSignal } from '../base/attach.ts';
 import type { TaskCode } from '../charts/driver.ts';
 import { type Task, taskActor } from '../charts/task-actor.ts';
 import type { Private } from '../journal/entries.ts';
@@ -146,7 +148,7 @@ export class Invocation implements TaskCode {
   }
 
   /** Returns the event's cursor, if it has one. */
-  emit(body: EventBody, hidden?: () => Private | undefined): number | undefined {
+  emit(body: EventBody, hidden?: () => Private): number | undefined {
     return this.session.emit(body, this.turn ?? this, hidden);
   }
 
@@ -253,3 +255,11 @@ const outlived = (): CancelledError =>
 /** An actor for a chart, whose code gets an invocation. */
 export const task = <Output, Input>(run: Task<Invocation, Output, Input>): PromiseActorLogic<Output, Input> =>
   taskActor(run);
+
+export function hookInfo(invocation: Invocation): HookInfo {
+  return withSignal(invocation, {
+    role: invocation.turn?.instance.name ?? invocation.session.name,
+    replyId: invocation.turn?.replyId,
+    context: invocation.context,
+  });
+}

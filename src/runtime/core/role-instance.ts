@@ -1,10 +1,11 @@
 import type { AnyActorRef } from 'xstate';
 import type { Message } from '../../../machines/message.ts';
-import { CancelledError, type RolechartError, recordError, typedError } from '../api/errors.ts';
+import { CancelledError, type RolechartError, recordError, typedError, UsageError } from '../api/errors.ts';
 import type { Origin } from '../api/events.ts';
 import type { Hooks } from '../api/hooks.ts';
-import type { Role } from '../api/roles.ts';
+import type { Role, RoleHandle } from '../api/roles.ts';
 import { synchronous } from '../base/async.ts';
+import { attachment } from '../base/attach.ts';
 import { revised } from '../base/message.ts';
 import { findVersion } from '../base/versions.ts';
 import { RoleDriver } from '../charts/role-driver.ts';
@@ -281,4 +282,13 @@ export class RoleInstance implements Child {
 function versionToResume(role: Role, { open, version }: PastRole): Role {
   const [turn] = open.values();
   return findVersion(role, turn?.started ? turn.roleVersion : version) ?? role;
+}
+
+/** Behind each handle that `spawn` has returned. */
+export const instances = attachment<object, RoleInstance>();
+
+export function instanceOf(handle: RoleHandle): RoleInstance {
+  const instance = instances.get(Object(handle));
+  if (instance) return instance;
+  throw new UsageError('invalid_argument', 'Expected a spawned role, which is what system.spawn(role) returns.');
 }

@@ -141,7 +141,7 @@ export class Session {
   emit(
     body: EventBody,
     about: Pick<Turn, 'origin'> & Partial<Pick<Turn, 'events'>>,
-    hidden?: () => Private | undefined,
+    hidden?: () => Private,
   ): number | undefined {
     // A turn's stream has the waits of its helpers too, or its reader would wait for a question that it was never shown.
     const stream = about.events ?? (body.type.startsWith('wait.') ? this.mainRole?.turn?.events : undefined);

@@ -19,8 +19,7 @@ import { contextFor } from '../base/validate.ts';
 import { through } from '../env/hooks.ts';
 import type { Private } from '../journal/entries.ts';
 import { publish } from './hub.ts';
-import { Invocation } from './invocation.ts';
-import { hookInfo } from './model-call.ts';
+import { hookInfo, Invocation } from './invocation.ts';
 import type { RoleInstance } from './role-instance.ts';
 
 export interface TurnRequest {

@@ -10,7 +10,7 @@ import type { JournalWriter } from './writer.ts';
 export interface Recorder {
   readonly kind: 'none' | 'memory' | 'durable';
   /** Returns the event's cursor. `hidden` is called only if a resume may need it. */
-  record(event: SystemEvent, hidden?: () => Private | undefined): number | undefined;
+  record(event: SystemEvent, hidden?: () => Private): number | undefined;
   /** Records what only a resume needs. */
   note(body: NoteBody, origin: Origin): void;
   /** Its id, if an earlier entry holds it. */

@@ -5,9 +5,9 @@ import type { RoleHandle } from '../api/roles.ts';
 import type { JoinOptions, SubscribeOptions, SubscriptionHandle, Trigger } from '../api/triggers.ts';
 import { onAbort } from '../base/async.ts';
 import { parse } from '../base/validate.ts';
-import { checkOptions } from '../core/ask.ts';
-import { instanceOf } from '../core/role-handle.ts';
+import { instanceOf } from '../core/role-instance.ts';
 import type { Env } from '../env/env.ts';
+import { checkOptions } from '../scope/ask.ts';
 import { checkTrigger } from './source.ts';
 import { RoleSubscription } from './subscription.ts';
 

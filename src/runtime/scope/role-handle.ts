@@ -1,6 +1,5 @@
 import type { AnyActorRef } from 'xstate';
 import type { Message, MessageInput } from '../../../machines/message.ts';
-import { UsageError } from '../api/errors.ts';
 import type { SystemEvent, Wait } from '../api/events.ts';
 import type { Usage } from '../api/model.ts';
 import type { AskOptions, InterruptOptions, RoleHandle, StopOptions } from '../api/roles.ts';
@@ -8,21 +7,16 @@ import { calledOff, markHandled } from '../base/async.ts';
 import { toJson } from '../base/json.ts';
 import { toMessage } from '../base/message.ts';
 import { Broadcaster, GuardedObservable } from '../base/observable.ts';
+import type { Invocation } from '../core/invocation.ts';
+import type { RoleInstance } from '../core/role-instance.ts';
+import { instances } from '../core/role-instance.ts';
+import type { Turn } from '../core/turn.ts';
 import { guardSubscribers } from '../xstate/internals.ts';
 import type { Asking } from './ask.ts';
 import { askRoleInstance, claimTurn, replyIdFor, stableId, submit } from './ask.ts';
-import type { Invocation } from './invocation.ts';
-import type { RoleInstance } from './role-instance.ts';
-import type { Turn } from './turn.ts';
 
 export const interruptOptions = (given: string | InterruptOptions | undefined): InterruptOptions =>
   typeof given === 'string' ? { reason: given } : { reason: given?.reason, replyId: given?.replyId };
-
-export function instanceOf(handle: RoleHandle): RoleInstance {
-  const instance = LiveRoleHandle.instanceOf(handle);
-  if (instance) return instance;
-  throw new UsageError('invalid_argument', 'Expected a spawned role, which is what system.spawn(role) returns.');
-}
 
 /** What `spawn` returns. */
 export class LiveRoleHandle implements RoleHandle {
@@ -36,10 +30,7 @@ export class LiveRoleHandle implements RoleHandle {
     this.name = instance.name;
     this.#instance = instance;
     this.#spawner = spawner;
-  }
-
-  static instanceOf(handle: unknown): RoleInstance | undefined {
-    return handle instanceof LiveRoleHandle ? handle.#instance : undefined;
+    instances.set(this, instance);
   }
 
   get actor(): AnyActorRef {

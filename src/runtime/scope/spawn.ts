@@ -1,11 +1,11 @@
 import { CancelledError } from '../api/errors.ts';
 import type { Role, RoleHandle } from '../api/roles.ts';
 import { checkName, checkRole } from '../base/validate.ts';
+import type { Invocation } from '../core/invocation.ts';
+import { RoleInstance } from '../core/role-instance.ts';
 import { overriding } from '../supervisor/policy.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
-import type { Invocation } from './invocation.ts';
 import { LiveRoleHandle } from './role-handle.ts';
-import { RoleInstance } from './role-instance.ts';
 
 /** Starts a child of the turn that this code is part of. Its id is the same after a resume, and so it has its past. */
 export function spawnChild(spawner: Invocation, role: Role, name = role?.name): RoleHandle {

@@ -1,5 +1,5 @@
 import { BudgetError, reviveError, UsageError } from '../api/errors.ts';
-import type { HookInfo, Hooks } from '../api/hooks.ts';
+import type { Hooks } from '../api/hooks.ts';
 import type { Charge, Model, ModelCallOptions, ModelReply, ModelRequest } from '../api/model.ts';
 import { withSignal } from '../base/attach.ts';
 import { Bill } from '../base/bill.ts';
@@ -8,18 +8,11 @@ import { takeSchemaWarnings } from '../base/json-schema.ts';
 import { partialJson } from '../base/partial-json.ts';
 import { loadPrice } from '../base/price.ts';
 import { fitFiles, requestDigest } from '../base/prompt-files.ts';
+import { perform } from '../core/effects.ts';
+import type { Invocation } from '../core/invocation.ts';
+import { hookInfo } from '../core/invocation.ts';
 import { through } from '../env/hooks.ts';
 import { labelOf, schemaDigest } from '../replay/recorded.ts';
-import { perform } from './effects.ts';
-import type { Invocation } from './invocation.ts';
-
-export function hookInfo(invocation: Invocation): HookInfo {
-  return withSignal(invocation, {
-    role: invocation.turn?.instance.name ?? invocation.session.name,
-    replyId: invocation.turn?.replyId,
-    context: invocation.context,
-  });
-}
 
 export interface CallOptions {
   /** In place of the role's. */

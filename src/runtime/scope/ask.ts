@@ -8,11 +8,11 @@ import { digest, toJson } from '../base/json.ts';
 import { parseLeniently } from '../base/json-schema.ts';
 import { hasOwnId, toMessage } from '../base/message.ts';
 import { checkKeys, describeIssues, jsonSchemaOf } from '../base/validate.ts';
+import type { Invocation } from '../core/invocation.ts';
+import type { RoleInstance } from '../core/role-instance.ts';
+import { type Replied, Turn, type TurnRequest } from '../core/turn.ts';
 import { type Entry, eventOf } from '../journal/entries.ts';
 import { schemaDigest } from '../replay/recorded.ts';
-import type { Invocation } from './invocation.ts';
-import type { RoleInstance } from './role-instance.ts';
-import { type Replied, Turn, type TurnRequest } from './turn.ts';
 
 const ASK_OPTIONS = ['signal', 'output', 'context', 'hubs'] as const;
 
