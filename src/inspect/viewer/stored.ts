@@ -63,7 +63,7 @@ export class StoreSource implements Source {
         const entries = await this.#store.read(runId, log.filled, ENTRIES_AT_ONCE);
         const events = entries.flatMap((entry): ShownEvent[] => {
           const event = eventOf(entry);
-          if (event?.type !== 'state') return event ? [shown(event, () => entry.private)] : [];
+          if (event?.type !== 'state') return event ? [shown(event, () => entry.private ?? {})] : [];
           return [{ ...event, ...this.pictures.light(findChart?.(event), event.state) }];
         });
         log.fill(events, entries.at(-1)?.cursor ?? record.cursor);
