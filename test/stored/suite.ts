@@ -101,8 +101,7 @@ export function storedRuns(storeWith) {
     const chat = open('boss');
     await answer(chat, { name: 'second' }, 'yes');
     await lastSaid(chat, 'file (new)');
-    // Format 1 gave such a child's turn a random id, by which no waking can find it.
-    expect([['file'], ['Ann', 'file']]).toContainEqual(done);
+    expect(done).toEqual(['file']);
   });
 
   test('a team ends', async () => {

@@ -17,7 +17,10 @@ export function checkStep({ event, state, invoked }: EventStep, snapshot: AnyMac
   // An invoke with no id is known by its place, so after a move it would get what another had done.
   const now = new Map(unnamedChildren(snapshot));
   const moved = Object.entries(invoked).find(([id, src]) => now.get(id) !== src && [...now.values()].includes(src));
-  if (moved) throw new Error(`the invoke of "${moved[1]}" has no id, and is no longer in the same place in its state`);
+  if (moved)
+    throw new Error(
+      `the invoke of "${moved[1]}" has no id of its own, and its place in its state, or the id of that state, has changed`,
+    );
 }
 
 /** With `force`, the end of a child or a timer that the chart no longer has is taken for that of the only one it has. */
