@@ -19,6 +19,7 @@ import {
   failureIn,
   type HandOver,
   isRefused,
+  keyOf,
   outputIn,
   PROPOSALS,
   type Refusal,
@@ -54,6 +55,7 @@ export const qaMachine = setup({
     found: (_, { output }: { output: unknown }) => output !== null,
     planIsAccepted: (_, outcome: object) => !isRefused(outcome),
     mayPlanAgain: ({ context }) => context.proposals + 1 < PROPOSALS,
+    hasOldTests: ({ context: { work, commands } }) => commands.some((test) => work.baseline?.[keyOf(test)]),
     hasTestToWrite: ({ context }) => context.testsWritten < context.tests.length,
     passed: (_, { passed }: TestRun) => passed,
     mayCorrectOwnTest: ({ context }) => context.tests.length > 0 && context.wrong === null && !context.onlyOld,
@@ -166,7 +168,8 @@ export const qaMachine = setup({
           always: [{ guard: 'needsTests', target: 'PlanTests' }, { target: 'RunCode' }],
         },
         PlanTests: {
-          description: 'Names new test files. A name that is taken or unsafe is sent back with the reason.',
+          description:
+            'Names new test files. A name that is taken or unsafe is sent back with the reason. With no usable plan, the old tests alone are run.',
           invoke: {
             id: 'PlanTests',
             src: 'PlanTests',
@@ -183,6 +186,7 @@ export const qaMachine = setup({
                 reenter: true,
                 actions: { type: 'noteRefusal', params: ({ event }) => event.output as Refusal },
               },
+              { guard: 'hasOldTests', target: 'RunCode', actions: { type: 'noteTests', params: { tests: [] } } },
               { target: '#qa.idle', actions: { type: 'fail', params: failureIn } },
             ],
             onError: { target: '#qa.idle', actions: 'fail' },

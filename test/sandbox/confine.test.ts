@@ -217,3 +217,9 @@ test('a sandbox that is installed in the project is started from a copy, which c
   expect((await run(project, `touch '${copy}/dist/mark'; echo ran`)).output).toMatch(/ran$/);
   expect(existsSync(join(copy, 'dist/mark'))).toBe(false);
 });
+
+test.runIf(process.platform === 'linux')('git is told how to get past a committed .env', async () => {
+  const dir = repository({ '.env': 'A=1\n', 'a.txt': 'old\n' });
+  const { output } = await run(dir, 'echo new > a.txt; git diff --stat; git diff -- a.txt');
+  expect(output).toMatch(/\+new\n\nThe sandbox hides that file/);
+});

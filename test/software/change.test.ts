@@ -192,3 +192,12 @@ test.each([
   expect((await result).changed).toEqual(['a.py']);
   expect(of('WriteCode')[0].prompt.includes('<<<<<<< SEARCH')).toBe(isOffered);
 });
+
+test.each([
+  ['writes it too', [plan('sum.py', { path: 'sum.py', action: 'delete' })]],
+  ['does nothing else', [plan({ path: 'sum.py', action: 'delete' }), plan('sum.py')]],
+])('a fix does not delete a file by a plan that %s', async (_, WriteCodePlanAndChange) => {
+  const dir = repository({ 'sum.py': SUM });
+  await fix(dir, { ...mending(), WriteCodePlanAndChange }).result;
+  expect(git(dir, 'show', 'HEAD:sum.py')).toContain('a + b');
+});

@@ -220,3 +220,24 @@ test('tests that cannot run on a copy of the old code are not said to show the b
   await result;
   expect(said()).toMatch(/old code is not known/);
 });
+
+test.each([
+  ['the code', '/home/user/answer.js', ['answer.js', 'test/answer_more.test.js']],
+  ['only what it cannot have', 'answer.test.js', ['answer.js']],
+])('a fix is tested and committed though the tester names %s', async (_, path, changed) => {
+  const files = { ...FILES, 'answer.test.js': HEAD + is('answer', ANSWER, 42) };
+  const answers = {
+    PlanTests: { tests: [{ path, covers: [], checks: 'It.' }] },
+    WriteTest: code(HEAD + is('more', 1, 1)),
+  };
+  const { result } = fix(files, [calling(MEND), finished()], { runTests: true }, { answers });
+  expect(await result).toMatchObject({ tests: 'passed', changed });
+});
+
+test("the tester's example is the test on the request's topic", async () => {
+  const files = { 'answer.js': FILES['answer.js'], 'a.test.js': HEAD, 'z.test.js': `${HEAD}// the answer\n` };
+  const answers = { PlanTests: { tests: [{ path: 'new.test.js', covers: [], checks: 'It.' }] }, WriteTest: code(HEAD) };
+  const { result, of } = fix(files, [calling(MEND), finished()], { testCommand: 'true' }, { answers });
+  await result;
+  expect(of('WriteTest')[0].prompt).toContain('# One of them\n\n## z.test.js');
+});

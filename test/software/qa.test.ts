@@ -45,7 +45,7 @@ test('QA may correct a test that it wrote, and says so', async () => {
 });
 
 test.each([
-  ['QA plans over it', { PlanTests: testsAt('mine.test.js') }, 'exists already'],
+  ['QA plans over it', { PlanTests: testsAt('mine.test.js') }, '42 == 0'],
   ['QA blames it', { JudgeFailure: { analysis: 'Wrong.', fault: 'mine.test.js' } }, 'fault'],
   ['the Engineer edits it', { WriteCodePlanAndChange: [plan('answer.js'), plan('mine.test.js')] }, 'is a test'],
   [

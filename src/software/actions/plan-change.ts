@@ -7,7 +7,7 @@ import type { ActionScope } from '../../runtime/api/scope.ts';
 import { pathsOf, saveDocument, sourcesOf } from '../project/documents.ts';
 import { readText } from '../project/files.ts';
 import { asText, type Fields, parseObject } from '../project/format.ts';
-import { safePath, spelled } from '../project/paths.ts';
+import { refusal, safePath, spelled } from '../project/paths.ts';
 import { admitted, assertWritable } from '../project/protection.ts';
 import { recordFingerprints } from '../project/records.ts';
 import { listFiles } from '../project/search.ts';
@@ -44,8 +44,11 @@ async function tasksOf(
   };
 
   const tasks = new Map<string, Task>();
-  for (const { path: given, action, change, needs } of plan.files) {
-    const path = located(safePath(given));
+  const entries = plan.files.map((file) => ({ ...file, path: located(safePath(file.path)) }));
+  const kept = new Set(entries.filter(({ action }) => action === 'write').map(({ path }) => path));
+  for (const { path, action, change, needs } of entries) {
+    // A small model says "delete" of the old lines in a file that it writes.
+    if (action === 'delete' && kept.has(path)) continue;
     const listed = list.files.get(path);
     const task = tasks.get(path) ?? (listed ? asTask(listed) : { path, name: path, id: project.id, needs: [] });
     tasks.set(path, {
@@ -58,6 +61,12 @@ async function tasksOf(
 
   const versions = await assertWritable(project, [...tasks.keys()]);
   for (const [path, task] of tasks) tasks.set(path, admitted(work, request, task, versions.get(path) !== null));
+  const isMending = project.snapshot && (project.job === 'fix' || work.tests === 'failed');
+  const lost = [...tasks.keys()].find((path) => versions.get(path) && !request.includes(posix.basename(path)));
+  // No review reads a file that is gone.
+  if (isMending && lost && kept.size === 0 && made.length === 0) {
+    throw refusal(lost, 'the plan only deletes whole files, which mends nothing. Use "write" to change a file');
+  }
   if (project.job === 'change' && work.tests === 'not-run') {
     // Only what the revised documents add. A file that they listed before is for `implement` to write.
     const added = [...list.files.values()].filter(({ path, exists }) => !exists && !project.unwritten?.includes(path));

@@ -18,8 +18,6 @@ import { watchingFiles } from './watch-files.ts';
 
 export const NO_COMMAND = 'No test command is known for these files, so no tests are run. Give one to run them.';
 
-const SUMMARY_CHARS = 200;
-
 const MANIFEST =
   /^(?:package\.json|pyproject\.toml|setup\.(?:py|cfg)|requirements.*\.txt|go\.mod|Cargo\.toml|Gemfile)$/;
 
@@ -30,9 +28,6 @@ export const limitsOf = ({ testTimeoutMs = 300_000 }: Project, { signal }: Scope
 
 const checkOf = ({ checkCommand }: Project): TestCommand[] =>
   checkCommand ? [{ command: checkCommand, cwd: '.' }] : [];
-
-/** Where runners say what they ran. */
-const lastLines = (report: string): string => report.slice(-SUMMARY_CHARS).replace(/^.*\n/, '').trim();
 
 const countOf = (tests: readonly string[]): string => `${tests.length} ${tests.length === 1 ? 'test' : 'tests'}`;
 
@@ -142,7 +137,11 @@ async function setUpAgain(scope: Scope, work: Work): Promise<{ update: Partial<W
 }
 
 /** Runs the tests and then the check, and stops at the first new failure. */
-export async function runSuite(scope: Scope, work: Work, commands: readonly TestCommand[]): Promise<TestRun> {
+export async function runSuite(
+  scope: Scope,
+  work: Work,
+  commands: readonly TestCommand[],
+): Promise<TestRun & { summary?: string }> {
   const { project } = work;
   const { update: ready, failure } = await setUpAgain(scope, work);
   const baseline = { ...work.baseline };
@@ -178,16 +177,15 @@ export async function runSuite(scope: Scope, work: Work, commands: readonly Test
       const flaky = fresh ? newAmong(first, fresh) : [];
       if (flaky.length > 0) scope.progress(`Flaky, and passed when run again:\n${listed(flaky, 5)}`);
     }
-    if (run.passed) {
-      endings.push(lastLines(run.report));
-      continue;
-    }
+    endings.push(run.summary);
+    if (run.passed) continue;
     const report = test.command === project.checkCommand ? run.report.replace('The test', 'The check') : run.report;
     const where = test.cwd === '.' ? '' : `In ${test.cwd}:`;
     if (fresh?.length !== 0) return { passed: false, report: paragraphs(where, report), update };
     if (run.failures?.some((name) => known.includes(name))) old.push(where, report);
   }
-  if (old.length === 0) return { passed: true, report: paragraphs('The tests passed.', ...endings), update };
+  const summary = paragraphs(...endings);
+  if (old.length === 0) return { passed: true, report: paragraphs('The tests passed.', summary), update };
   const report = paragraphs('Nothing new fails. These tests failed before the change too.', ...old);
-  return { passed: false, onlyOld: true, report, update };
+  return { passed: false, onlyOld: true, report, summary, update };
 }

@@ -1,4 +1,4 @@
-import { posix } from 'node:path';
+import { type ParsedPath, posix } from 'node:path';
 import { z } from 'zod';
 import type { Suite, TestFile, Testing, TestRun, WrongTest } from '../../../machines/software/qa-context.ts';
 import { type Checked, keyOf, type TestCommand, versionIn, type Written } from '../../../machines/software/types.ts';
@@ -10,9 +10,9 @@ import { refusal, safePath, spelled } from '../project/paths.ts';
 import { assertWritable, isNamedLikeTest } from '../project/protection.ts';
 import { examplesCommand } from '../project/request.ts';
 import { listed, runTests } from '../project/run-tests.ts';
-import { listFiles } from '../project/search.ts';
+import { listFiles, rankFiles } from '../project/search.ts';
 import { showChanges } from '../project/show-changes.ts';
-import { foldersAbove, languageRunBy, testScriptOf } from '../project/test-command.ts';
+import { foldersAbove, type Language, languageRunBy, testScriptOf } from '../project/test-command.ts';
 import { newAmong } from '../project/test-report.ts';
 import { instructions, paragraphs, sections, showFiles } from '../prompt.ts';
 import { briefing, checked, documentsOf, io, prose, requestOf } from './common.ts';
@@ -52,8 +52,8 @@ export async function runExamples(scope: QaScope): Promise<TestRun> {
   return { passed, report: report.replace(/^.*/, "The request's own examples fail.") };
 }
 
-/** Those that share a name with one of the files come first, and then those that are near one. */
-function nearestFirst(tests: readonly string[], files: readonly string[]): string[] {
+/** Those that share a name with one of the files come first, then those on the request's topic, then those nearby. */
+function nearestFirst(tests: readonly string[], files: readonly string[], onTopic: readonly string[]): string[] {
   const words = (path: string): string[] => path.toLowerCase().split(/[^\p{L}\p{N}]+/u);
   const names = new Set(files.flatMap((path) => words(posix.parse(path).name)));
   const folders = new Set(files.flatMap(foldersAbove));
@@ -66,6 +66,7 @@ function nearestFirst(tests: readonly string[], files: readonly string[]): strin
           !path.endsWith('conftest.py'),
       ) +
     20 * Number(words(posix.parse(path).name).some((word) => names.has(word))) +
+    3 * (onTopic.slice(0, 5).toReversed().indexOf(path) + 1) +
     foldersAbove(path).filter((folder) => folders.has(folder)).length;
   return tests
     .map((path) => ({ path, score: score(path) }))
@@ -78,7 +79,9 @@ async function testPrompt(scope: QaScope, paths: readonly string[], exampleChars
   const { project } = scope.input.work;
   const [{ command, cwd }] = scope.input.commands as [TestCommand];
   const own = new Set(scope.input.tests.map(({ path }) => path));
-  const existing = nearestFirst((await listFiles(project)).filter(isNamedLikeTest), paths);
+  const tests = (await listFiles(project)).filter(isNamedLikeTest);
+  const onTopic = tests.length > 1 ? await rankFiles(project.dir, tests, requestOf(scope)) : [];
+  const existing = nearestFirst(tests, paths, onTopic);
   const example = readTexts(project.dir, existing.filter((path) => !own.has(path)).slice(0, 20)).find(({ text }) =>
     text.trim(),
   );
@@ -109,11 +112,17 @@ async function checkPlan(
 ): Promise<TestFile[]> {
   const language = languageRunBy(command?.command ?? '');
   const tests = new Map<string, TestFile>();
+  const taken = new Set((await listFiles(work.project)).map((path) => posix.basename(path)));
+  // Pytest cannot load two files of one name, even from different folders.
+  const testFor = ({ testFor: usual }: Language, code: ParsedPath): string => {
+    const named = (name: string): string => usual({ ...code, name }, command?.cwd ?? '.');
+    return named(taken.has(posix.basename(named(code.name))) ? `${code.name}_more` : code.name);
+  };
   for (const { path: given, covers, checks } of plan) {
-    const named = safePath(given);
-    // Small models name the code where the name of its test belongs.
+    // Small models name the code where the name of its test belongs, and invent a root for it.
+    const named = safePath((given.startsWith('/') && files.find((file) => given.endsWith(`/${file}`))) || given);
     const isCode = files.includes(named) && language?.source.test(named) && !language.testName.test(named);
-    const path = isCode && language ? language.testFor(posix.parse(named), command?.cwd ?? '.') : named;
+    const path = isCode && language ? testFor(language, posix.parse(named)) : named;
     // A test that the command does not find would let any code pass.
     if (!(language ? language.testName.test(path) : isNamedLikeTest(path))) {
       throw refusal(path, `it is not named like a test${language ? `. ${language.advice.slice(0, -1)}` : ''}`);

@@ -10,6 +10,7 @@ import { detailsOf, failuresIn, newAmong } from './test-report.ts';
 const MAX_OUTPUT = 4_000_000;
 const REPORT_CHARS = 6000;
 const REASON_CHARS = 500;
+const SUMMARY_CHARS = 200;
 const DETAILED_FAILURES = 3;
 const NOT_FOUND = 127;
 
@@ -70,7 +71,7 @@ export async function runTests(
   test: TestCommand,
   limits: Limits,
   known: readonly string[] = [],
-): Promise<Baseline & { report: string }> {
+): Promise<Baseline & { report: string; summary: string }> {
   const { command, script } = test;
   const confined = project.sandbox || (script !== undefined && (await confinesModel(project)));
   const { exitCode, timedOut, ending, output } = await runCommand(project, test, { ...limits, confined });
@@ -92,5 +93,7 @@ export async function runTests(
     ? [`Failed:\n${listed(shown, 10)}`, ...details.map((each) => shortened(each, 1000))].join('\n\n')
     : shortened(output, REPORT_CHARS);
   const reason = passed ? undefined : shortened(details[0] ?? output.slice(-REASON_CHARS), REASON_CHARS);
-  return { passed, failures, reason, report: `The test command ${ending}.\n\n${text}` };
+  // Runners end by counting what they ran.
+  const summary = `\n${output}`.slice(-SUMMARY_CHARS).replace(/^.*\n/, '');
+  return { passed, failures, reason, summary, report: `The test command ${ending}.\n\n${text}` };
 }

@@ -24,8 +24,17 @@ export interface ConfinedOptions extends Pick<ShellOptions, 'timeoutMs' | 'signa
   writable?: readonly string[];
 }
 
-const SOCKET_HINT =
-  'The sandbox allows no Unix sockets. Listen on 127.0.0.1, and in place of "tsx" run "node --import tsx".';
+/** Errors that the sandbox causes, and the way around each. */
+const HINTS: readonly (readonly [RegExp, string])[] = [
+  [
+    /listen EPERM/,
+    'The sandbox allows no Unix sockets. Listen on 127.0.0.1, and in place of "tsx" run "node --import tsx".',
+  ],
+  [
+    /: unsupported file type/,
+    'The sandbox hides that file, so git cannot compare it. Name the other paths: git diff -- <paths>.',
+  ],
+];
 
 export const quoted = (words: readonly string[]): string =>
   words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
@@ -101,8 +110,8 @@ export async function runConfined(command: string, options: ConfinedOptions): Pr
         const advice = outcome.output.includes('allowedDomains') ? '' : INSTALL_PROGRAMS;
         throw unavailable(`The sandbox cannot start: ${outcome.output}${advice}`);
       }
-      const lacksSocket = /listen EPERM/.test(outcome.output);
-      return lacksSocket ? { ...outcome, output: `${outcome.output}\n\n${SOCKET_HINT}` } : outcome;
+      const hints = HINTS.filter(([error]) => error.test(outcome.output)).map(([, hint]) => hint);
+      return { ...outcome, output: [outcome.output, ...hints].join('\n\n') };
     } finally {
       await removeNewRepositories(project, repositories);
     }

@@ -30,11 +30,11 @@ async function test(scope: Scope, work: Work): Promise<News> {
       update: { answers },
     };
   }
-  const { passed, report, onlyOld, update } = await runSuite(scope, { ...work, answers }, commands);
+  const { passed, report, summary = '', onlyOld, update } = await runSuite(scope, { ...work, answers }, commands);
   // Once there is a change, the question is whether it broke something.
   const isBrief = onlyOld && changed.length > 0 && work.tests !== 'failed';
   return {
-    text: isBrief ? 'Only tests that failed before still fail.' : report,
+    text: isBrief ? paragraphs('Only tests that failed before still fail.', summary) : report,
     update: { answers, ...update, sawFailure: work.sawFailure || !(passed || onlyOld) },
   };
 }

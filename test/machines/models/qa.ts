@@ -26,7 +26,9 @@ const outcomes = {
   ChooseTestCommand: {
     chooses: {
       real: true,
-      output: ({ work: { project } }) => ({ commands: project.testCommand ? [{ command: project.testCommand }] : [] }),
+      output: ({ work: { project } }) => ({
+        commands: project.testCommand ? [{ command: project.testCommand, cwd: '.' }] : [],
+      }),
     },
   },
   RunExamples: {
@@ -68,6 +70,7 @@ function reports({ was, now, events }) {
 export default {
   walks: [
     walk(handOver({ testCommand: 'exit 0', job: 'fix' }, ['old.py'])),
+    walk(handOver({ testCommand: 'exit 0' }, ['old.py'], { baseline: { '.: exit 0': { passed: true } } })),
     walk(handOver({ testCommand: 'exit 0', job: 'build' }, ['old.py'], { hasTests: true })),
     walk(handOver({ testCommand: 'exit 1' }, ['old.py']), handOver({ testCommand: 'exit 1' }, [], failed)),
     walk(
@@ -89,7 +92,7 @@ export default {
       work.project.testCommand ? 'RunExamples' : work.project.checkCommand ? 'RunCode' : endsAs(events, 'not-run'),
     'has no example': ({ was }) => (was.planned || was.hasTests ? 'RunCode' : 'PlanTests'),
     'plans a test': () => 'WriteTest',
-    'is refused': ({ was }) => (was.proposals < 2 ? 'PlanTests' : 'idle'),
+    'is refused': ({ was }) => (was.proposals < 2 ? 'PlanTests' : was.work.baseline ? 'RunCode' : 'idle'),
     writes: ({ was, now }) => {
       expect(read(dir, TEST)).toMatch(/^value = /);
       expect(now.work.written[TEST]).not.toBe(was.work.written[TEST]);

@@ -26,7 +26,7 @@ async function hasStopped(dir) {
 
 test('the exit code decides, whatever is printed', async () => {
   expect(await run(folder(), 'echo FAILED')).toMatchObject({ passed: true });
-  expect(await run(folder(), 'echo all passed; echo oops >&2; exit 3')).toEqual({
+  expect(await run(folder(), 'echo all passed; echo oops >&2; exit 3')).toMatchObject({
     reason: 'all passed\noops',
     passed: false,
     report: expect.stringMatching(/exited with 3\.\n\nall passed\noops$/),
