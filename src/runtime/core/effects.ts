@@ -63,8 +63,13 @@ async function recall<Value>(caller: Invocation, effect: Effect<Value>, name: st
   while (claims?.adopted.has(key)) key = caller.nextKey(name);
   const claim = claims?.claim(caller, { id: key, name: effect.title, ...effect.likeness });
   if (claim) key = await claim;
-  const past = claims?.work.get(key)?.state;
+  const recorded = claims?.work.get(key);
+  let past = recorded?.state;
   if (typeof past === 'object') return unwrap(past);
+  // No pause is noted for an idempotent effect. A deploy may have made it otherwise, or removed its tool, as it waited.
+  if (past === 'started' && !recorded?.once && !effect.idempotent && caller.session.waits.isOpenWithin({ key })) {
+    past = 'paused';
+  }
 
   const own = { key, task: caller.task };
   const inside = past === 'started' && !effect.idempotent ? [] : (claims?.unclaimed(own) ?? []);

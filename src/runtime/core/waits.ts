@@ -89,7 +89,7 @@ export class Waits {
     this.#close(open, { value }, answerKey);
   }
 
-  isOpenWithin({ key }: Invocation): boolean {
+  isOpenWithin({ key }: Pick<Invocation, 'key'>): boolean {
     return [...this.#open.values()].some(({ by }) => isWithin(by, key));
   }
 

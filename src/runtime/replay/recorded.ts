@@ -24,6 +24,8 @@ export interface Recorded extends Asked {
   readonly wait?: Wait;
   /** A hook asked for it before its tool ran. */
   readonly ofHook?: boolean;
+  /** It was begun as an effect that is not idempotent. */
+  readonly once?: boolean;
   /** Format 1 stored it. */
   readonly legacy: boolean;
   /** Whether the run stops if its code does not ask for it again. */
@@ -120,7 +122,7 @@ export class RecordedWork {
 
   #begin(entry: Intent): void {
     const { key: id, type } = entry;
-    const ofHook = entry.private?.ofHook;
+    const { ofHook, once } = entry.private ?? {};
     const known = this.get(id);
     if (known) return void Object.assign(known, { state: 'started', endedAt: undefined });
     const parentOf = (own: string): string => id.slice(0, id.lastIndexOf(`/${own}`));
@@ -130,8 +132,9 @@ export class RecordedWork {
       // One that is not finished can be sent again.
       this.#add(entry, { id, ...call, parent: parentOf('model:'), ofHook, required: false });
     } else if (type === 'tool.started') {
-      this.#add(entry, { id, name: `the tool "${entry.call.name}"`, parent: parentOf(`tool:${entry.call.id}#`) });
-    } else this.#add(entry, { id, name: `the step "${entry.name}"`, parent: parentOf(`step:${entry.name}#`), ofHook });
+      this.#add(entry, { id, name: `the tool "${entry.call.name}"`, parent: parentOf(`tool:${entry.call.id}#`), once });
+    } else
+      this.#add(entry, { id, name: `the step "${entry.name}"`, parent: parentOf(`step:${entry.name}#`), ofHook, once });
   }
 
   #open(entry: Entry & { type: 'wait.opened' }): void {
