@@ -4,6 +4,7 @@ import { afterAll, describe, expect } from 'vitest';
 import { agentProtocolSuite } from '../http/agent-protocol-suite.ts';
 
 /** The path of the protocol's own openapi.json. It needs no model. */
+// AGENT_PROTOCOL_SPEC=path/to/openapi.json npm run test:live -- agent-protocol
 const { AGENT_PROTOCOL_SPEC } = process.env;
 
 describe.runIf(AGENT_PROTOCOL_SPEC)("every answer fits Agent Protocol's specification", () => {
