@@ -48,6 +48,16 @@ describe.each(Object.entries(frameworks))('%s', (name, { start, header }) => {
     expect(system.eventsOf('role.started').map(({ role }) => role)).toEqual(['Kept', 'Fresh', 'Fresh']);
   });
 
+  test('a conversation that a route opens gives its memory by the page', async () => {
+    const route = async (get) => {
+      const conversation = get('rolechart').open(echo('Paged'), 'c1');
+      for (const text of ['one', 'two']) await conversation.ask(text);
+      return contents(await conversation.memory({ limit: 1 }));
+    };
+    const { url } = await start({ use: [{ system: testSystem() }], route });
+    expect((await clientOf(url).get('/')).body).toEqual(['Paged: two']);
+  });
+
   test('a key that is in use is an error', async () => {
     const system = testSystem();
     const pairs = [[{ system }, { system }], ...(name === 'Hono' ? [] : [[{ system, key: 'query' }]])];

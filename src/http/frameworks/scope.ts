@@ -118,7 +118,11 @@ class SystemScope<Native> extends Scope<Native> implements RequestSystem {
 
   open(role: Role, id: string, options?: OpenOptions): RequestRole & Conversation {
     const conversation = this.system.open(role, id, options);
-    const stored = Object.assign(this.bound(conversation), { id, events: conversation.events.bind(conversation) });
+    const stored = Object.assign(this.bound(conversation), {
+      id,
+      events: conversation.events.bind(conversation),
+      memory: conversation.memory.bind(conversation),
+    });
     return Object.defineProperty(stored, 'ready', { get: () => conversation.ready }) as RequestRole & Conversation;
   }
 
