@@ -24,6 +24,8 @@ export interface Recap {
   summary: string;
   /** The window from now on, if the model has refused a larger one. */
   tokens?: number;
+  /** Later turns ignore it: only a backup model needed the prompt so short. */
+  forTurn?: true;
 }
 
 export interface ThinkInput {
@@ -44,12 +46,13 @@ export interface FitInput {
   recap?: Recap;
   /** How often to halve the window: once for each refusal of a prompt as too long. */
   halvings: number;
+  /** The latest of those. */
+  refusal?: Failure;
 }
 
 interface Context extends ThinkInput, FitInput {
   rounds: number;
   mistakes: number;
-  refusal?: Failure;
 }
 
 const MAX_MISTAKES = 2;
@@ -180,7 +183,7 @@ export const agentMachine = setup({
       invoke: {
         id: 'fit',
         src: 'fit',
-        input: ({ context: { recap, halvings } }) => ({ recap, halvings }),
+        input: ({ context: { recap, halvings, refusal } }) => ({ recap, halvings, refusal }),
         onDone: [
           {
             guard: { type: 'isShorter', params: ({ event }) => event.output.recap },

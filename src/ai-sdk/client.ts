@@ -84,7 +84,8 @@ function faultOf(error: unknown, { provider, modelId }: ProviderModel, now: numb
   if (address || /^(?:UND_ERR_|E[A-Z_]{3,}$)/.test(Object(error).code) || message === 'fetch failed') {
     return connectionFault(target, error);
   }
-  return new Fault('bad_request', `${provider} cannot make this request.`, message);
+  const fault = new Fault('bad_request', `${provider} cannot make this request.`, message);
+  return Object.assign(fault, { speaker: "The provider's package" });
 }
 
 /** A provider does not tell its key, but most keep the function that makes their headers in `config`. */

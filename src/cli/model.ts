@@ -51,12 +51,30 @@ async function providerModel(provider: Provider, id: string, flags: ModelFlags):
     ...settingsOf(flags),
     cache: true,
     reasoningEffort: isV3 ? undefined : effort,
-    providerOptions: { [provider]: { ...(isV3 && effort && effortOptions(provider, effort)), ...flags.body } },
+    providerOptions: {
+      [provider]: { ...(isV3 && effort && effortOptions(provider, effort)), ...bodyOptions(provider, flags.body) },
+    },
   });
 }
 
+type ProviderOptions = NonNullable<AiSdkOptions['providerOptions']>[string];
+
+/** Bare, or under the provider's name as `aiSdk()` takes them. A provider drops what it does not know without a word. */
+function bodyOptions(provider: Provider, body: ModelFlags['body'] = {}): ProviderOptions {
+  const { [provider]: inner = {}, ...bare } = body;
+  if (typeof inner !== 'object' || inner === null || Array.isArray(inner)) {
+    throw wrongUsage(`"${provider}" in --body must be an object of options.`);
+  }
+  const options = { ...bare, ...(inner as ProviderOptions) };
+  const wrong = Object.keys(options).find((key) => /_|^(?:anthropic|google|openai|providerOptions)$/.test(key));
+  if (wrong === undefined) return options;
+  throw wrongUsage(
+    `${provider} would ignore ${JSON.stringify(wrong)} in --body, which takes the options of @ai-sdk/${provider}, not the fields of its API.`,
+  );
+}
+
 /** Only the packages for AI SDK 7 share one option for it. */
-function effortOptions(provider: Provider, effort: string): NonNullable<AiSdkOptions['providerOptions']>[string] {
+function effortOptions(provider: Provider, effort: string): ProviderOptions {
   if (provider === 'google')
     return { thinkingConfig: effort === 'none' ? { thinkingBudget: 0 } : { thinkingLevel: effort } };
   return effort === 'none' ? { thinking: { type: 'disabled' } } : { thinking: { type: 'adaptive' }, effort };

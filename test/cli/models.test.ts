@@ -14,6 +14,11 @@ test.each([
     { output_config: { effort: 'low' }, metadata: { user_id: 'u' } },
   ],
   [
+    ['--model', 'anthropic:claude-sonnet-4-6', '--body', '{"anthropic":{"metadata":{"userId":"u"}}}'],
+    anthropic,
+    { output_config: { effort: 'low' }, metadata: { user_id: 'u' } },
+  ],
+  [
     ['--model', 'google:gemini-2.5-pro', '--budget-usd', '1'],
     google,
     { generationConfig: { thinkingConfig: { thinkingLevel: 'low' } } },
@@ -31,6 +36,17 @@ test.each([
   expect(code, stderr).toBe(0);
   expect(JSON.parse(stdout).usage.usd).toBeGreaterThan(0);
   expect(requests[0].body).toMatchObject(body);
+});
+
+test.each([
+  ['{"google":{}}', 'ignore "google"'],
+  ['{"anthropic":{"top_k":5}}', 'ignore "top_k"'],
+  ['{"anthropic":1}', 'must be an object'],
+])('--body %s, which the provider would ignore, is refused', async (body, problem) => {
+  const { url, requests } = await mockServer([anthropic(VERDICT)]);
+  const args = ['debate', 'Tabs?', '--model', 'anthropic:m', '--base-url', url, '--body', body];
+  const { code, stderr } = await rolechart(args, { env: { ANTHROPIC_API_KEY: 'key' } });
+  expect([code, stderr, requests]).toEqual([2, expect.stringContaining(problem), []]);
 });
 
 test("OPENAI_BASE_URL does not get another provider's key", async () => {

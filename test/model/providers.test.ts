@@ -337,3 +337,33 @@ test.each(['Anthropic v3', 'Anthropic v4'])(
     expect(await alice.usage()).toMatchObject({ inputTokens: 100, cachedInputTokens: 60 });
   },
 );
+
+test.each([
+  ['text/plain', 'latin1'],
+  ['text/plain', 'utf16le'],
+  ['text/csv', 'latin1'],
+])('%s in %s is refused before it is sent, and spoils no later turn', async (mediaType, encoding) => {
+  const { url, requests } = await mockServer([anthropic({ text: 'ok' })]);
+  const system = testSystem({ model: aiSdk(createAnthropic({ baseURL: url, apiKey: KEY })('claude-sonnet-4-6')) });
+  const alice = system.spawn(agent({ name: 'A' }));
+  const files = [{ mediaType, data: Buffer.from('Müller £12', encoding) }];
+  expect(await failureOf(alice.ask({ content: 'Read.', files }))).toMatchObject({
+    code: 'unsupported_file',
+    message: `The text of the file of type ${mediaType} is not UTF-8. Save it as UTF-8.`,
+  });
+  await alice.ask('Next.');
+  expect(requests.map(({ body }) => JSON.stringify(body).includes('ller'))).toEqual([false]);
+  expect(system.eventsOf('warning')[0].text).toContain('not UTF-8');
+});
+
+test("a provider's own refusal is not put in the server's mouth", async () => {
+  const { url, requests } = await mockServer([anthropic({ text: 'ok' })]);
+  const model = aiSdk(createAnthropic({ baseURL: url, apiKey: KEY })('claude-sonnet-4-6'));
+  const files = [{ mediaType: 'audio/wav', data: 'AAAA' }];
+  const { code, message } = await call(model, { messages: [{ role: 'user', content: 'Hear.', files }] }).error;
+  expect([code, message, requests]).toEqual([
+    'unsupported_file',
+    expect.stringContaining("provider's package said"),
+    [],
+  ]);
+});

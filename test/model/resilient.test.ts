@@ -189,3 +189,59 @@ test('HTTP_PROXY, HTTPS_PROXY and NO_PROXY hold, and by default loopback is dire
     expect(message).toMatch(/^(?!.*hunter2).*through the proxy.*HTTP_PROXY/);
   }
 });
+
+test('no_price names the models that have none, however deep they are', async () => {
+  const priced = { name: 'priced', call: never, usdPerMillion: { input: 1, output: 1 } };
+  const inner = fallback([priced, { name: 'local', call: never }]);
+  const model = { ...fallback([priced, inner, { name: 'other', call: never }]) };
+  const alice = testSystem({ model, budget: { usd: 1 } }).spawn(agent({ name: 'A' }));
+  expect((await failureOf(alice.ask('Hi'))).message).toContain('a price for "local" and for "other".');
+});
+
+test.each([false, true])("a backup's small context shortens one turn only (summarize: %s)", async (summarize) => {
+  let outages = 0;
+  const main = vi.fn(() => (outages-- > 0 ? new ModelError('server', 'Down.') : 'main'));
+  const rounds = [calling('lookUp')];
+  const small = scripted(({ messages, label }) => {
+    if (JSON.stringify(messages).length > 3000) return new ModelError('context_length', 'Too long.');
+    return (label.action === 'Reply' && rounds.pop()) || 'small';
+  });
+  const options = { model: fallback([scripted(main), small]), store: memoryStore() };
+  const [role, first] = [agent({ name: 'A', tools: [lookUp], window: { summarize } }), testSystem(options)];
+  const ask = async (system, text) => (await system.open(role, 'c').ask(text.padEnd(1000, '.'))).content;
+  for (const text of ['Oldest', 'b', 'c', 'd']) await ask(first, text);
+  const seesAll = () => main.mock.lastCall[0].messages[0].content.startsWith('Oldest');
+
+  outages = Infinity;
+  expect(await ask(first, 'e')).toBe('small');
+  expect(first.eventsOf('warning')[0].text).toMatch(/backup.*for this turn/);
+  outages = 0;
+  expect([await ask(first, 'f'), seesAll()]).toEqual(['main', true]);
+  outages = 1;
+  expect([await ask(first, 'g'), seesAll()], 'back in the middle of a turn').toEqual(['main', false]);
+  await first.stop();
+  expect([await ask(testSystem(options), 'h'), seesAll()]).toEqual(['main', true]);
+});
+
+test("the first model's own refusal shortens later turns too, with a warning", async () => {
+  const small = vi.fn(({ messages }) => (messages.length > 5 ? new ModelError('context_length', 'Long.') : 'ok'));
+  const system = testSystem({ model: fallback([scripted(small), { name: 'unused', call: never }]) });
+  const alice = system.spawn(agent({ name: 'A' }));
+  for (let turn = 0; turn < 6; turn++) await alice.ask('x'.repeat(1000));
+  expect(system.eventsOf('warning')).toMatchObject([{ text: expect.stringMatching(/tokens from now on/) }]);
+  expect(small).toHaveBeenCalledTimes(7);
+});
+
+test.each([
+  [{ requestsPerMinute: 1 }, '1 requests'],
+  [{ tokensPerMinute: 150, maxTokens: 100 }, '150 tokens'],
+])('a call waits for %j, also in a fallback, and says so once', async (limits, limit) => {
+  const [backup, onWarning] = [scripted([]), vi.fn()];
+  const { clock, send } = await onClock(fallback([own(() => OK, limits), backup]));
+  await send();
+  const waiting = send({}, { onWarning });
+  await vi.waitFor(() => expect(onWarning).toHaveBeenCalled());
+  await clock.advance(60_000);
+  expect([await waiting, backup.requests]).toEqual([OK, []]);
+  expect(onWarning.mock.calls).toEqual([[`Calls of "own" wait for its limit of ${limit} a minute.`]]);
+});

@@ -26,11 +26,11 @@ const LONGEST_WAIT_MS = 60_000;
 /** Puts limits, an idle timeout, retries and redaction around a client. */
 export function withAttempts(name: string, client: Client, settings: Settings): Model['call'] {
   const limit = pLimit(settings.concurrency);
-  const rate = new RateLimit(settings);
+  const rate = new RateLimit(name, settings);
 
   const attempt = sparingFiles(name, async (request, options) => {
     const inputTokens = estimatePrompt(request);
-    const use = await rate.take(inputTokens + (request.maxTokens ?? 0), options.clock, options.signal);
+    const use = await rate.take(inputTokens + (request.maxTokens ?? 0), options);
     options.onEstimate?.({ inputTokens, outputTokens: 0 });
     const onUsage: ModelCallOptions['onUsage'] = (usage) => {
       use.tokens = usage.inputTokens + usage.outputTokens;

@@ -9,6 +9,8 @@ export class Fault extends Error {
   readonly retryAfterMs: number | undefined;
   /** Of a refusal. */
   status: number | undefined;
+  /** Who said it, since a provider's package may refuse before anything is sent. */
+  speaker = 'The server';
 
   constructor(code: ModelErrorCode, message: string, said = '', retryAfterMs?: number) {
     super(message);
@@ -38,9 +40,10 @@ export interface Refusal {
 
 const BAD_KEY = /invalid.api.key|api.key.{0,12}(?:not valid|invalid|expired)|valid api key|authentication_error/i;
 // Gemini words its limits by the minute just as OpenAI words a spent quota, so the word "quota" decides nothing.
-const SPENT = /insufficient.(?:quota|balance|credits)|billing_hard_limit|credit balance/i;
+const SPENT =
+  /insufficient.(?:quota|balance|credits)|billing_hard_limit|credit balance|specified.{0,20}usage limits|monthly spending (?:cap|limit)/i;
 const TOO_LONG =
-  /context.(?:length|size|window)|maximum context|prompt is too long|input token count|reduce the length|request too large/i;
+  /context.(?:length|size|window|limit)|maximum (?:context|(?:prompt|model) length)|(?:prompt|input) is too long|input token count|reduce the length|request too large/i;
 const NO_SUCH_MODEL =
   /model_not_found|DeploymentNotFound|(?:invalid|unknown|valid) model(?! output)|no endpoints found for|\bmodels?\b.{0,120}(?:not found|not exist)/i;
 

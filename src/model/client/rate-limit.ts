@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
-import { type Clock, sleep } from '../../runtime/api/clock.ts';
+import { sleep } from '../../runtime/api/clock.ts';
+import type { ModelCallOptions } from '../../runtime/api/model.ts';
 import type { CallSettings } from '../resilient.ts';
 
 const MINUTE_MS = 60_000;
@@ -12,18 +13,21 @@ interface Use {
 
 /** Keeps every minute, wherever it begins, within the limits. A bucket that refills would let twice as much through. */
 export class RateLimit {
+  readonly #model: string;
   readonly #requests: number;
   readonly #tokens: number;
   readonly #inOrder = pLimit(1);
   #uses: Use[] = [];
+  #warnedAt = -Infinity;
 
-  constructor({ requestsPerMinute = Infinity, tokensPerMinute = Infinity }: CallSettings) {
+  constructor(model: string, { requestsPerMinute = Infinity, tokensPerMinute = Infinity }: CallSettings) {
+    this.#model = model;
     this.#requests = requestsPerMinute;
     this.#tokens = tokensPerMinute;
   }
 
   /** Waits for room. A request that is over the limit by itself gets a minute of its own. */
-  async take(tokens: number, clock: Clock, signal: AbortSignal): Promise<Use> {
+  async take(tokens: number, { clock, signal, onWarning }: ModelCallOptions): Promise<Use> {
     if (this.#requests === Infinity && this.#tokens === Infinity) return { at: 0, tokens: 0 };
     return this.#inOrder(async () => {
       for (;;) {
@@ -36,6 +40,11 @@ export class RateLimit {
           const use = { at: now, tokens };
           this.#uses.push(use);
           return use;
+        }
+        if (now >= this.#warnedAt + MINUTE_MS) {
+          this.#warnedAt = now;
+          const limit = total > this.#tokens ? `${this.#tokens} tokens` : `${this.#requests} requests`;
+          onWarning?.(`Calls of "${this.#model}" wait for its limit of ${limit} a minute.`);
         }
         // A reply that was shorter than its limit makes room before the minute is over.
         await sleep(clock, Math.min(oldest.at + MINUTE_MS - now, total > this.#tokens ? 1000 : Infinity), signal);

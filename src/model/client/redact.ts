@@ -5,14 +5,14 @@ import type { Fault } from './faults.ts';
 const QUOTED_CHARACTERS = 300;
 
 /** One line, without any secret. It has no cause, since an SDK's errors hold the request and what the server sent. */
-export function published({ code, message, said }: Fault, given: readonly string[]): ModelError {
+export function published({ code, message, said, speaker }: Fault, given: readonly string[]): ModelError {
   // A header's value may be a scheme and a key.
   const secrets = given.flatMap((secret) => [secret, secret.replace(/^\w+ /, '')]);
   const quote = redact(said, secrets);
   const shown = quote.length > QUOTED_CHARACTERS ? `${quote.slice(0, QUOTED_CHARACTERS)}…` : quote;
   // A placeholder key such as "ollama" may well be a word of our own message, or a part of the URL.
   const ours = redact(message, secrets.filter(isLong));
-  return new ModelError(code, shown ? `${ours} The server said: ${shown}` : ours);
+  return new ModelError(code, shown ? `${ours} ${speaker} said: ${shown}` : ours);
 }
 
 /** A crash is passed on as it is, unless a secret is in it: then only its name and its message are. */
@@ -42,8 +42,10 @@ export function redact(text: string, secrets: readonly string[]): string {
     });
   // Servers also quote a key in part, with stars for its middle.
   const partial = String.raw`[\w-]{0,20}\*{3,}[\w-]{0,20}|\bsk-[\w-]{8,}`;
+  // Bedrock's provider keeps its `apiKey` to itself, so that is known only by its form.
+  const unknown = String.raw`\b(?:ABSK|bedrock-api-key-|(?<=Bearer ))[\w+/=.-]{20,}`;
   return text
-    .replace(new RegExp([...patterns, partial].join('|'), 'gi'), '[redacted]')
+    .replace(new RegExp([...patterns, unknown, partial].join('|'), 'gi'), '[redacted]')
     .replace(/[\s\p{Cc}]+/gu, ' ')
     .trim();
 }

@@ -44,7 +44,7 @@ export function sparingFiles(model: string, send: Send): Send {
       for (const file of asked) refused.add(file);
       const why = fault.status === 413 ? ' The request is too large.' : '';
       const message = `"${model}" cannot take the file ${asked.map(describeFile).join(' or ')}.${why}`;
-      throw new Fault('unsupported_file', message, fault.said);
+      throw Object.assign(new Fault('unsupported_file', message, fault.said), { speaker: fault.speaker });
     }
   };
 }

@@ -1,4 +1,5 @@
 import type { FitInput, Recap } from '../../../machines/roles/agent.ts';
+import { isFromBackup } from '../../model/fallback.ts';
 import type { PromptMessage } from '../../runtime/api/model.ts';
 import { estimateTokens } from '../../runtime/base/budget.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
@@ -25,7 +26,12 @@ export async function fit(invocation: Invocation, input: FitInput): Promise<{ re
   // What an earlier turn had not seen was spared by its recap, and must not now go unsummarized.
   const known = latest.seen === seen ? latest : { ...latest, before: Math.min(latest.before, latest.seen), seen };
   const halved = Math.ceil(Math.min(before.tokens, before.window) / 2 ** input.halvings);
-  const smaller = input.halvings > 0 && { ...known, summary: clipped(known.summary, halved * SUMMARY), tokens: halved };
+  const smaller = input.halvings > 0 && {
+    ...known,
+    summary: clipped(known.summary, halved * SUMMARY),
+    tokens: halved,
+    ...(isFromBackup(input.refusal) && { forTurn: true as const }),
+  };
   const recap = smaller || known;
   const view = smaller ? new View(before.turn, smaller) : before;
 
@@ -42,9 +48,17 @@ export async function fit(invocation: Invocation, input: FitInput): Promise<{ re
   }
 
   const last = dropped.at(-1);
-  if (!last) return view.tokens < before.tokens ? { recap } : {};
+  if (!last && view.tokens >= before.tokens) return {};
+  if (smaller) warnOfHalving(invocation, view.name, smaller);
+  if (!last) return { recap };
   const summary = summarize ? await summaryOf(invocation, view, recap.summary, dropped) : recap.summary;
   return { recap: { ...recap, before: last.index + 1, summary } };
+}
+
+function warnOfHalving({ session, origin }: Invocation, name: string, { tokens, forTurn }: Recap): void {
+  const [who, span] = forTurn ? ['A backup model', 'for this turn'] : ['The model', 'from now on'];
+  const text = `${who} refused a prompt as too long, so ${name} tries a window of ${tokens} tokens ${span}.`;
+  session.env.warn(text, { name: 'Warning', message: text, code: 'model' }, origin);
 }
 
 async function summaryOf(invocation: Invocation, view: View, earlier: string, lines: readonly Line[]): Promise<string> {

@@ -3,7 +3,7 @@ import type { Attachment, Message } from '../../../machines/message.ts';
 import { fairShare, withoutMiddle } from '../../model/shorten.ts';
 import type { PromptMessage, ToolCall } from '../../runtime/api/model.ts';
 import { CHARS_PER_TOKEN, estimateTokens } from '../../runtime/base/budget.ts';
-import { describeFile, estimateFile } from '../../runtime/base/files.ts';
+import { describeFile, estimateFile, isText } from '../../runtime/base/files.ts';
 import { isFromCaller } from '../../runtime/base/message.ts';
 import { filesOf } from '../../runtime/base/prompt-files.ts';
 import type { ToolUse } from './notes.ts';
@@ -33,14 +33,12 @@ export function clipped(text: string, tokens: number): string {
   return text.length <= half * 2 + wording.CLIPPED.length ? text : withoutMiddle(text, half, wording.CLIPPED);
 }
 
-const TEXT_FILE = /^text\/|^application\/(?:.+\+)?(?:json|xml|yaml)$/;
-
 /** Any model can read a file of text, so that becomes a part of the message, to be clipped and defused with it. */
 function withTextFiles(content: string, given: readonly Attachment[] | undefined): [string, { files?: Attachment[] }] {
   if (!given) return [content, {}];
   const files: Attachment[] = [];
   const texts = given.flatMap((file) => {
-    const bytes = TEXT_FILE.test(file.mediaType) && Buffer.from(file.data, 'base64');
+    const bytes = isText(file) && Buffer.from(file.data, 'base64');
     if (bytes && isUtf8(bytes)) return wording.textFile(describeFile(file), new TextDecoder().decode(bytes));
     files.push(file);
     return [];

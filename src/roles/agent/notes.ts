@@ -25,7 +25,12 @@ export interface ToolUse {
   readonly echo?: Json;
 }
 
-const RecapShape = z.object({ before: z.number(), seen: z.number(), tokens: z.number().min(1).optional() });
+const RecapShape = z.object({
+  before: z.number(),
+  seen: z.number(),
+  tokens: z.number().min(1).optional(),
+  forTurn: z.literal(true).optional(),
+});
 
 // A caller can `observe` anything, also the memory of an earlier agent.
 export function asToolUse({ cause, data }: Message<unknown>): ToolUse | undefined {

@@ -11,7 +11,7 @@ import type { CallOptions } from '../../runtime/scope/model-call.ts';
 import type { SavedHistory } from './history.ts';
 import { History, isOwn, type Line, speakerAfter } from './history.ts';
 import { defused, speech, tokensOf } from './lines.ts';
-import { asToolUse } from './notes.ts';
+import { asRecap, asToolUse } from './notes.ts';
 import { Persona } from './persona.ts';
 import { untagging } from './untag.ts';
 import * as wording from './wording.ts';
@@ -149,7 +149,8 @@ function knownHistory(instance: RoleInstance): { history: History; length: numbe
 function historyUpTo(instance: RoleInstance, length: number): History {
   const known = knownHistory(instance);
   for (; known.length < length; known.length++) {
-    known.history = known.history.add(instance.memory.at(known.length) as Message, known.length);
+    const message = instance.memory.at(known.length) as Message;
+    if (!asRecap(message)?.forTurn) known.history = known.history.add(message, known.length);
   }
   return known.history;
 }

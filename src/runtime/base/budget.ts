@@ -3,7 +3,7 @@ import type { Budget } from '../api/budget.ts';
 import { BudgetError, UsageError } from '../api/errors.ts';
 import type { Charge, Label, Model, ModelRequest, Spending, TokenCounts, Usage } from '../api/model.ts';
 import { estimateFile } from './files.ts';
-import { costOf, mayHavePrice } from './price.ts';
+import { costOf, mayHavePrice, unpriced } from './price.ts';
 import { filesOf } from './prompt-files.ts';
 import { parse } from './validate.ts';
 
@@ -24,7 +24,10 @@ export function checkBudget(budget: Budget | undefined): Budget {
 
 export function requirePrice(budget: Budget, model: Model): void {
   if (budget.usd === undefined || mayHavePrice(model)) return;
-  throw new UsageError('no_price', `A usd budget needs a price for "${model.name}". Give the model \`usdPerMillion\`.`);
+  const names = unpriced(model)
+    .map(({ name }) => `"${name}"`)
+    .join(' and for ');
+  throw new UsageError('no_price', `A usd budget needs a price for ${names}. Give the model \`usdPerMillion\`.`);
 }
 
 export const limitsCalls = ({ calls, tokens, usd }: Budget): boolean => (calls ?? tokens ?? usd) !== undefined;

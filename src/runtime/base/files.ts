@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { isAnyArrayBuffer, isUint8Array } from 'node:util/types';
 import type { Attachment, AttachmentInput } from '../../../machines/message.ts';
 import { UsageError } from '../api/errors.ts';
@@ -12,6 +13,8 @@ const DATA_URL = /^data:[^,]{0,200};base64,/i;
 /** Both alphabets, and the line breaks that `base64` and mail put in. */
 const BASE64 = /^[\w+/\r\n-]*(?:=[\r\n]*){0,2}$/;
 
+const TEXT_TYPE = /^text\/|^application\/(?:.+\+)?(?:json|xml|yaml)$/;
+
 /** A message passes several checks on its way, and its files are decoded for the first only. */
 const checked = new WeakSet<object>();
 
@@ -19,6 +22,12 @@ export const isBytes = (data: unknown): data is Uint8Array | ArrayBufferLike =>
   isUint8Array(data) || isAnyArrayBuffer(data);
 
 export const sizeOf = ({ data }: Attachment): number => Buffer.byteLength(data, 'base64');
+
+export const isText = ({ mediaType }: Attachment): boolean => TEXT_TYPE.test(mediaType);
+
+/** A provider would decode it as UTF-8 all the same, and the model would read damaged text. */
+export const isUnreadableText = (file: Attachment): boolean =>
+  isText(file) && !isUtf8(Buffer.from(file.data, 'base64'));
 
 /** The files as frozen JSON, or nothing if there are none. `what` starts the sentence of an error. */
 export function toFiles(given: unknown, what: string): readonly Attachment[] | undefined {

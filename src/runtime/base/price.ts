@@ -20,6 +20,23 @@ export function loadPrice(model: Model): Promise<void> | undefined {
 export const mayHavePrice = (model: Model): boolean =>
   Boolean(model.usdPerMillion ?? (found.has(model) ? found.get(model) : model.findPrice));
 
+type FindPrice = NonNullable<Model['findPrice']>;
+
+/** By the function, which a model that wraps another copies. */
+const members = new WeakMap<FindPrice, readonly Model[]>();
+
+/** Marks the `findPrice` of a model that has a price only if all of these have. */
+export function pricedBy(models: readonly Model[], find: FindPrice): FindPrice {
+  members.set(find, models);
+  return find;
+}
+
+/** Those that must be given a price before this model has one. */
+export function unpriced(model: Model): Model[] {
+  if (mayHavePrice(model)) return [];
+  return (model.findPrice && members.get(model.findPrice))?.flatMap(unpriced) ?? [model];
+}
+
 /** In dollars. A model with no price costs nothing. */
 export function costOf(model: Model, tokens: TokenCounts): number {
   return model.usdPerMillion ? atPrice(model.usdPerMillion, tokens) : (found.get(model)?.(tokens) ?? 0);

@@ -1,7 +1,7 @@
 import type { Attachment } from '../../../machines/message.ts';
 import { ModelError } from '../api/errors.ts';
 import type { Model, ModelCallOptions, ModelRequest, PromptMessage } from '../api/model.ts';
-import { describeFile } from './files.ts';
+import { describeFile, isUnreadableText } from './files.ts';
 import { digest } from './json.ts';
 
 const NONE: readonly Attachment[] = [];
@@ -46,7 +46,10 @@ export function withoutFiles(
   const messages = request.messages.map((message, at): PromptMessage => {
     const left = at === asked ? NONE : filesOf(message).filter(isLeftOut);
     if (message.role === 'assistant' || left.length === 0) return message;
-    for (const file of left) onWarning?.(`"${model}" is not shown the file ${describeFile(file)}: it cannot take it.`);
+    for (const file of left) {
+      const why = isUnreadableText(file) ? 'its text is not UTF-8' : 'it cannot take it';
+      onWarning?.(`"${model}" is not shown the file ${describeFile(file)}: ${why}.`);
+    }
     const notes = left.map((file) => `(A file ${describeFile(file)} is not shown, since you cannot read it.)`);
     const { files = [], content, ...rest } = message;
     const kept = files.filter((file) => !left.includes(file));
@@ -59,9 +62,15 @@ export function withoutFiles(
 export function fitFiles(request: ModelRequest, model: Model, onWarning: ModelCallOptions['onWarning']): ModelRequest {
   if (!hasFiles(request)) return request;
   const { name, mediaTypes = [] } = model;
-  const isForeign = (file: Attachment): boolean => !takesFile(model, file);
+  const isForeign = (file: Attachment): boolean => !takesFile(model, file) || isUnreadableText(file);
   const refused = askedFiles(request).find(isForeign);
   if (!refused) return withoutFiles(request, isForeign, name, onWarning);
+  if (isUnreadableText(refused)) {
+    throw new ModelError(
+      'unsupported_file',
+      `The text of the file ${describeFile(refused)} is not UTF-8. Save it as UTF-8.`,
+    );
+  }
   const takes = mediaTypes.length > 0 ? `It takes ${mediaTypes.join(', ')}.` : 'It lists no `mediaTypes`.';
   throw new ModelError('unsupported_file', `"${name}" cannot take the file ${describeFile(refused)}. ${takes}`);
 }

@@ -46,7 +46,7 @@ test('an interrupt after a restart keeps the results that there were', async () 
 });
 
 test.each([
-  [false, 1, /outcome is unknown/],
+  [false, 1, /The tool "send" was under way.*outcome is unknown/],
   [true, 2, /^sent$/],
 ])('a tool that a restart caught runs again only if it is idempotent (%s)', async (idempotent, runs, result) => {
   const [keys, began] = [[], deferred()];
