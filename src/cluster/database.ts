@@ -14,7 +14,7 @@ const PROBE_MS = 2000;
 const UPGRADE_MS = 600_000;
 
 /** By SQLSTATE: a lost connection, a shutdown, a start, too many clients, a deadlock. Then Node's and pg's own. */
-const PASSING = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminated|not queryable|^(?!57014).*timeout/;
+const TRANSIENT = /^(08...|57P0[123]|53300|40P01|E[A-Z_]{3,}) |Connection terminated|not queryable|^(?!57014).*timeout/;
 
 /** The server has no statement of that name, or has it already: the connection was not the same. */
 const NOT_PREPARED = ['26000', '42P05'];
@@ -108,7 +108,7 @@ export class Database {
           this.#prepares = false;
           continue;
         }
-        if (this.#format === 0 || !PASSING.test(`${code} ${message}`)) throw databaseError(error);
+        if (this.#format === 0 || !TRANSIENT.test(`${code} ${message}`)) throw databaseError(error);
         this.#outage = { since: this.#outage?.since ?? began, last: Date.now() };
         if (left() <= 0) throw databaseError(error);
       }

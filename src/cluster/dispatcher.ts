@@ -20,7 +20,7 @@ interface Backend {
   readonly connections: Connections;
 }
 
-/** For BullMQ to put its jobs in order. One that it leaves is taken up as stalled. */
+/** How long BullMQ gets to close. A job that it leaves behind is retried as stalled. */
 const CLOSE_MS = 3000;
 
 const WORKER_OPTIONS = {

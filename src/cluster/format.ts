@@ -6,9 +6,9 @@ export const CHANNEL = 'rolechart';
 export const notify = (topic: Topic): string => `pg_notify('${CHANNEL}', '${topic} ' || $1)`;
 
 /**
- * A row of `journal` is one commit, and its `cursor` is that of the last entry. `letters` counts a run's inbox: a
- * statement that has waited for the run's row sees that row anew, but no other table. JSON is kept as text, since jsonb
- * refuses \u0000.
+ * A row of `journal` is one commit, and its `cursor` is that of the last entry. The column `letters` counts the
+ * commands in a run's inbox, because a statement that has waited for the run's row rereads that row but no other table.
+ * JSON is kept as text, since jsonb refuses \u0000.
  */
 const FORMAT_1 = `
   CREATE TABLE rolechart.format (version integer PRIMARY KEY);

@@ -32,7 +32,7 @@ export class Listener {
 
   async #keepListening(connections: Connections, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      // The store's queries meet the same fault, and report it.
+      // The store's queries hit the same error, and report it.
       await this.#listen(connections, signal).catch(() => {});
       await setTimeout(RETRY_MS, undefined, { signal }).catch(() => {});
     }

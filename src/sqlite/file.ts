@@ -18,7 +18,7 @@ const CHECKED_WHOLE_BYTES = 8 * 2 ** 20;
 const [BUSY, IOERR, CORRUPT, FULL, NOTADB] = [5, 10, 11, 13, 26];
 const codeOf = (error: unknown): number => Object(error).errcode & 0xff;
 
-/** One store file, opened when it is needed. Every fault leaves here as a `StoreError` that names the file. */
+/** One store file, opened when it is needed. Every error is thrown as a `StoreError` that names the file. */
 export class StoreFile {
   readonly #path: string;
   readonly #sync: string;
@@ -203,7 +203,7 @@ export class StoreFile {
     if (result === CORRUPT || code.startsWith('Z_') || name === 'SyntaxError') return this.damaged(message);
     const hint =
       result === FULL || result === IOERR || code === 'ENOSPC'
-        ? ' Is the disk full? What was stored before is kept, and the run can go on once there is room.'
+        ? ' Is the disk full? What was stored before is kept, and the run can continue once there is room.'
         : '';
     return new StoreError('store', `The store ${this.#path} failed: ${message}.${hint}`, { cause });
   }

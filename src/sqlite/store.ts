@@ -27,12 +27,12 @@ import { LONG_CHARS, StringTable } from './string-table.ts';
 export interface SqliteOptions {
   /**
    * With `full`, the default, every commit waits for the disk. `normal` is faster and survives any crash of the process,
-   * but a power cut may take back the last commits, so that their effects run again.
+   * but a power cut may lose the last commits, so that their effects run again.
    */
   readonly sync?: 'full' | 'normal';
 }
 
-/** The columns by which a run is driven. */
+/** The columns needed to lease and schedule a run. */
 interface Slot extends JournalState, Pick<RunRow, 'status'> {
   readonly epoch: number;
   readonly leased_until: number;
@@ -203,8 +203,8 @@ export function sqlite(path: string, options: SqliteOptions = {}): Store {
     release: async (lease, wanted) =>
       file.leasing(() => {
         const slot = leased(lease);
-        const hasLetters = file.one('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key) !== undefined;
-        const dueAt = slot.status !== 'active' ? undefined : hasLetters ? 0 : wanted;
+        const hasCommands = file.one('SELECT 1 FROM inbox WHERE run = ? LIMIT 1', slot.key) !== undefined;
+        const dueAt = slot.status !== 'active' ? undefined : hasCommands ? 0 : wanted;
         const sql = 'UPDATE runs SET epoch = epoch + 1, leased_until = 0, holder = NULL, due_at = ? WHERE key = ?';
         file.run(sql, dueAt ?? null, slot.key);
         if (slot.loose > 0) journal.pack(slot);
@@ -248,7 +248,7 @@ function poll(file: StoreFile, changed: () => void): () => void {
   let seen: string | undefined;
   const timer = setInterval(() => {
     const version = file.version();
-    // With no version the file has a fault, which the listeners meet when they read.
+    // No version means that the file cannot be read. The listeners get that error when they read.
     if (version === undefined || version !== seen) changed();
     seen = version;
   }, POLL_MS);
