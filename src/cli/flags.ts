@@ -135,15 +135,16 @@ export function budgetFlags(command: Command): Command {
     .option('--budget-seconds <seconds>', 'time', seconds);
 }
 
+export const portFlag = (flag: string): Option =>
+  new Option(`--${flag}-port <port>`, `--${flag}, on this port`).argParser(portNumber).implies({ [flag]: true });
+
 export function watchFlags(command: Command): Command {
-  const port = (flag: string): Option =>
-    new Option(`--${flag}-port <port>`, `--${flag}, on this port`).argParser(portNumber).implies({ [flag]: true });
   return command
     .optionsGroup('Watching, on loopback:')
     .option('--view', 'serve the local viewer, which makes no outside request')
-    .addOption(port('view'))
+    .addOption(portFlag('view'))
     .option('--inspect', "serve a page that opens Stately's hosted inspector")
-    .addOption(port('inspect'))
+    .addOption(portFlag('inspect'))
     .addOption(new Option('--inspect-text', '--inspect, with messages and contexts').implies({ inspect: true }))
     .option('--keep-prompts', 'store each prompt with its run, for "rolechart view"');
 }

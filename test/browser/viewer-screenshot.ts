@@ -11,7 +11,7 @@ import { demoModel, demoRequest } from '../../src/software/demo.ts';
 import { launchChromium } from './viewer-browser.ts';
 
 const browser = await launchChromium();
-const page = await browser.newPage({ viewport: { width: 1700, height: 1222 }, deviceScaleFactor: 1.2 });
+const page = await browser.newPage({ viewport: { width: 1700, height: 1150 }, deviceScaleFactor: 1.2 });
 
 /** The demo's replies at a pace that can be seen. The one for src/cli.js stops in the middle. */
 async function call(request, options) {
@@ -27,9 +27,10 @@ const dir = await mkdtemp(join(tmpdir(), 'rolechart-demo-'));
 const system = createSystem({ model: { name: demoModel.name, call } });
 const viewer = await startViewer(system);
 await page.goto(viewer.url);
-system.start(softwareTeam({ runTests: true }), { job: 'build', dir, request: demoRequest });
+system.start(softwareTeam({ runTests: true }), { job: 'build', dir, request: demoRequest }, { id: '3f2a9c41d7' });
 await page.locator('.streaming', { hasText: /WriteCode src\/cli\.js.{240}/s }).waitFor({ timeout: 120_000 });
-await page.click('#zoom-fit');
+await page.locator('.actor', { hasText: 'src/cli.js' }).click();
+await page.getByRole('button', { name: 'Fit' }).click();
 await page.mouse.move(0, 0);
 await page.screenshot({ path: fileURLToPath(new URL('../../docs/viewer.png', import.meta.url)) });
 await Promise.all([browser.close(), system.stop(), viewer.close()]);

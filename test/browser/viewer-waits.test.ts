@@ -4,7 +4,7 @@ import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { asking, eventually } from '../inspect/support.ts';
-import { actor, testSystem } from '../support.ts';
+import { actor, manualClock, testSystem } from '../support.ts';
 import { visit } from './visit.ts';
 
 const payer = (run) =>
@@ -137,4 +137,15 @@ test('a turn that waits in a suspended run can be interrupted, and nothing can o
   await system.stop();
   await page.waitForSelector('#interrupt:disabled');
   await page.shows('#run-status, textarea', ['waiting']);
+});
+
+test('a wait with a timeout says until when it is open, and that it got no answer', async () => {
+  const clock = manualClock(new Date(2026, 0, 1, 12).getTime());
+  const system = testSystem({ clock });
+  const page = await visit(startViewer(system));
+  const alice = actor('Alice', ({ wait }) => wait('go', { timeoutMs: 60_000 }).catch(() => 'Too late.'));
+  system.spawn(alice).tell('Go');
+  await page.shows('.line.wait small', ['Open until 2026-01-01 12:01:00. ']);
+  await clock.advance(60_000);
+  await page.shows('.line.wait small, textarea', ['Closed with no answer after 1 m 0 s']);
 });

@@ -185,7 +185,7 @@ test('what a model or a user wrote stays text, wherever it is shown', async () =
   await page.shows('.actor b', [AWKWARD, AWKWARD]);
   await page.click('.actor.role');
   await page.shows(LIT, ['idle']);
-  expect(await page.textContent('#chart')).toContain('<img');
+  expect(await page.textContent('.chart')).toContain('<img');
   await page.click('.row.model');
   await page.shows('.prompted.user p', [AWKWARD]);
   expect(await page.locator('img').count()).toBe(1);
@@ -249,8 +249,8 @@ test("the theme is the system's until it is chosen, in the chart too", async () 
     await page.waitForSelector(LIT);
     const paints = await page.evaluate(() => [
       getComputedStyle(document.body).backgroundColor,
-      getComputedStyle(document.querySelector('#chart rect')).fill,
-      getComputedStyle(document.querySelector('#chart .box:not(.lit) text')).fill,
+      getComputedStyle(document.querySelector('.chart rect')).fill,
+      getComputedStyle(document.querySelector('.chart .box:not(.lit) text')).fill,
     ]);
     return paints.map((paint) => Number(paint.match(/\d+/)[0]) < 128);
   };

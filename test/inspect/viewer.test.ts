@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { agent, ModelError, memoryStore, team, workflow } from 'rolechart';
+import { agent, ModelError, memoryStore, role, team, workflow } from 'rolechart';
 import { startViewer, viewRun } from 'rolechart/inspect';
 import { softwareTeam } from 'rolechart/software';
 import { scripted } from 'rolechart/testing';
@@ -120,6 +120,24 @@ test('a stored conversation is followed as it goes on, and takes no commands', a
   await page.until('turn.ended', 2);
   expect(page.frames.filter(({ commands }) => commands)).toEqual([]);
   expect(page.events('state').filter(({ picture }) => picture)).toEqual([]);
+});
+
+test('each turn of a stored conversation is shown on the version of the chart that took it', async () => {
+  const store = memoryStore();
+  const v1 = role({ name: 'Alice', actions: { Old: { on: [], run: () => 'old' } } });
+  const v2 = role({ name: 'Alice', version: 2, previous: [v1], actions: { New: { on: [], run: () => 'new' } } });
+  for (const version of [v1, v2]) {
+    const system = testSystem({ store });
+    await system.open(version, 'c1').ask('Go');
+    await system.stop();
+  }
+  const page = await watch(viewRun(store, 'c1', { definition: v2 }), 'c1');
+  await page.until('turn.ended', 2);
+  const acting = page.events('state').filter(({ state }) => state.acting);
+  expect(await Promise.all(acting.map((event) => litBy(page, event)))).toEqual([
+    ['acting', 'Old'],
+    ['acting', 'New'],
+  ]);
 });
 
 test('a run that is not there, or is of another workflow, is refused by name', async () => {

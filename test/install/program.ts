@@ -24,7 +24,7 @@ console.log(
   JSON.stringify({
     rain,
     health: (await fetch(new URL('/health', server.url))).status,
-    viewer: (await fetch(viewer.url)).status,
+    viewer: (await fetch(`${viewer.url}main.js`)).status,
     chart: (await drawChart(alice, { format: 'svg' })).includes('thinking'),
     team: softwareTeam().name,
     missing: withoutPeers.map((outcome) => outcome.status === 'rejected' && outcome.reason.message),

@@ -2,8 +2,9 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
 import { progressLine } from '../check-progress.ts';
+import type { CheckResult } from '../check-view.ts';
 import { EXIT, wrongUsage } from '../exit.ts';
-import { wholeNumber } from '../flags.ts';
+import { portFlag, wholeNumber } from '../flags.ts';
 import { type LoadedModule, loadModule, withUserModule } from '../load-module.ts';
 import { onInterrupt } from '../signals.ts';
 import { counted, print, printJson, safeBlock, safeLine, safeText } from '../terminal.ts';
@@ -13,6 +14,8 @@ interface CheckFlags extends Pick<CheckOptions, 'faults' | 'maxFaults' | 'maxSch
   workflow?: string;
   allowPartial?: boolean;
   json?: boolean;
+  view?: boolean;
+  viewPort?: number;
 }
 
 type Verdict = Report & { readonly workflow: string; readonly passed: boolean };
@@ -47,11 +50,16 @@ function planOf(
   return chosen.map((workflow) => [workflow, options.get(workflow.name) ?? {}]);
 }
 
-function show({ workflow, exhaustive, schedules, sampled, endings, problems, gaps, notes, untaken }: Verdict): void {
+function summaryOf({ exhaustive, schedules, sampled, problems }: Report): string {
   const found = problems.length > 0 ? counted(problems.length, 'problem') : 'no problems';
-  const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
   const tried = `${counted(schedules, 'schedule')}${sampled > 0 ? ` and ${counted(sampled, 'sample')}` : ''}`;
-  print(safeLine(`${workflow}: ${found} in ${tried}, ${exhaustive ? '' : 'not '}exhaustive.`));
+  return `${found} in ${tried}, ${exhaustive ? '' : 'not '}exhaustive`;
+}
+
+function show(verdict: Verdict): void {
+  const { workflow, endings, problems, gaps, notes, untaken } = verdict;
+  const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
+  print(safeLine(`${workflow}: ${summaryOf(verdict)}.`));
   if (ends.length > 0) print(`  Endings: ${safeLine(ends.join(', '))}.`);
   for (const line of [...gaps, ...notes]) print(`  ${safeLine(line)}`);
   for (const { chart, name } of untaken.slice(0, MAX_UNTAKEN_SHOWN))
@@ -66,7 +74,7 @@ function show({ workflow, exhaustive, schedules, sampled, endings, problems, gap
 
 async function checkModule(
   given: string,
-  { workflow: only, allowPartial, json, from, ...limits }: CheckFlags,
+  { workflow: only, allowPartial, json, from, view, viewPort, ...limits }: CheckFlags,
 ): Promise<void> {
   const [module, testing] = await Promise.all([loadModule(given), import('../../testing/check/check.ts')]);
   const plan = planOf(given, module, only);
@@ -78,6 +86,7 @@ async function checkModule(
   const { signal } = controller;
   const stopListening = onInterrupt(() => controller.abort());
   const verdicts: Verdict[] = [];
+  const results: CheckResult[] = [];
   let triedRestart = false;
   try {
     for (const [workflow, options] of plan) {
@@ -92,6 +101,7 @@ async function checkModule(
       const passed = problems.length === 0 && 'done' in endings && (exhaustive || allowPartial === true);
       const verdict = { workflow: workflow.name, passed, ...report };
       verdicts.push(verdict);
+      results.push({ workflow, report, passed, verdict: summaryOf(report) });
       if (!json) show(verdict);
       if (signal.aborted) break;
     }
@@ -109,6 +119,7 @@ async function checkModule(
     : verdicts.every(({ passed }) => passed) && removed.length === 0
       ? EXIT.done
       : EXIT.failed;
+  if (view && !signal.aborted) await (await import('../check-view.ts')).viewChecks(results, viewPort);
 }
 
 export function check(program: Command): void {
@@ -125,6 +136,8 @@ export function check(program: Command): void {
     .option('--from <module>', 'the code that is deployed now: wake each state that it can store on the new code')
     .option('--allow-partial', 'pass a search that found nothing but was not exhaustive')
     .option('--json', 'print the reports as JSON')
+    .option('--view', 'then step through each problem in the local viewer')
+    .addOption(portFlag('view'))
     .addHelpText(
       'after',
       '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.',

@@ -18,6 +18,7 @@ export interface Link {
   readonly to: string;
   readonly lines?: readonly Line[];
   readonly onError?: boolean;
+  readonly isUntaken?: boolean;
   /** It is laid out from `to`, so that it points against the flow. */
   readonly returns?: boolean;
 }
@@ -104,7 +105,7 @@ function towards(from: ElkPoint, to: ElkPoint, distance: number): ElkPoint {
   return { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };
 }
 
-function routeSvg({ onError, returns }: Link, route: readonly ElkPoint[]): string {
+function routeSvg({ onError, returns, isUntaken }: Link, route: readonly ElkPoint[]): string {
   const points = returns ? route.toReversed() : route;
   const at = ({ x, y }: ElkPoint): string => `${rounded(x)} ${rounded(y)}`;
   const steps = points.map((point, index) => {
@@ -114,15 +115,15 @@ function routeSvg({ onError, returns }: Link, route: readonly ElkPoint[]): strin
   });
   const [last, tip] = points.slice(-2) as [ElkPoint, ElkPoint];
   const angle = Math.round((Math.atan2(tip.y - last.y, tip.x - last.x) * 180) / Math.PI);
-  const color = onError ? COLOR.failure : COLOR.line;
+  const color = isUntaken ? COLOR.untaken : onError ? COLOR.failure : COLOR.line;
   return [
     tag('path', { d: steps.join(''), fill: 'none', stroke: color, 'stroke-dasharray': onError ? '4 3' : undefined }),
     tag('path', { d: 'M0 0l-8 -3.5v7z', fill: color, transform: `translate(${at(tip)}) rotate(${angle})` }),
   ].join('');
 }
 
-function labelSvg({ lines = [], onError }: Link, { x, y, width, height }: Placed): string {
-  const look = { rx: 4, fill: onError ? COLOR.failureLabel : COLOR.label };
+function labelSvg({ lines = [], onError, isUntaken }: Link, { x, y, width, height }: Placed): string {
+  const look = { rx: 4, fill: isUntaken ? COLOR.untakenLabel : onError ? COLOR.failureLabel : COLOR.label };
   return tag('rect', { x, y, width, height, ...look }) + textBlock(lines, x + width / 2, y + 2, 'middle');
 }
 

@@ -25,6 +25,8 @@ export interface Arrow {
   readonly to: State;
   readonly labels: string[];
   readonly onError: boolean;
+  /** No schedule took any of them. */
+  isUntaken: boolean;
   /** It closes a loop, and so points up the page. */
   readonly returns: boolean;
 }
@@ -68,12 +70,21 @@ function labelOf(transition: AnyTransitionDefinition, place: number, rivals: num
     .join(' ');
 }
 
-const labelled = (node: AnyStateNode): { transition: AnyTransitionDefinition; label: string }[] =>
-  choicesOf(node).flatMap((choices) =>
-    choices.map((transition, place) => ({ transition, label: labelOf(transition, place, choices.length) })),
-  );
+/** Begins the label of a transition that no schedule of a check took. */
+export const UNTAKEN = '✕';
 
-export function outline(machine: AnyStateMachine, title = machine.id): Outline {
+export function outline(
+  machine: AnyStateMachine,
+  title = machine.id,
+  untaken: Pick<ReadonlySet<AnyTransitionDefinition>, 'has'> = new Set(),
+): Outline {
+  const labelled = (node: AnyStateNode): { transition: AnyTransitionDefinition; label: string }[] =>
+    choicesOf(node).flatMap((choices) =>
+      choices.map((transition, place) => {
+        const label = labelOf(transition, place, choices.length);
+        return { transition, label: untaken.has(transition) ? `${UNTAKEN} ${label}` : label };
+      }),
+    );
   const nodes = nodesOf(machine.root);
   const ids = new Map(nodes.map((node, index) => [node, `s${index}`]));
   const states = new Map<AnyStateNode, State>();
@@ -103,8 +114,10 @@ export function outline(machine: AnyStateMachine, title = machine.id): Outline {
         const [from, to] = [states.get(node) as State, states.get(target) as State];
         const onError = isErrorEvent({ type: transition.eventType });
         const key = `${from.id} ${to.id} ${onError}`;
-        if (!arrows.has(key)) arrows.set(key, { from, to, labels: [], onError });
-        if (label) arrows.get(key)?.labels.push(label);
+        const arrow = arrows.get(key) ?? { from, to, labels: [], onError, isUntaken: true };
+        arrows.set(key, arrow);
+        if (label) arrow.labels.push(label);
+        arrow.isUntaken &&= untaken.has(transition);
       }
     }
   }

@@ -1,5 +1,5 @@
 import { type Box, type Link, layOut } from './layout.ts';
-import type { Arrow, Outline, State } from './outline.ts';
+import { type Arrow, type Outline, type State, UNTAKEN } from './outline.ts';
 import { COLOR, type Line } from './svg.ts';
 import { mermaidDiagram, mermaidText, wrap } from './text.ts';
 
@@ -17,6 +17,9 @@ function titleOf({ name, node }: State): string {
   return node.type === 'parallel' ? `${name} (parallel)` : node.type === 'history' ? `${name} (history)` : name;
 }
 
+const lookOf = (label: string, color: string): Omit<Line, 'text'> =>
+  label.startsWith(UNTAKEN) ? { color: COLOR.untaken, bold: true } : { color };
+
 function linesOf(state: State, descriptions: boolean): Line[] {
   const { node, name, invokes, handles, escapes } = state;
   const description = descriptions
@@ -26,8 +29,8 @@ function linesOf(state: State, descriptions: boolean): Line[] {
     { text: titleOf(state), size: node.parent ? 16 : 20, color: COLOR.ink, bold: true },
     ...description.map((text) => ({ text })),
     ...invokes.filter((src) => src !== name).map((src) => ({ text: `invoke ${src}`, color: COLOR.accent })),
-    ...handles.map((text) => ({ text, color: COLOR.ink })),
-    ...escapes.map((text) => ({ text, color: COLOR.failure })),
+    ...handles.map((text) => ({ text, ...lookOf(text, COLOR.ink) })),
+    ...escapes.map((text) => ({ text, ...lookOf(text, COLOR.failure) })),
   ].filter(({ text }) => text !== '');
 }
 
@@ -60,11 +63,11 @@ export function statechartSvg({ root, states, arrows }: Outline, { descriptions 
     initial.map((child) => ({ from: `${id}_start`, to: child.id })),
   );
   const transitions = arrows.map((arrow): Link => {
-    const { from, to, labels, onError, returns } = arrow;
+    const { from, to, labels, onError, returns, isUntaken } = arrow;
     const color = onError ? COLOR.failure : COLOR.ink;
-    const lines = labels.flatMap((text) => wrap(text, 22)).map((text) => ({ text, color }));
+    const lines = labels.flatMap((label) => wrap(label, 22).map((text) => ({ text, ...lookOf(label, color) })));
     const startsAgain = hasChildren(to) && holds(to, from);
-    return { from: sourceOf(arrow), to: startsAgain ? `${to.id}_start` : to.id, lines, onError, returns };
+    return { from: sourceOf(arrow), to: startsAgain ? `${to.id}_start` : to.id, lines, onError, returns, isUntaken };
   });
   const title = hasChildren(root) ? linesOf(root, descriptions) : [];
   const boxes = hasChildren(root) ? inside(root, 0) : [boxOf(root, 0)];

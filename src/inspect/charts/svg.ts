@@ -12,6 +12,8 @@ export const COLOR = {
   failure: '#b4372f',
   label: '#edf0f5',
   failureLabel: '#fbecea',
+  untaken: '#85560a',
+  untakenLabel: '#fdf1d8',
 } as const;
 
 export interface Line {

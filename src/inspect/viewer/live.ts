@@ -10,20 +10,18 @@ import {
   type Subscription,
   tap,
 } from 'rxjs';
-import type { AnyStateMachine, StateValue } from 'xstate';
+import type { StateValue } from 'xstate';
 import { UsageError } from '../../runtime/api/errors.ts';
-import type { SystemEvent } from '../../runtime/api/events.ts';
 import type { Definition, RunRecord } from '../../runtime/api/runs.ts';
 import type { PromptWatcher } from '../../runtime/core/effects.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
 import type { Chart } from '../../runtime/core/session.ts';
 import { notWaiting } from '../../runtime/core/waits.ts';
-import type { Private } from '../../runtime/journal/entries.ts';
 import { ActiveRun } from '../../runtime/runs/active-run.ts';
 import type { RoleSystem } from '../../runtime/system.ts';
 import { LIMITS, type Limits } from './event-log.ts';
 import { LiveRuns } from './live-runs.ts';
-import { Pictures } from './pictures.ts';
+import { machineOf, Pictures } from './pictures.ts';
 import {
   type CallPrompt,
   type Command,
@@ -34,7 +32,7 @@ import {
   SPAWNED,
 } from './protocol.ts';
 import { inputOf, type StoreReader } from './run-index.ts';
-import { shown } from './shown.ts';
+import { watchEvents } from './shown.ts';
 import { pageOf, promptIn, type Source } from './source.ts';
 import { notThere, StoreSource } from './stored.ts';
 
@@ -65,13 +63,10 @@ export class LiveSource implements Source {
   /** The last of each name, for a run that is only stored. */
   readonly #definitions = new Map<string, Definition>();
   readonly #spawned = new Set<RoleInstance>();
-  /** Made in the middle of the step, since a result may be changed before listeners get its event. */
-  readonly #prepared = new WeakMap<SystemEvent, ShownEvent>();
+  readonly #watch: ReturnType<typeof watchEvents>;
   readonly #resumed = new Subject<ShownEvent>();
   readonly #isUp = new BehaviorSubject(true);
   readonly #subscription: Subscription;
-  /** Of the chart whose `state` event comes next. */
-  #stepping: AnyStateMachine | undefined;
 
   constructor(system: RoleSystem, limits: Limits = LIMITS) {
     const { durable } = system.runs;
@@ -81,10 +76,8 @@ export class LiveSource implements Source {
       ? new StoreSource(readerOf(system), async (record) => this.#definitionOf(record))
       : undefined;
     this.pictures = this.#stored?.pictures ?? new Pictures();
-    const events$ = system.events$.pipe(
-      map((event) => this.#prepared.get(event) ?? shown(event)),
-      tap({ complete: () => this.#isUp.next(false) }),
-    );
+    this.#watch = watchEvents(system.controls, (chart, state) => this.pictures.light(machineOf(chart), state));
+    const events$ = system.events$.pipe(map(this.#watch.shownOf), tap({ complete: () => this.#isUp.next(false) }));
     this.#subscription = merge(events$, this.#resumed)
       .pipe(
         tap((event) => this.#runs.add(event)),
@@ -95,7 +88,6 @@ export class LiveSource implements Source {
         for (const instance of this.#spawned) if (instance.stopped) this.#spawned.delete(instance);
       });
     system.controls.chartWatchers.add(this.#onChart);
-    system.controls.eventWatchers.add(this.#onEvent);
     system.controls.promptWatchers.add(this.#onPrompt);
   }
 
@@ -136,9 +128,9 @@ export class LiveSource implements Source {
   }
 
   close(): void {
-    const { chartWatchers, eventWatchers, promptWatchers } = this.#system.controls;
+    const { chartWatchers, promptWatchers } = this.#system.controls;
     chartWatchers.delete(this.#onChart);
-    eventWatchers.delete(this.#onEvent);
+    this.#watch.stop();
     promptWatchers.delete(this.#onPrompt);
     this.#subscription.unsubscribe();
     this.#runs.flush();
@@ -163,9 +155,9 @@ export class LiveSource implements Source {
     asker.session.waits.answer(command.waitId, command.value);
   }
 
-  readonly #onChart = ({ actor, host: { session, instance, origin }, path }: Chart, resumedIn?: StateValue): void => {
+  readonly #onChart = (chart: Chart, resumedIn?: StateValue): void => {
+    const { session, instance, origin } = chart.host;
     const { run } = session;
-    this.#stepping = (actor as unknown as { logic: AnyStateMachine }).logic;
     if (run instanceof ActiveRun) {
       const known = this.#runs.open(run.id);
       if (!known.definition) Object.assign(known, { owner: run.record.owner, input: inputOf(run.record) });
@@ -173,15 +165,10 @@ export class LiveSource implements Source {
       this.#definitions.set(nameOf(run.record), run.definition);
     } else if (instance) this.#spawned.add(instance);
     if (resumedIn === undefined) return;
-    const event = { type: 'state', chart: path, trigger: 'resumed', state: resumedIn, ...origin } as const;
-    const lighting = this.pictures.light(this.#stepping, resumedIn);
+    const event = { type: 'state', chart: chart.path, trigger: 'resumed', state: resumedIn, ...origin } as const;
+    const lighting = this.pictures.light(machineOf(chart), resumedIn);
     // After the events that came before it, which listeners also get in a microtask.
     queueMicrotask(() => this.#resumed.next({ ...event, ...lighting, at: this.#system.env.clock.now() }));
-  };
-
-  readonly #onEvent = (event: SystemEvent, hidden?: () => Private): void => {
-    const lighting = event.type === 'state' && this.pictures.light(this.#stepping, event.state);
-    this.#prepared.set(event, lighting ? { ...event, ...lighting } : shown(event, hidden));
   };
 
   readonly #onPrompt: PromptWatcher = ({ origin, key }, request) =>

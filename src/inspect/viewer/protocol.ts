@@ -69,10 +69,22 @@ export interface RunList {
   readonly sole?: string;
 }
 
+/** What a check has found in one workflow. */
+export interface Checked {
+  readonly workflow: string;
+  readonly passed: boolean;
+  readonly verdict: string;
+  readonly notes: readonly string[];
+  /** `run` is the id under which its schedule is served. */
+  readonly problems: readonly { readonly run: string; readonly kind: string; readonly message: string }[];
+  readonly charts: readonly { readonly name: string; readonly picture: string; readonly untaken: readonly string[] }[];
+}
+
 /** `site.json` */
 export interface Site {
   /** With `run` there is one stored run, and no list. */
   readonly kind: 'live' | 'store' | 'run' | 'check';
+  readonly checks?: readonly Checked[];
 }
 
 /** `prompt.json`. It has no `request` if that was not kept. */
@@ -82,10 +94,14 @@ export interface CallPrompt {
   readonly previous?: ModelRequest;
 }
 
-/** A line of the checker's trace, and the event that it stands at. */
-export interface TraceLine {
-  readonly text: string;
-  readonly position: number;
+/** A problem that a check has found. */
+export interface Trace {
+  readonly kind: string;
+  readonly message: string;
+  /** Whether it showed again in the schedule that is served. */
+  readonly reproduced: boolean;
+  /** Each with the index of the event that it stands at. */
+  readonly lines: readonly { readonly text: string; readonly since: number }[];
 }
 
 /** A message from the socket of one run. */
@@ -94,6 +110,7 @@ export interface Frame {
   readonly dropped?: number;
   readonly events?: readonly ShownEvent[];
   readonly summary?: RunSummary;
+  readonly trace?: Trace;
   /** The system's clock. */
   readonly now?: number;
   /** Whether commands are taken. */

@@ -62,9 +62,9 @@ export class StoreSource implements Source {
       while (log.filled < record.cursor) {
         const entries = await this.#store.read(runId, log.filled, ENTRIES_AT_ONCE);
         const events = entries.flatMap((entry): ShownEvent[] => {
-          const event = eventOf(entry);
+          const [event, machine] = [eventOf(entry), findChart?.(entry)];
           if (event?.type !== 'state') return event ? [shown(event, () => entry.private ?? {})] : [];
-          return [{ ...event, ...this.pictures.light(findChart?.(event), event.state) }];
+          return [{ ...event, ...this.pictures.light(machine, event.state) }];
         });
         log.fill(events, entries.at(-1)?.cursor ?? record.cursor);
       }

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { COLOR } from '../../charts/svg.ts';
 import { Diff } from './diff.tsx';
 import { stateName } from './format.ts';
@@ -43,7 +43,7 @@ function preload(names: Iterable<string>, redraw: () => void): void {
 }
 
 /** Not `scrollIntoView`, which would also scroll the window. */
-function reveal(panel: Element, part: Element): void {
+export function reveal(panel: Element, part: Element): void {
   const [outer, inner] = [panel.getBoundingClientRect(), part.getBoundingClientRect()];
   const off = (start: number, end: number): number => Math.min(0, start - 40) || Math.max(0, end + 40);
   panel.scrollBy(
@@ -57,7 +57,11 @@ export function Picture({ name, lit = [] }: { name: string; lit?: readonly strin
   const [zoom, setZoom] = useState<number | 'fit'>();
   preload([name], redraw);
   const picture = pictures.get(name);
-  const svg = typeof picture === 'object' ? picture : undefined;
+  // A copy, since a page may show one picture twice.
+  const svg = useMemo(
+    () => (typeof picture === 'object' ? (picture.cloneNode(true) as SVGSVGElement) : undefined),
+    [picture],
+  );
   useLayoutEffect(() => {
     const { current: frame } = panel;
     if (!frame || !svg) return;
@@ -75,7 +79,7 @@ export function Picture({ name, lit = [] }: { name: string; lit?: readonly strin
   if (!svg) return <p class="empty">{String(picture)}</p>;
   return (
     <>
-      <div id="chart" class="scroll" ref={panel} />
+      <div class="chart scroll" ref={panel} />
       <div class="zoom">
         <button type="button" aria-label="Zoom out" onClick={() => setZoom(Math.max(0.1, scale.current / ZOOM))}>
           −

@@ -1,11 +1,11 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { ShownEvent } from '../protocol.ts';
+import type { ShownEvent, Trace } from '../protocol.ts';
 import { number, stateName } from './format.ts';
 import { NEVER } from './moments.ts';
-import { go } from './route.ts';
+import { go, routeNow } from './route.ts';
 import { positionOf, seek, type View } from './view.ts';
 
-const PLAY_MS = 160;
+const [EVENT_MS, LINE_MS] = [160, 700];
 const MARKS = 200;
 const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -30,15 +30,19 @@ const isTaken = ({ target, altKey, metaKey, ctrlKey, shiftKey }: KeyboardEvent):
   document.querySelector('dialog[open]') !== null ||
   (target instanceof Element && target.matches('textarea, input:not([type="checkbox"])'));
 
-export function Player({ view: { story, position, isLatest } }: { view: View }) {
+/** The next event in that direction, or in a check, the next at which a line of the trace stands. */
+function neighbour(position: number, by: number, trace: Trace | undefined): number {
+  if (!trace) return position + by;
+  const stops = trace.lines.map(({ since }) => since);
+  return by > 0 ? (stops.find((stop) => stop > position) ?? NEVER) : (stops.findLast((stop) => stop < position) ?? 0);
+}
+
+export function Player({ view: { story, position, isLatest, connection } }: { view: View }) {
   const { events, dropped, errors } = story;
   const [isPlaying, setPlaying] = useState(false);
   // From the route as it is now, since a key may repeat faster than the page is drawn.
   const step = (by: number): void =>
-    go(({ at }) => {
-      const next = Math.max(0, positionOf(story, at) + by);
-      return { at: next >= events.length - 1 ? undefined : String(dropped + next + 1) };
-    });
+    seek(story, neighbour(positionOf(story, routeNow().at), by, connection.told.trace));
   useEffect(() => {
     const onKey = (event: KeyboardEvent): void => {
       const by = STEPS[event.key];
@@ -47,7 +51,7 @@ export function Player({ view: { story, position, isLatest } }: { view: View }) 
       step(by);
     };
     addEventListener('keydown', onKey);
-    const timer = isPlaying ? setInterval(step, PLAY_MS, 1) : undefined;
+    const timer = isPlaying ? setInterval(step, connection.told.trace ? LINE_MS : EVENT_MS, 1) : undefined;
     return () => {
       removeEventListener('keydown', onKey);
       clearInterval(timer);

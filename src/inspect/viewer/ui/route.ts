@@ -35,9 +35,11 @@ function write(): void {
   pause = setTimeout(write, WRITE_MS);
 }
 
+export const routeNow = (): Route => current;
+
 /** Changes these parts in place. Only a link adds to the browser's history. */
-export function go(change: Route | ((route: Route) => Route)): void {
-  current = { ...current, ...(typeof change === 'function' ? change(current) : change) };
+export function go(change: Route): void {
+  current = { ...current, ...change };
   onChange?.(current);
   if (!pause) write();
 }

@@ -1,6 +1,7 @@
 import { useEffect } from 'preact/hooks';
 import type { Site, Status } from '../protocol.ts';
 import { ChartPanel } from './chart.tsx';
+import { TracePanel } from './check.tsx';
 import { Details } from './details.tsx';
 import { counted, duration, money, number } from './format.ts';
 import { Header } from './header.tsx';
@@ -32,7 +33,8 @@ function viewOf(connection: Connection, runId: string, route: Route): View {
   const position = positionOf(story, route.at);
   const isLatest = position === story.events.length - 1;
   const status = isLatest ? latestStatus(connection) : story.statusAt(position);
-  const goesOn = isLatest && !connection.isClosed && (status === 'running' || status === 'waiting');
+  const goesOn =
+    isLatest && !connection.isClosed && !connection.told.trace && (status === 'running' || status === 'waiting');
   const now = Math.max(story.events[position]?.at ?? 0, goesOn && position >= 0 ? connection.now : 0);
   const actor = story.actors.get(route.actor ?? '') ?? story.focus(position);
   return { runId, connection, story, position, isLatest, actor, status, now };
@@ -91,11 +93,11 @@ export function RunPage({ site, route, runId }: { site: Site; route: Route; runI
   const connection = useConnection(runId);
   const view = viewOf(connection, runId, route);
   const { story, status, isLatest } = view;
-  const { summary, fault, refused } = connection.told;
+  const { summary, fault, refused, trace } = connection.told;
   const name = summary?.name ?? story.root.name;
 
   const redraw = useRedraw();
-  const tickMs = isLatest && status ? TICK_MS[status] : undefined;
+  const tickMs = isLatest && status && !trace ? TICK_MS[status] : undefined;
   useEffect(() => {
     const timer = tickMs && setInterval(redraw, tickMs);
     addEventListener('resize', redraw);
@@ -123,19 +125,19 @@ export function RunPage({ site, route, runId }: { site: Site; route: Route; runI
       <Header title={name} notice={notices.filter(Boolean).join(' ')} actions={actions}>
         {site.kind !== 'run' && (
           <a id="all-runs" href={hrefOf({ filter: 'all' })}>
-            Runs
+            {site.kind === 'check' ? 'Check' : 'Runs'}
           </a>
         )}
         <span id="run-name">{name}</span>
         <code id="run-id" title={runId}>
           {runId}
         </code>
-        <Pill id="run-status" status={status} />
+        <Pill id="run-status" status={trace && isLatest ? trace.kind : status} />
         <ErrorButton view={view} />
       </Header>
       <Tree view={view} name={story.kind === 'role' ? 'Conversation' : name} />
       <ChartPanel view={view} route={route} />
-      <Messages view={view} />
+      {trace ? <TracePanel view={view} trace={trace} /> : <Messages view={view} />}
       <Timeline view={view} />
       <Player view={view} />
       {opened && <Details view={viewOf(connection, runId, {})} span={opened} />}

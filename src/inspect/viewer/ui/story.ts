@@ -53,6 +53,9 @@ type Standing = Moment & Pick<Tally, 'status' | 'turns' | 'tokens' | 'usd' | 'er
 const WORKFLOW = '/';
 const COLORS = 8;
 
+/** What is invoked with no id has one such as `0.order.paying`, of which the state says enough. */
+const plainId = (id: string): string => id.replace(/^\d+\.[^.]+\./, '');
+
 /** One run, one conversation, or the roles that were spawned outside any. It reads each event once. */
 export class Story {
   /** So many came before `events`, and are no longer kept. */
@@ -147,7 +150,7 @@ export class Story {
       case 'tool.started':
         return begin(event.key, 'tool', event.call.name, JSON.stringify(event.call.arguments).slice(0, 200));
       case 'step.started':
-        return begin(event.key, 'step', event.name);
+        return begin(event.key, 'step', plainId(event.name));
       case 'wait.opened':
         return begin(event.wait.id, 'wait', event.wait.name);
       case 'model.text':
@@ -234,7 +237,7 @@ export class Story {
   #addChart({ chart, role, replyId }: Shown<'state'>, since: number): Actor {
     const actor = this.#addActor(chart, { kind: 'chart', name: '', role, since });
     const own = chart.slice((actor.parent?.path.length ?? 0) + 1).replace(`${replyId}/`, '');
-    actor.name = own.replace(/@\d+$/, '');
+    actor.name = plainId(own.replace(/@\d+$/, ''));
     return actor;
   }
 

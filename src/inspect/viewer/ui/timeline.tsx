@@ -42,7 +42,7 @@ function Row({ view, span, from, length }: { view: View; span: Span; from: numbe
   return (
     <button
       type="button"
-      class={`row ${kind}`}
+      class={`row ${kind} ${kind === 'turn' || started.replyId === undefined ? 'outer' : ''}`}
       data-color={view.story.colorOf(actor.role)}
       onClick={() => showDetails(view.story, span)}
     >

@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import type { Json } from '../../../../machines/message.ts';
 import type { Wait } from '../../../runtime/api/events.ts';
 import { Diff } from './diff.tsx';
-import { duration } from './format.ts';
+import { duration, timeOf } from './format.ts';
 import { NEVER } from './moments.ts';
 import { Data, Value } from './parts.tsx';
 import type { Connection } from './server.ts';
@@ -122,6 +122,7 @@ export function Question({ view: { connection, position }, span }: { view: View;
   return (
     <>
       {wait.data !== undefined && <Asked data={wait.data} room={3} />}
+      {!ended && wait.expiresAt !== undefined && <small>Open until {timeOf(wait.expiresAt)}. </small>}
       {ended && (
         <div class="answer">
           <small>
@@ -131,7 +132,7 @@ export function Question({ view: { connection, position }, span }: { view: View;
         </div>
       )}
       {span.until === NEVER && connection.takesCommands && <AnswerForm wait={wait} connection={connection} />}
-      {span.until === NEVER && !connection.takesCommands && (
+      {span.until === NEVER && !connection.takesCommands && !connection.told.trace && (
         <small>
           To answer it, use <code>rolechart answer</code>, or the viewer of the process that serves it.
         </small>
