@@ -9,6 +9,7 @@ export function supportAgent(pay: Pay): Role {
     description: 'Pays back an order.',
     input: z.object({ order: z.string(), dollars: z.number().positive() }),
     needsApproval: true,
+    approvalTimeoutMs: 24 * 3_600_000,
     // The key is the same after a restart, so the payment service pays nothing twice.
     idempotent: true,
     async run({ order, dollars }, { context, key }) {

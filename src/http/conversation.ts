@@ -38,12 +38,6 @@ export interface Told {
   readonly context?: object;
 }
 
-/** Whether the turn has ended, or waits for a person, or is queued behind one that does. */
-const restsAt =
-  (replyId: string) =>
-  (history: History): boolean =>
-    history.exchanges.get(replyId)?.ended !== undefined || history.waits.length > 0;
-
 const isSame = (a: Message, b: Message): boolean =>
   isDeepStrictEqual([a.content, a.data, a.files], [b.content, b.data, b.files]);
 
@@ -83,7 +77,9 @@ export class ServedConversation extends Thread<Role> {
 
   /** Resolves once the turn has ended, or it or one ahead of it waits for a person. */
   async rested(replyId: string): Promise<History> {
-    return this.until(restsAt(replyId), (await this.tailFrom(replyId)).history);
+    const rests = ({ exchanges, waits }: History): boolean =>
+      exchanges.get(replyId)?.ended !== undefined || waits.some(this.isInTime);
+    return this.until(rests, (await this.tailFrom(replyId)).history);
   }
 
   /**
@@ -117,11 +113,6 @@ export class ServedConversation extends Thread<Role> {
         return again.replyId;
       });
     });
-  }
-
-  /** Has it go on, if it has work and nobody drives it. */
-  wake(): void {
-    this.#open();
   }
 
   /** With no id, the turn under way, which for a repeat would be the next one. Hence the key. */

@@ -149,16 +149,18 @@ export class History {
     }
   }
 
-  #callOf(wait: Wait): ToolUse | undefined {
-    const calls = [...this.#calls.values()].filter(({ started }) => started.replyId === wait.replyId);
-    const { callId } = Object(wait);
-    if (callId !== undefined) return calls.findLast(({ started }) => started.call.id === callId);
-    // An approval that release 0.1 stored does not name its call.
+  /** A model may give several calls one id, and an approval that release 0.1 stored has none. */
+  #callOf({ replyId, callId, data }: Wait): ToolUse | undefined {
     const taken = new Set(this.waits.map(({ id }) => this.asked.get(id)?.call));
-    return calls.find((use) => {
-      const { name: tool, arguments: given } = use.started.call;
-      return !taken.has(use) && isDeepStrictEqual(wait.data, { tool, arguments: given });
+    const calls = [...this.#calls.values()].filter((use) => {
+      const { started } = use;
+      return !taken.has(use) && started.replyId === replyId && (callId ?? started.call.id) === started.call.id;
     });
+    const same = calls.find(({ started: { call } }) =>
+      isDeepStrictEqual(data, { tool: call.name, arguments: call.arguments }),
+    );
+    // A hook may have changed the arguments.
+    return same ?? (callId === undefined ? undefined : calls.at(-1));
   }
 
   /** A reply was regenerated, or a message edited. Those are always the last. */

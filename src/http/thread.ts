@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { CancelledError } from '../runtime/api/errors.ts';
 import type { Wait } from '../runtime/api/events.ts';
 import type { Definition, RunRecord } from '../runtime/api/runs.ts';
-import { onAbort } from '../runtime/base/async.ts';
+import { markHandled, onAbort } from '../runtime/base/async.ts';
 import { digest, toJson } from '../runtime/base/json.ts';
 import { notWaiting } from '../runtime/core/waits.ts';
 import type { Command } from '../runtime/journal/entries.ts';
@@ -37,6 +37,7 @@ export class Thread<Of extends Definition = Definition> {
   readonly shown: Shown;
   protected readonly visit: Visit;
   protected readonly service: Service;
+  #woken: Promise<void> | undefined;
 
   constructor(visit: Visit, definition: Of, id: string) {
     this.visit = visit;
@@ -76,11 +77,24 @@ export class Thread<Of extends Definition = Definition> {
     return follow(this.service, this.id, after, signal);
   }
 
+  /** Call it before waiting for work that is open. It rejects if that is stranded, and so would never end. */
+  wake(): Promise<void> {
+    const { id, definition, owner } = this;
+    this.#woken ??= markHandled(this.service.runs.wakeIfDue({ id, definition, owner }));
+    return this.#woken;
+  }
+
+  /** For a request that may only read, which with `recover: false` starts no work. */
+  async wakeIfRecovering(): Promise<void> {
+    if (this.service.settings.recover) await this.wake();
+  }
+
   /** Resolves once it has come that far. If the client leaves, only the waiting ends. */
   async until(reached: (history: History) => boolean, from?: History): Promise<History> {
     const history = from ?? (await this.history());
     const isOver = (): boolean => history.ended !== undefined || reached(history);
     if (isOver()) return history;
+    await this.wakeIfRecovering();
     const left = new AbortController();
     const forgets = this.visit.stops.map((signal) => onAbort(signal, () => left.abort()));
     if (this.visit.stops.some((signal) => signal?.aborted)) left.abort();
@@ -109,6 +123,10 @@ export class Thread<Of extends Definition = Definition> {
     const cursors = await Promise.all([key, answerId(key)].map((id) => runs.store.locate(this.id, id)));
     return cursors.some((cursor) => cursor !== undefined) || answered.get(this.id, key) !== undefined;
   }
+
+  /** False past its deadline. It is still open then if no process has been there to close it. */
+  readonly isInTime = ({ expiresAt = Number.POSITIVE_INFINITY }: Wait): boolean =>
+    expiresAt > this.service.runs.env.clock.now();
 
   mayAnswer(wait: Wait): boolean {
     return mayAnswer(this.visit.caller, wait);

@@ -9,7 +9,7 @@ import { pay, standIn } from '../../examples/support/stand-in.ts';
 import { eventually } from '../http/chat/clients.ts';
 import { clientOf, tempDir } from '../http/served.ts';
 import { supportService } from '../http/support-service.ts';
-import { deferred, testSystem } from '../support.ts';
+import { deferred, manualClock, testSystem } from '../support.ts';
 import { launchChromium } from './viewer-browser.ts';
 
 /** A folder for pictures of the pages, if they are wanted. */
@@ -158,6 +158,22 @@ test('staff are told when another desk was first, and when the payment fails', a
   await late.shoot('told');
   await first.rows('Paid.', 'Decided elsewhere, or expired.');
   expect(paid).toHaveLength(1);
+});
+
+test('a refund that nobody decides expires after a day, and frees the message behind it', async () => {
+  const clock = manualClock();
+  const { open, paid } = await shop({ clock });
+  const [page, desk] = [await open(), await open('/?desk#staff')];
+  await page.say('Refund $25 for order 1');
+  await page.say('Hello?');
+  await page.getByText('This will be answered').waitFor();
+  await desk.rows(OPEN);
+  await clock.advance(24 * 3_600_000);
+  const next = expect.stringMatching(/^Billing: Thanks.*amount\.$/);
+  await page.shows('You: Refund $25 for order 1', 'Billing: Sorry, no refund was made.', 'You: Hello?', next);
+  await desk.rows('Decided elsewhere, or expired.');
+  await page.shoot('expired');
+  expect(paid).toEqual([]);
 });
 
 test('messages written while the server is down are pending, outlast a reload, and go in order', async () => {

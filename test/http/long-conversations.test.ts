@@ -4,7 +4,7 @@ import { conversationId } from 'rolechart/http';
 import { scripted } from 'rolechart/testing';
 import { expect, test } from 'vitest';
 import { actor, contents } from '../support.ts';
-import { clerk, PIXEL } from './chat/clients.ts';
+import { clerk, eventually, PIXEL } from './chat/clients.ts';
 import { sendMessage, served, TASKS } from './served.ts';
 
 const PATH = '/roles/Clerk/conversations/c';
@@ -54,6 +54,23 @@ test('nor does a step with a key, or an AG-UI run, read more', async () => {
     expect(step.body.output).toContain('to Hi');
     const messages = [{ id: 'm', role: 'user', content: 'Ho' }];
     expect((await api.post('/roles/Clerk/ag-ui', { threadId: id, runId: 'r', messages })).body).toContain('to Ho');
+    return counted();
+  }
+  expect(await entriesRead(300)).toBeLessThan((await entriesRead(30)) * 1.5);
+});
+
+test('a message after a restart reads no more of a long conversation than of a short one', async () => {
+  async function entriesRead(turns) {
+    const [{ role }, store] = [clerk(), memoryStore()];
+    const before = await served({ serve: [role], store });
+    const conversation = before.system.open(role, conversationId(role, 'default', 'c'), { owner: 'default' });
+    for (let turn = 0; turn < turns; turn++) await conversation.ask('x');
+    await eventually(() => expect(before.system.events.at(-1).type).toBe('run.suspended'));
+    await before.server.close();
+    const counted = countReads(store);
+    const api = await served({ serve: [role], store });
+    const message = { id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hi' }] };
+    expect((await api.post('/roles/Clerk/chat', { id: 'c', message })).body).toContain('to Hi');
     return counted();
   }
   expect(await entriesRead(300)).toBeLessThan((await entriesRead(30)) * 1.5);

@@ -1,7 +1,7 @@
 import { memoryStore, role, workflow } from 'rolechart';
 import { describe, expect, test } from 'vitest';
 import { setup } from 'xstate';
-import { contents } from '../support.ts';
+import { contents, deferred, never } from '../support.ts';
 import { byHeader, publish, sendMessage, served, TASKS } from './served.ts';
 
 const CHAT = '/roles/Asker/conversations/c';
@@ -56,6 +56,18 @@ describe.each(['role', 'workflow'])('the stranded work of a %s', (kind) => {
     expect((await a2a('ListTasks', {})).result.totalSize).toBe(1);
   });
 
+  test('can be cancelled, by the plain routes and by A2A', async () => {
+    const one = await stranded(kind);
+    await one.api.post(`${one.path}/${kind === 'role' ? 'interrupt' : 'cancel'}`);
+    expect((await one.a2a('GetTask')).result.status.state).toBe('TASK_STATE_CANCELED');
+    const [step] = (await one.api.get(`${TASKS}/${one.id}/steps`)).body.steps;
+    expect(step).toMatchObject({ is_last: true, additional_output: { error: { code: 'cancelled' } } });
+    const { api, a2a } = await stranded(kind, { runs: 1 });
+    expect((await a2a('CancelTask')).result.status.state).toBe('TASK_STATE_CANCELED');
+    expect((await api.get('/waits')).body.waits).toEqual([]);
+    expect((await api.post('/workflows/publish/runs', { input: { topic: 't' } })).status).toBe(201);
+  });
+
   test('can be deleted', async () => {
     const { api, path } = await stranded(kind);
     expect((await api.delete(path)).status).toBe(204);
@@ -63,7 +75,7 @@ describe.each(['role', 'workflow'])('the stranded work of a %s', (kind) => {
   });
 });
 
-test('a stranded chat shows its history, and refuses a message', async () => {
+test('a stranded chat shows its history, and takes a message only once it has been stopped', async () => {
   const { api, id } = await stranded('role');
   expect((await api.get(`/roles/Asker/chat/${id}`)).body.messages[1].metadata.status).toBe('waiting');
   expect(contents((await api.get(`/roles/Asker/conversations/${id}/messages`)).body.messages)).toEqual(['t']);
@@ -72,6 +84,29 @@ test('a stranded chat shows its history, and refuses a message', async () => {
   expect(await api.post('/roles/Asker/ag-ui', { threadId: id, runId: 'r', messages: [message] })).toMatchObject(
     STRANDED,
   );
+  expect((await api.post(`/roles/Asker/chat/${id}/stop`)).status).toBe(204);
+  expect((await api.post('/roles/Asker/chat', { id, message })).body).toContain('"status":"waiting"');
+});
+
+test('a chat that was cut off in mid-turn and is stranded says so to all who wait for it, and can be stopped', async () => {
+  const [store, begun] = [memoryStore(), deferred()];
+  const busy = role({ name: 'Asker', actions: { Old: { run: () => never(begun.resolve()) } } });
+  const before = await served({ serve: [busy], store });
+  const key = { 'idempotency-key': 'k' };
+  const { replyId } = (await before.post(`${CHAT}/messages`, { content: 'Hi' }, key)).body;
+  await begun;
+  await before.server.close({ drainMs: 0 });
+  const api = await served({ agent: asker('New'), store });
+  expect(await api.post(`${CHAT}/messages?wait=true`, { content: 'Hi' }, key)).toMatchObject(STRANDED);
+  const subscribe = { jsonrpc: '2.0', id: 1, method: 'SubscribeToTask', params: { id: `c:${replyId}` } };
+  expect((await api.post('/a2a', subscribe, { 'a2a-version': '1.0' })).body).toContain('"code":-32004');
+  expect((await api.get('/roles/Asker/chat/c/stream')).body).toContain(
+    '"type":"error","errorText":"The server\'s code',
+  );
+  const run = await api.post('/roles/Asker/ag-ui', { threadId: 'c', runId: 'r' });
+  expect(run.body).toContain('"type":"RUN_ERROR","code":"chart_changed"');
+  expect((await api.post('/roles/Asker/chat/c/stop')).status).toBe(204);
+  expect((await api.get('/roles/Asker/chat/c')).body.messages[1].metadata.status).toBe('cancelled');
 });
 
 test('a caller deletes only its own, and only with mayDelete', async () => {

@@ -36,6 +36,7 @@ export async function* updatesOf(
   };
 
   if (!isOver(progress)) {
+    await job.thread.wakeIfRecovering();
     for await (const { entries, events } of job.thread.follow(history.cursor, signal)) {
       const before = progress.waits.map(({ id }) => id);
       for (const entry of entries) history.apply(entry);

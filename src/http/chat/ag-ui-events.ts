@@ -66,6 +66,7 @@ export const interruptOf = ({ wait, approves }: WaitPart): object => ({
   message: describeWaits([wait]),
   toolCallId: approves,
   responseSchema: wait.schema,
+  ...(wait.expiresAt !== undefined && { expiresAt: new Date(wait.expiresAt).toJSON() }),
   metadata: { name: wait.name, data: wait.data },
 });
 

@@ -51,7 +51,7 @@ function toldIn(messages: readonly unknown[]): (Told & { key: string }) | undefi
 async function resume(chat: Chat, { interruptId, status, payload }: z.output<typeof Resume>): Promise<string> {
   if (status === 'resolved') return chat.give(interruptId, payload);
   const { wait, replyId, isOpen } = await chat.findWait(interruptId);
-  if (isOpen && wait.name === 'approval') await chat.answer(interruptId, false);
+  if (isOpen && wait.name === 'approval') await chat.give(interruptId, false);
   // No other wait has an answer that means "never mind".
   else if (isOpen) await chat.interrupt({ replyId }, undefined);
   return replyId;

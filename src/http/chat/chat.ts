@@ -20,7 +20,11 @@ export class Chat extends ServedConversation {
     refuseDepth(value, this.service.settings.limits.depth, ['answer']);
     refuseLarge({ data: value }, this.service.settings.limits);
     const { replyId, isOpen, answered } = await this.findWait(waitId);
-    if (isOpen || answered) await this.answer(waitId, value);
+    if (!isOpen && !answered) return replyId;
+    await this.answer(waitId, value).catch((error) => {
+      // It has closed since.
+      if (error?.code !== 'not_found') throw error;
+    });
     return replyId;
   }
 
@@ -28,7 +32,7 @@ export class Chat extends ServedConversation {
     const { history } = await this.tail(({ asked }) => asked.get(waitId)?.replyId !== undefined);
     const { wait, replyId = '' } = history.asked.get(waitId) ?? {};
     if (!wait || !history.exchanges.has(replyId)) throw notFound('wait', waitId);
-    const isOpen = history.waits.some(({ id }) => id === waitId);
+    const isOpen = history.waits.some(({ id }) => id === waitId) && this.isInTime(wait);
     return { wait, replyId, isOpen, answered: history.answers.some((answer) => answer.waitId === waitId) };
   }
 
@@ -44,7 +48,7 @@ export class Chat extends ServedConversation {
     const { service } = this;
     const newest = history.open.at(-1);
     // Whoever was at work on it may be gone.
-    if (newest) this.wake();
+    if (newest) void this.wake();
     if (newest) this.visit.waitUntil?.(this.#outlast(newest.replyId));
     async function* frames(signal: AbortSignal): AsyncGenerator<string> {
       const source = write(signal);
@@ -86,6 +90,8 @@ export class Chat extends ServedConversation {
   /** Whether or not the client stays. It never rejects. */
   async #outlast(replyId: string): Promise<void> {
     const staying = new ServedConversation({ ...this.visit, stops: [] }, this.definition, this.name);
-    await staying.rested(replyId).catch(() => {});
+    await this.wake()
+      .then(() => staying.rested(replyId))
+      .catch(() => {});
   }
 }

@@ -44,6 +44,7 @@ export type Change = readonly [part: Part, before: Part | undefined];
 export interface Viewer {
   readonly shown: Shown;
   mayAnswer(wait: Wait): boolean;
+  isInTime(wait: Wait): boolean;
   callOf(wait: Wait): Started | undefined;
 }
 
@@ -88,7 +89,7 @@ export class Reply {
 
   /** It asks something of this caller, and no tool is still at work beside that. */
   get asksCaller(): boolean {
-    const { waits } = this;
+    const waits = this.waits.filter(({ wait }) => this.#viewer.isInTime(wait));
     return waits.some(({ mayAnswer }) => mayAnswer) && waits.length >= this.#calls.size;
   }
 

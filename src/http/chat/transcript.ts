@@ -20,6 +20,7 @@ export class Transcript {
     this.#viewer = {
       shown: conversation.shown,
       mayAnswer: (wait) => conversation.mayAnswer(wait),
+      isInTime: conversation.isInTime,
       callOf: ({ id }) => history.asked.get(id)?.call?.started,
     };
     for (const entry of entries) if (entry.cursor <= seen) this.#take(entry);
@@ -33,12 +34,13 @@ export class Transcript {
 
   /** It is queued behind a turn that waits for a person. */
   isHeld({ status }: Reply): boolean {
-    return status === 'queued' && this.history.waits.length > 0;
+    return status === 'queued' && this.history.waits.some(this.#viewer.isInTime);
   }
 
   /** Yields at once, and then whenever something has happened, until the signal. */
   async *follow(signal: AbortSignal): AsyncGenerator<void> {
     yield;
+    await this.#conversation.wake();
     for await (const { entries, events } of this.#conversation.follow(this.history.cursor, signal)) {
       const stored = new Map(entries.map((entry) => [entry.cursor, entry]));
       for (const entry of entries) this.history.apply(entry);

@@ -23,7 +23,10 @@ const isDenied = ({ approvalId, outcome }: CallPart): boolean =>
 export function metadataOf(transcript: Transcript, reply: Reply): object {
   const { from, data, capped, error } = reply;
   const status = transcript.isHeld(reply) ? 'held' : reply.waits.length > 0 ? 'waiting' : reply.status;
-  return { status, from, data, capped, error, cursor: transcript.history.cursor };
+  const deadlines = reply.waits.flatMap(({ wait }) => wait.expiresAt ?? []);
+  // Null, since the client merges metadata and would keep an earlier one.
+  const expiresAt = deadlines.length > 0 ? Math.min(...deadlines) : null;
+  return { status, from, data, capped, error, expiresAt, cursor: transcript.history.cursor };
 }
 
 export const userMessage = ({ id, content, files = [] }: Message): object => ({

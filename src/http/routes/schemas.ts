@@ -48,6 +48,8 @@ export const Wait = z.object({
   replyId: z.string().optional(),
   data: z.unknown().optional(),
   schema: z.unknown().optional().describe('The JSON Schema of the answer.'),
+  callId: z.string().optional().describe('For an approval, the id of the tool call.'),
+  expiresAt: time.optional(),
 });
 
 const Usage = z.object({

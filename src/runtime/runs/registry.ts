@@ -106,6 +106,10 @@ export class RunRegistry implements RunService {
     if (active.session.closed) throwFault(await released);
   }
 
+  async wakeIfDue(ref: RunRef): Promise<void> {
+    if (!this.local(ref)) await this.withRunLock(ref.id, async () => this.wake(ref, (await this.record(ref)).dueAt));
+  }
+
   /** Drives it in this process, if nobody else does. Resolves, when it stops, with why. */
   async activate(ref: RunRef): Promise<Closing | undefined> {
     const [released] = await this.withRunLock(ref.id, async () => {

@@ -15,6 +15,8 @@ export interface RunService {
   readonly feed: Pick<JournalFollower, 'follow'>;
   /** Takes back the conversation's turn that was queued at that cursor, and all later ones. */
   rewind(ref: RunRef, queuedAt: number): Promise<void>;
+  /** Has it go on, if it is due and nobody drives it. Rejects if it is stranded. */
+  wakeIfDue(ref: RunRef): Promise<void>;
   command(ref: RunRef, command: Command): Promise<void>;
   /** Nothing unless this process drives the conversation now. */
   turnsOf(ref: RunRef): { record: RunRecord; open: number } | undefined;

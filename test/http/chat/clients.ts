@@ -63,7 +63,7 @@ export function agUiClient(url, options = {}) {
 export const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
 /** "pay a b" calls `pay` for each account, and "ask" a tool that waits. Anything else gets the count of the prompt's messages. */
-export function clerk(payOptions = {}) {
+export function clerk(payOptions = {}, options = {}) {
   const [paid, prompts] = [[], []];
   const pay = tool({
     name: 'pay',
@@ -88,5 +88,5 @@ export function clerk(payOptions = {}) {
     stream('One moment.');
     return { text: 'One moment.', toolCalls: accounts.map((account) => ({ name: 'pay', arguments: { account } })) };
   });
-  return { paid, prompts, role: agent({ name: 'Clerk', tools: [pay, ask], model }) };
+  return { paid, prompts, role: agent({ name: 'Clerk', tools: [pay, ask], model, ...options }) };
 }
