@@ -32,7 +32,7 @@ export interface Failure {
 /** Declares an actor that is provided by name when the chart is run. */
 export function stub<Output = ActionResult, Input = undefined>(): PromiseActorLogic<Output, Input> {
   return fromPromise<Output, Input>(async ({ self }) => {
-    throw new Error(`Nothing provides the actor "${self.id}". Add it to the role's actions.`);
+    throw new Error(`Nothing provides the actor "${(self as { src?: unknown }).src}". Add it to the role's actions.`);
   });
 }
 

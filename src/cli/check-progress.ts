@@ -5,8 +5,10 @@ const REDRAW_MS = 100;
 const LOG_MS = 10_000;
 
 /** Shows a search on standard error: at a terminal as one line that is redrawn, and in a log now and then. */
-export function progressLine(workflow: string): { show(progress: Progress): void; clear(): void } {
-  const { stderr } = process;
+export function progressLine(
+  workflow: string,
+  stderr: NodeJS.WriteStream = process.stderr,
+): { show(progress: Progress): void; clear(): void } {
   const start = performance.now();
   let shownAt = start;
   const clear = (): void => void (stderr.isTTY && shownAt > start && stderr.write('\r\u001b[K'));

@@ -1,4 +1,5 @@
 import type { AnyActorRef } from 'xstate';
+import type { z } from 'zod';
 import type { Result } from '../runtime/api/errors.ts';
 import type { ModelRequest } from '../runtime/api/model.ts';
 import type { Invocation } from '../runtime/core/invocation.ts';
@@ -15,6 +16,8 @@ export interface Effect {
   /** Such as `Writer.Draft`. It is empty for an actor of the workflow's chart. */
   readonly place: string;
   readonly input?: unknown;
+  /** Of a tool's arguments. */
+  readonly schema?: z.ZodType;
   readonly request?: ModelRequest;
   readonly onText?: (text: string) => void;
   /** A promise has none, but its actor. */

@@ -70,7 +70,7 @@ export class Stage {
     const model = standIn(undefined as never);
     this.system = new RoleSystem(
       { hooks, supervision, logger, inspect, inspectText, clock, ids, model, store },
-      { standIn, soon: queueMicrotask, gate: (effect, code) => this.#gate(effect, code) },
+      { standIn, keepsRuns: true, soon: queueMicrotask, gate: (effect, code) => this.#gate(effect, code) },
     );
     this.system.events$.subscribe((event) => this.events.push(event));
     this.system.controls.chartWatchers.add((chart) => this.charts.add(chart));
@@ -139,8 +139,8 @@ export class Stage {
     const start = performance.now();
     const late: string[] = [];
     for (let looks = 0; ; looks++) {
-      // A tick comes once all promises have settled, and costs no turn of the event loop.
-      await (looks === 0
+      // A tick comes once all promises have settled, and costs no turn of the event loop. A stored run uses ticks itself.
+      await (looks === 0 && !this.system.runs.durable
         ? new Promise((resolve) => process.nextTick(resolve))
         : looks < QUICK_LOOKS
           ? setImmediate()
@@ -168,7 +168,7 @@ export class Stage {
     for (const actor of this.leaves) {
       const code = driverOf.get(actor);
       if (code instanceof Invocation) look(code);
-      else if (!isHeld(actor) && (anyActor || isPromise(actor))) running.push([actor, actor.id]);
+      else if (!code && !isHeld(actor) && (anyActor || isPromise(actor))) running.push([actor, actor.id]);
     }
     // Code that ignores its signal goes on, and must not still be at it in the next schedule.
     for (const [code, held] of this.#effects)
@@ -176,10 +176,10 @@ export class Stage {
     return running;
   }
 
-  #gate<Value>({ kind, name, input, invocation }: PendingEffect, code: () => unknown): Promise<Value> {
+  #gate<Value>({ kind, name, input, schema, invocation }: PendingEffect, code: () => unknown): Promise<Value> {
     const { key, parent, turn } = invocation;
     const scope = (): unknown => scopeOf(invocation, name);
-    const effect = { kind, name, key, place: placeOf(invocation), input, invocation, scope, code };
+    const effect = { kind, name, key, place: placeOf(invocation), input, schema, invocation, scope, code };
     const mayBeActor = kind === 'step' && !turn?.instance.role.stateless;
     const actor = mayBeActor && this.leaves.find((leaf) => leaf.id === name && driverOf.get(leaf) === parent);
     return this.#hold(actor ? { ...effect, ...describe(actor) } : effect);
@@ -188,7 +188,7 @@ export class Stage {
   #holdIfPromise(actor: AnyActorRef): void {
     const chart = chartAbove(actor);
     if (!chart || !isPromise(actor)) return;
-    const key = chart.keyOf(actor.id);
+    const key = chart.pathOf(actor.id);
     xstate.wrapPromise(actor, (code, given) =>
       this.#hold({ kind: 'promise', key, actor, ...describe(actor), scope: () => given, code }),
     );

@@ -54,7 +54,7 @@ const content = ({ label }) => code(`value = "${label.file}"`);
 const isWhole = Boolean(process.env.EXHAUSTIVE);
 const extent = isWhole ? {} : { maxSchedules: 2, samples: 6 };
 
-test.each(faults)(
+test.each([...faults, 'restart'])(
   'the software team is sound from a request to passing tests, with any one %s',
   { timeout: 3_600_000 },
   async (fault) => {

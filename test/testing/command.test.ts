@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { progressLine } from '../../src/cli/check-progress.ts';
 import { rolechart } from '../cli/command.ts';
 
 const here = fileURLToPath(new URL('.', import.meta.url));
@@ -32,4 +33,37 @@ test('a name that the module does not have is a usage error', async () => {
     code: 2,
     stderr: expect.stringContaining('fragile, hopeless, review'),
   });
+});
+
+test('it suggests a restart until one is tried', async () => {
+  const [without, tried] = await Promise.all(
+    [[], ['--faults', 'restart']].map((more) => check('--workflow', 'review', ...more)),
+  );
+  expect([without.code, tried.code]).toEqual([0, 0]);
+  expect([without, tried].map(({ stdout }) => stdout.includes('--faults restart'))).toEqual([true, false]);
+});
+
+test('--from names what a deploy strands, and the workflows that are gone', async () => {
+  const { code, stdout } = await check('--faults', 'none', '--from', join(here, 'deployed.ts'));
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/resume: A deploy strands the run.*the new code is deployed\n {6}the run is stranded/s);
+  expect(stdout).toMatch(/^retired: .* does not have it/m);
+});
+
+test('progress is one line that is redrawn at a terminal, and a line now and then in a log', ({ onTestFinished }) => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const shown = (isTTY) => {
+    const written = [];
+    const { show, clear } = progressLine('review', { isTTY, columns: 200, write: (text) => written.push(text) });
+    for (const schedules of [1000, 2000]) {
+      vi.advanceTimersByTime(6000);
+      show({ schedules, sampled: 0, queued: 5, problems: 1 });
+    }
+    clear();
+    return written.join('').split('\r\u001b[K');
+  };
+  const line = (time, count) => `${time} review: ${count} schedules, at least 5 to go, 1 problem`;
+  expect(shown(true)).toEqual(['', line('0:06', '1,000'), line('0:12', '2,000'), '']);
+  expect(shown(false)).toEqual([`${line('0:12', '2,000')}\n`]);
 });

@@ -8,7 +8,7 @@ import { scopeOf, withContext } from '../scope.ts';
 import type { Tool } from '../tool.ts';
 
 const call = (invocation: Invocation, tool: Tool, input: unknown, scope: Scope): unknown =>
-  gated({ kind: 'tool', name: tool.name, input, invocation }, () => tool.run(input, scope));
+  gated({ kind: 'tool', name: tool.name, input, schema: tool.input, invocation }, () => tool.run(input, scope));
 
 /** Runs the tool's own code, within its `timeoutMs`. */
 export function runTool(outer: Invocation, tool: Tool, input: unknown): unknown {

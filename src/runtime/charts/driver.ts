@@ -11,6 +11,7 @@ import type { Clock } from '../api/clock.ts';
 import { type Result, type RolechartError, recordError } from '../api/errors.ts';
 import type { Origin } from '../api/events.ts';
 import { attachment } from '../base/attach.ts';
+import { digest } from '../base/json.ts';
 import type { Private } from '../journal/entries.ts';
 import type { Recorder } from '../journal/recorder.ts';
 import type { ChartStep, ReplayState } from '../journal/replay-state.ts';
@@ -18,13 +19,23 @@ import type { Claims } from '../replay/claims.ts';
 import { diverged } from '../replay/claims.ts';
 import { endedChildId, INIT_EVENT, isErrorEvent, STOP_EVENT } from '../xstate/events.ts';
 import * as xstate from '../xstate/internals.ts';
+import { ownSystem, withoutSends } from '../xstate/own-system.ts';
+import { unpacked } from '../xstate/stored-events.ts';
+import { isFaultOfChart, strict } from '../xstate/strict.ts';
+import { ReducerDriver } from './reducer.ts';
 import type { EventStep } from './replay.ts';
-import { checkStep, redirected } from './replay.ts';
+import { checkStep, redirected, storedEvent } from './replay.ts';
 import { Timers } from './timers.ts';
 
 /** Something under a chart that can say whether it only waits for a person, a timer or another role. */
 export interface Parked {
   readonly parked: boolean;
+}
+
+/** A child with a journal of its own. A replay keeps it in step with its chart, which may read its state. */
+export interface Follower {
+  /** Replays what it did before that cursor. Returns false if it has first to let other work run. */
+  catchUp(cursor: number): boolean;
 }
 
 /** The code of a task, as its chart sees it. */
@@ -42,11 +53,14 @@ export interface ChartHost {
   readonly recorder: Recorder;
   readonly replay: ReplayState | undefined;
   readonly claims: Claims | undefined;
+  /** Its charts share their `systemId`s. */
+  readonly session: { readonly run: object | undefined };
   stepped(chart: ChartDriver, trigger: string, state: StateValue, hidden: () => Private): void;
   resumed(chart: ChartDriver, state: StateValue): void;
   /** The chart no longer goes the way that its journal tells. */
   diverged(error: RolechartError): void;
   invoke(key: string, id: string): TaskCode;
+  warn(text: string, error: unknown): void;
 }
 
 /** The charts and tasks behind the actors that we know. Any other actor counts as busy. */
@@ -60,7 +74,7 @@ export const isTask = (logic: unknown): boolean => tasks.has(logic as object);
 const finished = new WeakSet<AnyActorRef>();
 
 /** Drives one actor of a machine: journals each event that it takes, and after a resume feeds them to it again. */
-export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.Interpreter, Parked {
+export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.Interpreter, Parked, Follower {
   readonly host: Host;
   readonly path: string;
   actor: AnyActorRef | undefined;
@@ -72,6 +86,13 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   #replayTime: number | undefined;
   /** The rest of a replay that has had to let other work run. It yields the snapshot so far. */
   #replaying: Generator<AnyMachineSnapshot, AnyMachineSnapshot> | undefined;
+  /** The cursor at which its replay waits for that of its parent. */
+  #until = Number.POSITIVE_INFINITY;
+  #isAhead = false;
+  /** While it replays, the children that do so too. */
+  #followers: Map<AnyActorRef, Follower> | undefined;
+  /** In the step under way. */
+  #unnamed = 0;
   #failure: RolechartError | undefined;
   #resumed = false;
   #live = false;
@@ -93,11 +114,59 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     return Math.min(this.#timers?.dueAt ?? Number.POSITIVE_INFINITY, ...times);
   }
 
+  /** The events that its timers will send. */
+  get delayedEvents(): EventObject[] {
+    return this.#timers?.events ?? [];
+  }
+
   /** For a child that the event under way starts. */
+  pathOf(childId: string): string {
+    return `${this.epoch}/${childId}@${this.steps}`;
+  }
+
+  /** The same, for a child within which the journal may have effects. */
   keyOf(childId: string): string {
-    const key = `${this.epoch}/${childId}@${this.steps}`;
+    const key = this.pathOf(childId);
     if (this.host.claims?.live === false) this.host.claims.left.add(key);
     return key;
+  }
+
+  /** Sees each of its children as it is made, and gives a journal to those that have a state of their own. */
+  adopt(child: AnyActorRef): void {
+    const { logic } = xstate.makingOf(child);
+    xstate.nameIfUnnamed(child, () => `${this.#unnamed++}.${this.steps}.${digest(this.epoch).slice(0, 6)}`);
+    let driver: ChartDriver | ReducerDriver | undefined;
+    if (xstate.isReducerLogic(logic)) driver = new ReducerDriver(this.host, this.pathOf(child.id), child);
+    else if (xstate.isMachine(logic)) {
+      const isNamed = driven.has(logic);
+      driver = new (isNamed ? ChartDriver : InlineDriver)(this.host, this.keyOf(child.id));
+      if (this.#followers) driver.#until = 0;
+      if (!isNamed) xstate.setLogic(child, withDriver(logic));
+    }
+    if (!driver) return;
+    driverOf.set(child, driver);
+    this.#followers?.set(child, driver);
+  }
+
+  catchUp(cursor: number): boolean {
+    this.#until = cursor;
+    if (this.#replaying) xstate.setSnapshot(this.actor as AnyActorRef, this.#replaySlice());
+    return !this.#replaying || this.#isAhead;
+  }
+
+  /** Makes the actor of a workflow's or a role's chart. `isOurs` says that it has no use for a `systemId`. */
+  protected create(
+    machine: AnyStateMachine,
+    options: { parent: AnyActorRef; id: string; input?: unknown },
+    isOurs = false,
+  ): void {
+    const { session } = this.host;
+    if (!isOurs && !systems.get(session))
+      systems.set(
+        session,
+        ownSystem(options.parent.system, !session.run, (actor) => chartAbove(actor)?.adopt(actor)),
+      );
+    xstate.createChild(withDriver(machine), { ...options, owner: this }, isOurs ? undefined : systems.get(session));
   }
 
   initial(machine: AnyStateMachine, scope: AnyActorScope, input: unknown): AnyMachineSnapshot {
@@ -122,7 +191,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
         this.launch(around);
       });
     } else if (this.#failure) host.diverged(this.#failure);
-    else around(() => actor.start());
+    else around(() => (this.#resumed ? xstate.startUnheard(actor) : actor.start()));
   }
 
   start(snapshot: AnyMachineSnapshot, scope: AnyActorScope): void {
@@ -146,6 +215,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     for (const child of this.#activeChildren()) {
       const nested = driverOf.get(child);
       if (nested instanceof ChartDriver) nested.launch();
+      else if (nested instanceof ReducerDriver && this.#resumed) xstate.startUnheard(child);
       else if (isTask(xstate.makingOf(child).logic)) child.start();
       // Any other actor does what the journal knows nothing of.
       else whenLive(() => void (xstate.isStopped(child) || child.start()));
@@ -176,7 +246,9 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     event: EventObject,
     scope: AnyActorScope,
   ): AnyMachineSnapshot {
+    if (isErrorEvent(event) && isFaultOfChart(event.error)) throw event.error;
     this.steps++;
+    this.#unnamed = 0;
     return machine.transition(before, event, scope);
   }
 
@@ -228,7 +300,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   protected toStore(event: EventObject): Private {
     const thrown = isErrorEvent(event) && event.error instanceof Error ? recordError(event.error) : undefined;
     const stored = thrown ? { ...event, error: undefined } : event;
-    return { event: this.host.recorder.storable(stored, `the event ${event.type}`), thrown };
+    return { event: storedEvent(this.host.recorder, stored, this.actor as AnyActorRef), thrown };
   }
 
   #activeChildren(): AnyActorRef[] {
@@ -253,6 +325,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     // XState itself starts the children of a live step, at once.
     const mayYield = claims?.live === false || !chartAbove(liveScope.self);
     let snapshot: AnyMachineSnapshot | undefined;
+    this.#followers = new Map();
     try {
       for (const past of history) {
         if (past.kind === 'timer') this.#timers?.cancel(past.timer);
@@ -262,18 +335,38 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
         }
         if (past.kind !== 'event') continue;
         this.#replayTime = past.at;
-        snapshot ??= this.enter(machine, scope, input);
+        snapshot ??= withoutSends(() => this.enter(machine, scope, input));
+        yield* this.#reach(past.cursor, snapshot);
         snapshot = this.#replayStep(past, machine, snapshot, scope);
         if (mayYield && claims?.sliceIsOver) yield snapshot;
       }
+      if (snapshot) yield* this.#reach(Number.POSITIVE_INFINITY, snapshot);
     } catch (cause) {
       const error = diverged(`the chart of ${this.path} has changed, and ${recordError(cause).message}`, cause);
       if (this.recover(error)) snapshot = undefined;
       else this.#failure = error;
     }
-    this.#replayTime = undefined;
+    this.#replayTime = this.#followers = undefined;
     this.#resumed = snapshot !== undefined;
     return snapshot ?? this.enter(machine, this.#failure ? scope : liveScope, input);
+  }
+
+  /** Waits until its parent has come to that cursor, and then brings its own children there. */
+  *#reach(cursor: number, snapshot: AnyMachineSnapshot): Generator<AnyMachineSnapshot> {
+    // Its actions, and its children's, may read it through `self`.
+    xstate.setSnapshot(this.actor as AnyActorRef, snapshot);
+    for (;;) {
+      const isDue = cursor <= this.#until;
+      let areThere = true;
+      for (const [child, follower] of this.#followers ?? []) {
+        if (xstate.isStopped(child)) this.#followers?.delete(child);
+        else areThere = follower.catchUp(Math.min(cursor, this.#until)) && areThere;
+      }
+      if (isDue && areThere) return;
+      this.#isAhead = areThere;
+      yield snapshot;
+      this.#isAhead = false;
+    }
   }
 
   #replayStep(
@@ -283,14 +376,38 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     scope: AnyActorScope,
   ): AnyMachineSnapshot {
     const isForced = past.cursor < (this.host.replay?.forced?.cursor ?? 0);
-    const event = isForced ? redirected(past.event, before, this.#timers?.ids ?? []) : past.event;
+    const stored = unpacked(past.event, scope.self);
+    const event = isForced ? redirected(stored, before, this.#timers?.ids ?? []) : stored;
     const ended = before.children?.[endedChildId(event) ?? ''];
-    if (ended) finished.add(ended);
+    if (ended) {
+      finished.add(ended);
+      xstate.unregister(ended);
+    }
     const isFirst = event.type === INIT_EVENT || past.state === undefined;
-    const after = isFirst || before.status !== 'active' ? before : this.step(machine, before, event, scope);
+    const after =
+      isFirst || before.status !== 'active' ? before : withoutSends(() => this.step(machine, before, event, scope));
     if (after.status === 'error') throw after.error;
     if (!isForced) checkStep(past, after);
     return after;
+  }
+}
+
+/** Of a machine that is spawned with no name in `setup`. Such a one has always been free to get events that are not JSON. */
+class InlineDriver extends ChartDriver {
+  #hasWarned = false;
+
+  override get parked(): boolean {
+    return !this.#hasWarned && super.parked;
+  }
+
+  protected override toStore(event: EventObject): Private {
+    try {
+      if (!this.#hasWarned) return super.toStore(event);
+    } catch (error) {
+      this.#hasWarned = true;
+      this.host.warn(`A restart would put "${this.actor?.id}" back to the state that it had before this event.`, error);
+    }
+    return {};
   }
 }
 
@@ -301,27 +418,23 @@ export function chartAbove(actor: AnyActorRef): ChartDriver | undefined {
   return chart instanceof ChartDriver ? chart : undefined;
 }
 
-function chartOf(self: AnyActorRef): ChartDriver {
-  const known = xstate.ownerOf(self) ?? driverOf.get(self);
-  if (known instanceof ChartDriver) return known;
-  const above = chartAbove(self) as ChartDriver;
-  return new ChartDriver(above.host, above.keyOf(self.id));
-}
+const chartOf = (self: AnyActorRef): ChartDriver => (xstate.ownerOf(self) ?? driverOf.get(self)) as ChartDriver;
 
+const systems = attachment<object, AnyActorRef['system']>();
 const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();
+const driven = new WeakSet<AnyActorLogic>();
 
 /** The machine as logic that a `ChartDriver` drives, and likewise each machine that is named in its `setup`. */
-export function withDriver(machine: AnyStateMachine): AnyActorLogic {
+function withDriver(machine: AnyStateMachine): AnyActorLogic {
   let logic = logics.get(machine);
   if (!logic) {
-    const nested = Object.entries(machine.implementations.actors).flatMap(([name, actor]) =>
-      xstate.isMachine(actor) ? [[name, withDriver(actor)]] : [],
-    );
-    logic = xstate.interpreted(
-      nested.length > 0 ? machine.provide({ actors: Object.fromEntries(nested) }) : machine,
-      chartOf,
-    );
+    const actors = Object.entries(machine.implementations.actors).map(([name, actor]) => [
+      name,
+      xstate.isMachine(actor) ? withDriver(actor) : actor,
+    ]);
+    logic = xstate.interpreted(strict(machine, Object.fromEntries(actors)), chartOf);
     logics.set(machine, logic);
+    driven.add(logic);
   }
   return logic;
 }

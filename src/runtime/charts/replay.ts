@@ -1,10 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AnyMachineSnapshot, EventObject } from 'xstate';
+import type { AnyActorRef, AnyMachineSnapshot, EventObject } from 'xstate';
+import type { Recorder } from '../journal/recorder.ts';
 import type { ChartStep } from '../journal/replay-state.ts';
 import { endedChildId, eventType, parseEventType } from '../xstate/events.ts';
 import { unnamedChildren } from '../xstate/internals.ts';
+import { packed } from '../xstate/stored-events.ts';
 
 export type EventStep = ChartStep & { kind: 'event' };
+
+/** The event as a journal holds it. Throws if it cannot. */
+export function storedEvent(recorder: Recorder, event: EventObject, receiver: AnyActorRef): EventObject {
+  const what = `the event ${event.type}`;
+  try {
+    return recorder.storable(event, what);
+  } catch {
+    // Few events hold an actor or a snapshot, so only these pay for the search.
+    return recorder.storable(packed(event, receiver), what);
+  }
+}
 
 /** Throws unless the step has led where it did the first time. */
 export function checkStep({ event, state, invoked }: EventStep, snapshot: AnyMachineSnapshot): void {

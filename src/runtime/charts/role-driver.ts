@@ -20,7 +20,7 @@ import type { Idle, IdleNote, Private } from '../journal/entries.ts';
 import { decode, encode, patchOf } from '../journal/idle-context.ts';
 import { diverged } from '../replay/claims.ts';
 import * as xstate from '../xstate/internals.ts';
-import { ChartDriver, type ChartHost, withDriver } from './driver.ts';
+import { ChartDriver, type ChartHost } from './driver.ts';
 
 type TurnEvent = RoleEvent & { type: 'TURN' };
 
@@ -89,7 +89,7 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
     const isFirst = !this.#parent;
     this.#parent = parent;
     if (isFirst && !this.#fitsVersion()) return;
-    xstate.createChild(withDriver(this.#owner.role.machine), { parent, id: this.path, owner: this });
+    this.create(this.#owner.role.machine, { parent, id: this.path }, this.#owner.role.stateless);
     this.launch((start) => this.#owner.chartIsReady(start));
   }
 

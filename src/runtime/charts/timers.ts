@@ -32,6 +32,10 @@ export class Timers {
     return [...this.#timers.keys()];
   }
 
+  get events(): EventObject[] {
+    return [...this.#timers.values()].map(({ delayed }) => delayed.event);
+  }
+
   set(delayed: DelayedEvent, now: number): void {
     const id = delayed.id ?? `#${this.#unnamed++}`;
     const timer = { dueAt: now + delayed.delay, delayed };

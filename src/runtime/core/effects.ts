@@ -1,4 +1,5 @@
 import type { StateValue } from 'xstate';
+import type { z } from 'zod';
 import type { Json } from '../../../machines/message.ts';
 import type { Result } from '../api/errors.ts';
 import { type ErrorRecord, recordError, reviveError, StoreError } from '../api/errors.ts';
@@ -181,6 +182,7 @@ export interface PendingEffect {
   readonly name: string;
   /** Of a tool. */
   readonly input?: unknown;
+  readonly schema?: z.ZodType;
   /** The effect's own, which ends if it is abandoned. */
   readonly invocation: Invocation;
 }
@@ -201,6 +203,8 @@ export interface Controls {
   readonly promptWatchers: Set<PromptWatcher>;
   /** Each run is suspended as soon as its code has claimed its journal, before anything new begins. */
   readonly replayOnly?: boolean;
+  /** No run is suspended for having waited, which goes by real time. */
+  readonly keepsRuns?: boolean;
   /** In place of `setImmediate`. */
   readonly soon?: (callback: () => void) => void;
 }

@@ -147,9 +147,10 @@ export class Session {
     const stream = about.events ?? (body.type.startsWith('wait.') ? this.mainRole?.turn?.events : undefined);
     // A suspended run goes on elsewhere or later, so listeners must not hear its turns end.
     if (this.run ? this.run.phase === 'suspended' : !stream && !this.env.events.observed) return undefined;
-    let event: SystemEvent = { ...body, ...about.origin, at: this.env.clock.now() };
+    // Not a spread, which is several times slower where it meets so many shapes.
+    let event: SystemEvent = Object.assign({}, body, about.origin, { at: this.env.clock.now() });
     const cursor = this.recorder.record(event, hidden);
-    if (cursor) event = { ...event, cursor };
+    if (cursor) event = Object.assign({}, event, { cursor });
     for (const watcher of this.controls.eventWatchers) watcher(event, hidden);
     this.env.events.next(event);
     stream?.next(event);
@@ -204,6 +205,10 @@ export class Host implements ChartHost {
 
   diverged(error: RolechartError): void {
     this.claims?.fail(error);
+  }
+
+  warn(text: string, error: unknown): void {
+    this.session.env.warn(text, error, this.origin);
   }
 
   invoke(key: string, id: string): Invocation {

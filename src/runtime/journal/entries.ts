@@ -75,6 +75,8 @@ export type NoteBody =
   | PromptNote
   | { readonly type: 'note.remembered'; readonly message: MessageRef }
   | { readonly type: 'note.timer'; readonly chart: string; readonly timer: string }
+  /** A child that `fromTransition` made took this event. */
+  | { readonly type: 'note.reduced'; readonly chart: string; readonly event: EventObject }
   /** The chart crashed, and starts again with the context of its last idle. */
   | { readonly type: 'note.reset'; readonly chart: string }
   /** While an effect is paused for a person, its outcome is not in doubt. */

@@ -162,6 +162,9 @@ export class ReplayState {
       case 'note.timer':
         this.#chart(entry.chart).push({ kind: 'timer', timer: entry.timer });
         return;
+      case 'note.reduced':
+        this.#chart(entry.chart).push({ kind: 'event', event: entry.event, at: entry.at, cursor: entry.cursor });
+        return;
       case 'note.reset':
         this.#chart(entry.chart).push({ kind: 'reset' });
         return;

@@ -31,6 +31,7 @@ export function attend(run: ActiveRun, store: Store): Promise<void> {
     return reading;
   };
   const beat = setInterval(() => {
+    if (run.session.controls.keepsRuns) return;
     if (run.journal.cursor === lastCursor && run.parked && !run.session.waits.pinned) run.send({ type: 'PARKED' });
     lastCursor = run.journal.cursor;
   }, BEAT_MS);

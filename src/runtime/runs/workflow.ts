@@ -6,7 +6,7 @@ import type { RunOutcome } from '../api/events.ts';
 import type { AnyWorkflow, RunRecord } from '../api/runs.ts';
 import { DEFAULT_RUN_TURNS } from '../base/budget.ts';
 import { toFailure } from '../base/message.ts';
-import { ChartDriver, withDriver } from '../charts/driver.ts';
+import { ChartDriver } from '../charts/driver.ts';
 import { RoleHub } from '../core/hub.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import type { Session } from '../core/session.ts';
@@ -17,7 +17,7 @@ import type { ReplayState } from '../journal/replay-state.ts';
 import { WORKFLOW_PATH } from '../journal/replay-state.ts';
 import { diverged } from '../replay/claims.ts';
 import type { Child } from '../supervisor/supervisor.ts';
-import { createChild, stopActor } from '../xstate/internals.ts';
+import { stopActor } from '../xstate/internals.ts';
 
 /** The chart of a run, as a child of the run's supervisor. It is never restarted: its end is the run's. */
 export class WorkflowDriver extends ChartDriver<Host> {
@@ -31,7 +31,7 @@ export class WorkflowDriver extends ChartDriver<Host> {
       id,
       start: (parent: AnyActorRef) => {
         session.claims?.expect(undefined);
-        createChild(withDriver(workflow.machine), { parent, id, input, owner: this });
+        this.create(workflow.machine, { parent, id, input });
         this.launch();
       },
       exited: () => onEnd(resultOf(this.actor?.getSnapshot(), workflow.name)),

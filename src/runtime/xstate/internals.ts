@@ -12,15 +12,19 @@ import {
   createActor,
   type EventObject,
   fromPromise,
+  fromTransition,
   type InspectionEvent,
   type Observer,
   StateMachine,
   toObserver,
 } from 'xstate';
 import { guardObserver } from '../base/observable.ts';
-import { isMadeByXState } from './events.ts';
+import { eventType, isMadeByXState } from './events.ts';
+import { strict } from './strict.ts';
 
-interface SystemInsides {
+export interface SystemInsides {
+  _set(systemId: string, actor: AnyActorRef): void;
+  _unregister(actor: AnyActorRef): void;
   _sendInspectionEvent(event: InspectionEvent): void;
   _relay(from: AnyActorRef | undefined, to: AnyActorRef, event: EventObject): void;
 }
@@ -58,8 +62,18 @@ export const isMachine = (logic: unknown): logic is AnyStateMachine => logic ins
 export function createChild(
   logic: AnyActorLogic,
   options: ActorOptions<AnyActorLogic> & { owner: object },
+  system?: AnyActorRef['system'],
 ): AnyActorRef {
-  return createActor(logic, options);
+  const { parent } = options;
+  if (!system || !parent) return createActor(logic, options);
+  // An actor takes its parent's system, and there is no option for another.
+  const { system: own } = parent;
+  parent.system = system;
+  try {
+    return createActor(logic, options);
+  } finally {
+    parent.system = own;
+  }
 }
 
 export const ownerOf = (actor: AnyActorRef): unknown => (actor as { options?: { owner?: unknown } }).options?.owner;
@@ -71,6 +85,41 @@ export const stopActor = (actor: AnyActorRef): void => (actor as unknown as { _s
 
 export const isStopped = (actor: AnyActorRef): boolean =>
   (actor as unknown as { _processingStatus: number })._processingStatus === 2;
+
+export const isRunning = (actor: AnyActorRef): boolean =>
+  (actor as unknown as { _processingStatus: number })._processingStatus === 1;
+
+/** Gives it its `systemId`, if it has one, in the system of `member`. */
+export function register(actor: AnyActorRef, member: AnyActorRef): void {
+  const { systemId } = actor as { systemId?: string };
+  if (systemId) (member.system as unknown as SystemInsides)._set(systemId, actor);
+}
+
+/** Frees its `systemId`. */
+export const unregister = (actor: AnyActorRef): void => (actor.system as unknown as SystemInsides)._unregister(actor);
+
+/** For an actor that is still being made. */
+export const setLogic = (actor: AnyActorRef, logic: AnyActorLogic): void => void Object.assign(actor, { logic });
+
+/** Gives an id to an actor that is being made with none. XState's own counts all actors of the process. */
+export function nameIfUnnamed(actor: AnyActorRef, name: () => string): void {
+  if (actor.id === actor.sessionId) actor.id = scopeOfActor(actor).id = name();
+}
+
+/** Keeps the parent's `onSnapshot` from hearing of the start, for an actor that only goes on. */
+export function startUnheard(actor: AnyActorRef): void {
+  const insides = actor as unknown as { _syncSnapshot?: boolean };
+  if (!insides._syncSnapshot) return void actor.start();
+  insides._syncSnapshot = false;
+  let isFirst = true;
+  const next = (snapshot: AnyMachineSnapshot): void => {
+    const event = { type: eventType('snapshot', actor.id), snapshot };
+    if (!isFirst && snapshot.status === 'active') relay(actor, parentOf(actor) as AnyActorRef, event);
+    isFirst = false;
+  };
+  actor.subscribe({ next, error: () => {} });
+  actor.start();
+}
 
 /** For an actor that has not started. */
 export const setSnapshot = (actor: AnyActorRef, snapshot: AnyMachineSnapshot): void =>
@@ -147,6 +196,13 @@ export function delayedEventOf({ type, params }: ChartAction): DelayedEvent | un
   return typeof (params as Partial<DelayedEvent>).delay === 'number' ? (params as DelayedEvent) : undefined;
 }
 
+/** A `sendTo` with no delay. Its target is known once the step is over. */
+export function sentEventOf({ type, params }: ChartAction): Omit<DelayedEvent, 'delay'> | undefined {
+  return type === 'xstate.sendTo' && (params as Partial<DelayedEvent>).delay === undefined
+    ? (params as DelayedEvent)
+    : undefined;
+}
+
 export function cancelledIdOf({ type, params }: ChartAction): string | undefined {
   return type === 'xstate.cancel' ? (params as { sendId: string }).sendId : undefined;
 }
@@ -166,7 +222,7 @@ export const scopeOfActor = (actor: AnyActorRef): AnyActorScope =>
 export function mutedScope(scope: AnyActorScope, observe: (action: ChartAction) => void): AnyActorScope {
   return {
     ...scope,
-    system: { ...scope.system, _sendInspectionEvent: () => {} } as AnyActorScope['system'],
+    system: Object.assign(Object.create(scope.system), { _sendInspectionEvent: () => {} }),
     defer: () => {},
     actionExecutor: (action) => {
       // A child that was never started is only unregistered by this, which frees its `systemId`.
@@ -219,13 +275,21 @@ const PROMISE_SOURCE = String(fromPromise(async () => {}).transition);
 export const isPromiseLogic = (logic: AnyActorLogic): boolean =>
   typeof logic.config === 'function' && String(logic.transition) === PROMISE_SOURCE;
 
+const REDUCER_SOURCE = String(fromTransition(() => 0, 0).transition);
+
+export const isReducerLogic = (logic: AnyActorLogic): boolean =>
+  typeof logic.config === 'function' && !logic.start && String(logic.transition) === REDUCER_SOURCE;
+
 /** Has an actor of `fromPromise` that has yet to start call `around` in place of its function. */
 export function wrapPromise(
   actor: AnyActorRef,
   around: (code: () => unknown, given: unknown) => Promise<unknown>,
 ): void {
   const create = makingOf(actor).logic.config as (given: unknown) => unknown;
-  Object.assign(actor, { logic: fromPromise((given) => around(() => create(given), given)) });
+  setLogic(
+    actor,
+    fromPromise((given) => around(() => create(given), given)),
+  );
 }
 
 /** Tells of each actor as it is made, and of each step that a machine takes. */
@@ -247,15 +311,11 @@ export function watchSystem(
 
 /** The machine and those that it names, which now throw after so many eventless transitions in a row. */
 export function bounded(machine: AnyStateMachine, maxIterations: number): AnyStateMachine {
-  const { config, implementations } = machine;
-  const actors = Object.entries(implementations.actors).map(([name, logic]) => [
+  const actors = Object.entries(machine.implementations.actors).map(([name, logic]) => [
     name,
     isMachine(logic) ? bounded(logic, maxIterations) : logic,
   ]);
-  return new StateMachine(
-    { ...config, options: { maxIterations, ...config.options } },
-    { ...implementations, actors: Object.fromEntries(actors) },
-  );
+  return strict(machine, Object.fromEntries(actors), maxIterations);
 }
 
 /** A scope that belongs to no live actor, for taking steps that start nothing. `inspect` sees the transitions that are taken. */

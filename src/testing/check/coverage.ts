@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyTransitionDefinition } from 'xstate';
+import type { AnyTransitionDefinition } from 'xstate';
 import { machinesIn } from '../../roles/machines.ts';
 import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { transitionNames } from '../transitions.ts';
@@ -9,11 +9,9 @@ const indexOf = (transition: AnyTransitionDefinition): number => {
   return (eventType === '' ? source.always : source.transitions.get(eventType))?.indexOf(transition) ?? 0;
 };
 
-/** Each `provide` makes new transitions, but keeps the config of their states. */
+/** Each `provide` makes new transitions, but keeps the machine's config. */
 const keyOf = (transition: AnyTransitionDefinition): string =>
   `${transition.source.id} ${transition.eventType} ${indexOf(transition)}`;
-
-const homeOf = ({ config }: AnyStateMachine): unknown => config.states ?? config.on ?? config.invoke ?? config.after;
 
 /** The transitions that schedules have taken. */
 export class Coverage {
@@ -31,7 +29,7 @@ export class Coverage {
     return [workflow, ...ownCharts].flatMap(({ kind, name: chart, machine: top }) => {
       const taken = [...(this.#taken.get(kind === 'role' ? chart : '') ?? [])];
       return [...new Set(machinesIn(top))].flatMap((machine) => {
-        const keys = new Set(taken.filter(({ source }) => homeOf(source.machine) === homeOf(machine)).map(keyOf));
+        const keys = new Set(taken.filter(({ source }) => source.machine.config === machine.config).map(keyOf));
         return [...transitionNames(machine)]
           .filter(([transition]) => !keys.has(keyOf(transition)))
           .map(([transition, name]) => {

@@ -1,5 +1,6 @@
 import type { AnyActorRef } from 'xstate';
 import { digest } from '../../runtime/base/json.ts';
+import { ChartDriver, driverOf } from '../../runtime/charts/driver.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
 import { childrenOf } from '../../runtime/xstate/internals.ts';
 import { isActive } from '../stage.ts';
@@ -36,7 +37,9 @@ function actorState(actor: AnyActorRef | undefined): unknown {
   const { value, context, input, historyValue = {} } = snapshot;
   const remembered = Object.values<{ id: string }[]>(historyValue).map((nodes) => nodes.map(({ id }) => id));
   const children = childrenOf(snapshot).sort(byId);
-  return [value, context, input, remembered, children.map((child) => [child.id, actorState(child)])];
+  const chart = driverOf.get(actor);
+  const delayed = chart instanceof ChartDriver && chart.delayedEvents;
+  return [value, context, input, remembered, delayed, children.map((child) => [child.id, actorState(child)])];
 }
 
 /** The same for two schedules only if the same things can follow both. */
@@ -63,6 +66,8 @@ export async function fingerprintOf(schedule: Schedule): Promise<string> {
     effects.sort(),
     session?.ledger.turns,
     stage.clock.timing.key,
+    stage.clock.timing.timers.map(({ ms }) => ms),
+    session?.replaying,
     history.summary(settings.world !== undefined),
     restarts.summary,
     // An invariant may hold a run to less after a fault.

@@ -37,10 +37,11 @@ export const isExtra = ({ fault, optional }: Move): boolean => fault !== undefin
 export const INJECTED_CRASH = 'check() put in a crash.';
 
 export function movesOf(schedule: Schedule): Move[] {
-  const { stage, restarts, ending } = schedule;
+  const { stage, restarts, ending, session } = schedule;
   const moves = stage.effects.flatMap((held) => effectMoves(schedule, held));
-  if (!ending && !restarts.stopping) moves.push(...outsideMoves(schedule));
-  if (!ending) moves.push(...restarts.moves);
+  // What callers send waits until a replay is over. Its own timer only ends one that can go no further.
+  if (!ending && session?.replaying) moves.push(...(moves.length === 0 ? timerMoves(schedule) : []));
+  else if (!ending) moves.push(...(restarts.stopping ? [] : outsideMoves(schedule)), ...restarts.moves);
   const distinct = numbering();
   return moves.map((move) => {
     const label = distinct(move.label);
@@ -53,15 +54,18 @@ function outsideMoves(schedule: Schedule): Move[] {
   return [
     ...(session?.waits.list() ?? []).flatMap((wait) => answerMoves(schedule, wait)),
     ...eventMoves(schedule),
-    ...stage.clock.timing.next.map((timer) => ({
-      label: `a timer of ${duration(timer.ms)} fires`,
-      ends: timer,
-      byTimer: true,
-      make: () => stage.clock.fire(timer),
-    })),
+    ...timerMoves(schedule),
     ...(settings.faults.length > 0 ? stage.instances : []).flatMap((instance) => turnFaults(schedule, instance)),
   ];
 }
+
+const timerMoves = ({ stage: { clock } }: Schedule): Move[] =>
+  clock.timing.next.map((timer) => ({
+    label: `a timer of ${duration(timer.ms)} fires`,
+    ends: timer,
+    byTimer: true,
+    make: () => clock.fire(timer),
+  }));
 
 function answerMoves(schedule: Schedule, wait: Wait): Move[] {
   const { settings, findings, history, session, stage } = schedule;

@@ -12,6 +12,16 @@ const keyOf = (held: Held): string => ownOf(held)?.key ?? held.effect.key;
 
 const capitalized = (text: string): string => text.replace(/^the/, 'The');
 
+/** False also where the schema cannot tell, since it waits for something or gives another value each time. */
+function differsFrom(shown: unknown, { effect: { schema, input } }: Held): boolean {
+  try {
+    const parsed = schema?.parse(shown);
+    return isDeepStrictEqual(parsed, schema?.parse(shown)) && !isDeepStrictEqual(parsed, input);
+  } catch {
+    return false;
+  }
+}
+
 /** Holds a woken run to laws 12 to 14, by what was seen to happen and not by what the journal says. */
 export class ResumeLaws {
   /** Those that the last move has broken. */
@@ -22,7 +32,9 @@ export class ResumeLaws {
   /** The keys of all that must not start again. */
   readonly #spent = new Set<string>();
   readonly #answers = new Map<string, { readonly wait: Wait; readonly answer: unknown }>();
-  /** By the key of the tool's call. */
+  /** The key of each call of a tool, by its turn and its id. */
+  readonly #calls = new Map<string, string>();
+  /** By that key, until the tool is let through. */
   readonly #approvals = new Map<string, Wait>();
   /** What was under way at the stop, if the woken run must stand just there. */
   #underWay: string[] | undefined;
@@ -36,8 +48,11 @@ export class ResumeLaws {
   see(event: SystemEvent): void {
     if (/^(model|tool|step)\.ended$/.test(event.type) && 'key' in event && !('error' in event && event.error))
       this.#finished.add(event.key);
+    if (event.type === 'tool.started') this.#calls.set(`${event.replyId} ${event.call.id}`, event.key);
     if (event.type !== 'wait.opened') return;
-    const { id, name, data } = event.wait;
+    const { id, name, data, replyId, callId } = event.wait;
+    const call = this.#calls.get(`${replyId} ${callId}`);
+    if (call) this.#approvals.set(call, event.wait);
     const before = this.#answers.get(id);
     this.#answers.delete(id);
     if (before && isDeepStrictEqual(before.wait.data, data))
@@ -93,12 +108,13 @@ export class ResumeLaws {
         this.#broken(`${title} had taken place, and starts again when the run is woken.${fix}`);
       }
       const approval = this.#approvals.get(keyOf(held));
-      if (!approval) continue;
+      if (!approval || held.effect.kind !== 'tool') continue;
+      this.#approvals.delete(keyOf(held));
       const answer = this.#answers.get(approval.id)?.answer;
       const shown = Object(approval.data).arguments;
       if (answer !== true && Object(answer).approved !== true)
         this.#broken(`${title} runs, though nobody approved it.`);
-      else if (!isDeepStrictEqual(shown, held.effect.input))
+      else if (differsFrom(shown, held))
         this.#broken(`${title} runs with ${brief(held.effect.input)}, though ${brief(shown)} was approved.`);
     }
   }

@@ -257,7 +257,10 @@ export class Schedule {
     };
     await look(false);
     // A callback or an observable may yet send something, on real time. That is waited for only if all else waits too.
-    if (!this.ending && this.moves.every(isExtra)) await look(true);
+    if (this.ending || !this.moves.every(isExtra)) return;
+    // No fault can be put in meanwhile.
+    if (this.moves.length > 0) this.noteWhatMayBeSent();
+    await look(true);
   }
 
   #see(event: SystemEvent): void {

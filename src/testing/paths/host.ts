@@ -1,11 +1,11 @@
-import { type AnyStateMachine, fromCallback, setup } from 'xstate';
+import { type AnyActorLogic, type AnyStateMachine, fromCallback, setup } from 'xstate';
 import type { MessageInput } from '../../../machines/message.ts';
 import { turnActions } from '../../../machines/protocol.ts';
 import { defineRole } from '../../roles/definition.ts';
 import { nodesOf } from '../../roles/machines.ts';
 import type { Role, RoleHandle } from '../../runtime/api/roles.ts';
 import type { Chart } from '../../runtime/core/session.ts';
-import { bounded } from '../../runtime/xstate/internals.ts';
+import { bounded, isReducerLogic } from '../../runtime/xstate/internals.ts';
 import { MAX_EVENTLESS, type Stage } from '../stage.ts';
 import { outcomesOf } from './actors.ts';
 import type { Played } from './options.ts';
@@ -20,7 +20,8 @@ function liveMachine(subject: Subject): AnyStateMachine {
   const invokes = nodesOf(machine.root).flatMap(({ invoke }) => invoke);
   const idle = Object.entries(machine.implementations.actors).flatMap(([src, logic]) => {
     const ids = [src, ...invokes.filter((invoke) => invoke.src === src).map(({ id }) => id)];
-    return ids.some((id) => outcomesOf(subject, { id, src, logic }).some(isReal))
+    return isReducerLogic(logic as AnyActorLogic) ||
+      ids.some((id) => outcomesOf(subject, { id, src, logic }).some(isReal))
       ? []
       : [[src, fromCallback(() => {})]];
   });

@@ -84,11 +84,14 @@ export class Play {
       const hint =
         by.kind === 'end' && by.event.output === undefined && !by.isFault
           ? ' Say what that actor gives under `outcomes`.'
-          : '';
+          : by.kind === 'event' && Object.keys(by.event).length === 1
+            ? ` List ${by.event.type} with its fields under \`events\`.`
+            : '';
       throw this.#failure(`the chart throws: ${recordError(thrown.error).message}${hint}`, thrown.error);
     }
     this.#taken.clear();
-    this.#event = by.event;
+    // A copy, or a live timer that sends this very object would not be held back.
+    this.#event = { ...by.event };
     await this.#cause(by);
     await this.#settle();
 

@@ -40,6 +40,8 @@ export interface GraphNode {
   /** One whose `onDone` has no target is still among the snapshot's children. */
   readonly ended: readonly AnyActorRef[];
   readonly timing: Timing<xstate.DelayedEvent>;
+  /** The states of its children that `fromTransition` made. */
+  readonly reducers: ReadonlyMap<AnyActorRef, AnyMachineSnapshot>;
 }
 
 export const activeChildren = ({ snapshot, ended }: GraphNode): AnyActorRef[] =>
@@ -52,6 +54,27 @@ export function eventOf(child: AnyActorRef, outcome: NamedOutcome): AnyEventObje
   const { output, error } = outcome;
   if ('error' in outcome) return endOf(child.id, { error });
   return endOf(child.id, { output: typeof output === 'function' ? output(xstate.makingOf(child).input) : output });
+}
+
+/** For actions that read `self`, a child, or an actor by its `systemId`. Nodes share their children. */
+function standAt({ snapshot, reducers }: GraphNode, self: AnyActorRef): void {
+  xstate.setSnapshot(self, snapshot);
+  for (const [child, state] of reducers) xstate.setSnapshot(child, state);
+  for (const child of xstate.childrenOf(snapshot)) xstate.register(child, self);
+}
+
+/** A reducer only computes, so it takes what it was sent. */
+function reduced(
+  snapshot: AnyMachineSnapshot,
+  sent: readonly Omit<xstate.DelayedEvent, 'delay'>[],
+): GraphNode['reducers'] {
+  const children = xstate.childrenOf(snapshot).filter((child) => xstate.isReducerLogic(xstate.makingOf(child).logic));
+  const states = new Map(children.map((child) => [child, child.getSnapshot()]));
+  for (const { to, event } of sent) {
+    if (to && states.has(to))
+      states.set(to, xstate.makingOf(to).logic.transition(states.get(to), event, xstate.scopeOfActor(to)));
+  }
+  return states;
 }
 
 /** Takes the real chart's steps with nothing started, sent or run. */
@@ -81,9 +104,11 @@ export class Simulator {
     let timing = from?.timing ?? new Timing<xstate.DelayedEvent>();
     timing = by.kind === 'timer' ? timing.fire(by.timer) : timing.pass();
     const inspected: InspectionEvent[] = [];
+    const sent: Omit<xstate.DelayedEvent, 'delay'>[] = [];
     const scope = xstate.detachedScope(
       (action) => {
         const delayed = xstate.delayedEventOf(action);
+        sent.push(...[xstate.sentEventOf(action) ?? []].flat());
         const replaced = delayed?.id ?? xstate.cancelledIdOf(action);
         if (replaced !== undefined) timing = timing.clear(({ id }) => id === replaced);
         if (delayed && (delayed.to ?? scope.self) === scope.self) timing = timing.set(delayed, delayed.delay);
@@ -92,10 +117,13 @@ export class Simulator {
     );
     let snapshot = from?.snapshot as AnyMachineSnapshot;
     let thrown: GraphNode['thrown'];
+    let reducers: GraphNode['reducers'] = new Map();
+    if (from) standAt(from, scope.self);
     try {
       snapshot = from
         ? this.#machine.transition(snapshot, by.event, scope)
         : this.#machine.getInitialSnapshot(scope, by.event.input);
+      reducers = reduced(snapshot, sent);
       if (!from && snapshot.status === 'error') thrown = { error: snapshot.error };
     } catch (error) {
       thrown = { error };
@@ -107,7 +135,7 @@ export class Simulator {
     const depth = from ? from.depth + 1 : 0;
     const taken = thrown ? [] : inspected.flatMap((event) => xstate.transitionsIn(event, scope.self));
     const transitions = [...new Set(taken)].map((transition) => this.#names.get(transition) as string);
-    return { from, by, transitions, depth, snapshot, thrown, ended, timing };
+    return { from, by, transitions, depth, snapshot, thrown, ended, timing, reducers };
   }
 
   #starts(): GraphEvent[] {

@@ -16,6 +16,7 @@ export interface Walk {
 function keyOfNode(spot: GraphNode): string {
   const { value, context, status, historyValue } = spot.snapshot;
   const remembered = Object.values(historyValue).map((nodes) => nodes.map(({ id }) => id));
+  const reduced = [...spot.reducers.values()].map((one) => one.context);
   return digest(
     keyOf([
       value,
@@ -23,6 +24,7 @@ function keyOfNode(spot: GraphNode): string {
       status,
       remembered,
       childIds(spot),
+      reduced,
       spot.timing.key,
       spot.timing.timers.map(({ event }) => event),
     ]),
