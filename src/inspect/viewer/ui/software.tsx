@@ -27,7 +27,9 @@ interface TestRun {
 
 export const testRunsOf = (view: View): TestRun[] =>
   stepsOf(view).flatMap((span) => {
-    const { passed, report } = Object(span.ended?.value);
+    const value = Object(span.ended?.value);
+    // A step that also notes which files the command rewrote has the outcome under `result`.
+    const { passed, report } = Object(value.result ?? value);
     return typeof passed === 'boolean' && typeof report === 'string' ? [{ span, passed, report }] : [];
   });
 
