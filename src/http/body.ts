@@ -26,7 +26,7 @@ async function readBytes(request: Request, limit: number): Promise<Buffer> {
       chunks.push(chunk);
     }
   } catch {
-    throw new Refusal('malformed', 'The body broke off.');
+    throw new Refusal('malformed', 'The body is incomplete.');
   }
   refuseSize(size, limit);
   return Buffer.concat(chunks);

@@ -142,7 +142,7 @@ export class ServedConversation extends Thread<Role> {
     return this.service.runs.turnsOf(this)?.open ?? (await this.tail()).history.open.length;
   }
 
-  /** The latest turn that answers the message, which was first queued at that cursor. Nothing if it was taken back. */
+  /** The latest turn that answers the message, which was first queued at that cursor. Nothing if it was discarded. */
   async #turnOf(messageId: string, first: number): Promise<Exchange | undefined> {
     const find = ({ exchanges }: History): Exchange | undefined =>
       [...exchanges.values()].findLast(({ message }) => message.id === messageId);

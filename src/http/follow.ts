@@ -74,7 +74,7 @@ export async function* follow(
 
   while (!ended && !signal.aborted) {
     const read = await runs.store.read(runId, cursor, BACKLOG + 1);
-    // An end that has anything after it was taken back by a resume.
+    // An end that has anything after it was voided by a resume.
     const page = read.slice(0, BACKLOG).filter((entry) => entry.type !== 'run.ended' || entry === read.at(-1));
     if (page.length > 0) yield batchOf(page);
     else yield* live();

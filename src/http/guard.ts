@@ -41,7 +41,7 @@ export function checkUrl({ url }: Request): void {
   try {
     if (!/\p{Cc}/u.test(decodeURIComponent(url))) return;
   } catch {
-    throw new Refusal('malformed', 'The URL has a % that begins no character of UTF-8.');
+    throw new Refusal('malformed', 'The URL has a % escape that is not valid UTF-8.');
   }
   throw new Refusal('malformed', 'The URL has a control character.');
 }

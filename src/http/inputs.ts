@@ -96,7 +96,7 @@ export const describeWaits = (waits: readonly Wait[]): string =>
     .map(({ name, data }) => `Waiting for "${name}"${data === undefined ? '.' : `: ${JSON.stringify(data)}`}`)
     .join('\n');
 
-/** The last word of a team, a string as it is, and anything else as JSON. */
+/** A team's last message, a string as it is, and anything else as JSON. */
 export function describeOutput(output: unknown): string {
   const content = isRecord(output) && isRecord(output.last) ? output.last.content : output;
   return typeof content === 'string' ? content : (JSON.stringify(content) ?? '');

@@ -35,7 +35,7 @@ export interface Limits {
   readonly queuedTurns: number;
   /** Runs of one owner that have not ended. Default 100. */
   readonly runs: number;
-  /** Conversations of one owner that are at work in this process. Default 100. */
+  /** Conversations of one owner that are busy in this process. Default 100. */
   readonly busyConversations: number;
   /** Requests of one owner that stream or wait, in this process. Default 1,000. */
   readonly streams: number;
@@ -66,7 +66,7 @@ export interface HandlerOptions {
   readonly dir?: string;
   /** Whether events show the arguments and results of tools. Default false. */
   readonly showTools?: boolean;
-  /** Takes up the store's unfinished work. Default true. With `cluster()`, false leaves all work to the workers. */
+  /** Resumes the store's unfinished work. Default true. With `cluster()`, false leaves all work to the workers. */
   readonly recover?: boolean;
   readonly limits?: Partial<Limits>;
 }

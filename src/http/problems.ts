@@ -76,7 +76,7 @@ const MODEL_CODES: readonly string[] = [
 ] satisfies ModelErrorCode[];
 const SERVER_CODES = ['crash', 'gave_up', 'store', 'lease_lost', 'in_doubt', 'git'];
 
-const STRANDED = "The server's code has changed, and cannot go on with this. It can be read, cancelled and deleted.";
+const STRANDED = "The server's code has changed, and cannot continue this work. It can be read, cancelled and deleted.";
 
 /** Any other message may hold an address, a query or a key, and is for the server's log alone. */
 export function publicError({ name, message, code = 'internal' }: ErrorRecord): { code: string; message: string } {

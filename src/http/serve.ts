@@ -43,7 +43,7 @@ export async function serve({ port, host = '127.0.0.1', ...options }: ServeOptio
     });
   }
   try {
-    // Only now, since it takes up unfinished runs, which a port in use would break off again.
+    // Only now, since it resumes unfinished runs, which a port in use would then interrupt.
     const handler = createHandler(options);
     // Streams and waiting requests last through the drain, and end with the system.
     const mount = { prefix, closing: undefined };

@@ -58,7 +58,7 @@ export class Service {
       if (event.type === 'turn.ended' || event.type === 'run.suspended') this.#releaseIfIdle(event.runId ?? '');
     });
     if (!settings.recover) return;
-    system.recover(definitions).catch((error) => this.warn('Unfinished runs could not be taken up.', error));
+    system.recover(definitions).catch((error) => this.warn('Unfinished runs could not be resumed.', error));
   }
 
   warn(text: string, error: unknown): void {

@@ -24,7 +24,7 @@ export interface Visit {
   readonly stops: readonly (AbortSignal | undefined)[];
   /** Counts it against the owner's `streams`, or refuses it. Call it before changing anything, if it may wait. */
   holdOpen(): void;
-  /** Gets the work that goes on if the client leaves, for a host that would end the process then. */
+  /** Gets the work that continues if the client disconnects, for a host that would end the process then. */
   readonly waitUntil?: (work: Promise<void>) => unknown;
 }
 

@@ -170,7 +170,7 @@ export function workflowSteps(visit: Visit, workflow: AnyWorkflow, taskId: strin
     if (!given.input || known.some((text) => text?.includes(given.input as string))) {
       return history.answers.at(-1)?.waitId;
     }
-    const why = history.ended ? 'has ended. Make another' : 'is at work. Ask with no input to join its step';
+    const why = history.ended ? 'has ended. Make another' : 'is busy. Send no input to join its current step';
     throw new Refusal('conflict', `The task takes no input, since it ${why}.`);
   }
 
@@ -185,7 +185,7 @@ export function workflowSteps(visit: Visit, workflow: AnyWorkflow, taskId: strin
     },
     async admitUpload() {
       if ((await run.record())?.status !== 'active' || (await run.history()).waits.length > 0) return;
-      throw new Refusal('conflict', 'The task is at work on its files. Upload before a step, or after it.');
+      throw new Refusal('conflict', 'The task is working on its files. Upload before a step, or after it.');
     },
   };
 }

@@ -70,7 +70,7 @@ export const interruptOf = ({ wait, approves }: WaitPart): object => ({
   metadata: { name: wait.name, data: wait.data },
 });
 
-/** Only a snapshot of the messages can take text back, or show arguments that were hidden when the call began. */
+/** Only a snapshot of the messages can retract text, or show arguments that were hidden when the call began. */
 export const needsSnapshot = ([part, before]: Change): boolean =>
   part.type === 'text'
     ? part.state === 'retracted'

@@ -9,7 +9,7 @@ import type { Failure } from './reply.ts';
 
 /** The conversation behind a chat, with what both protocols do to it. */
 export class Chat extends ServedConversation {
-  /** With `anew`, a message that it has had is answered again, and that turn and all later ones are taken back. */
+  /** With `anew`, a message that it has had is answered again, and that turn and all later ones are discarded. */
   say(told: Told, anew: boolean): Promise<string> {
     const takeBack = anew ? (earlier: Exchange) => this.#takeBack(earlier) : undefined;
     return this.tell(withinLimits(told, this.service.settings.limits), takeBack);
@@ -47,7 +47,7 @@ export class Chat extends ServedConversation {
   ): Response {
     const { service } = this;
     const newest = history.open.at(-1);
-    // Whoever was at work on it may be gone.
+    // The process that was running it may be gone.
     if (newest) void this.wake();
     if (newest) this.visit.waitUntil?.(this.#outlast(newest.replyId));
     async function* frames(signal: AbortSignal): AsyncGenerator<string> {
@@ -55,7 +55,8 @@ export class Chat extends ServedConversation {
       try {
         let next = await source.next();
         for (; !next.done; next = await source.next()) yield next.value.map((value) => frame(value)).join('');
-        if (!next.value) throw new CancelledError('stopped', 'The server is closing. The reply goes on: rejoin it.');
+        if (!next.value)
+          throw new CancelledError('stopped', 'The server is closing. The reply will continue: rejoin it.');
       } catch (error) {
         const { status, body } = problemOf(error);
         if (isServersFault({ status, body }) && !(error instanceof CancelledError))
@@ -75,12 +76,15 @@ export class Chat extends ServedConversation {
     }
     const { history } = await this.tailFrom(replyId);
     if (history.open.some((open) => open.cursor < cursor)) {
-      throw new Refusal('conflict', 'An earlier message has yet to be answered.');
+      throw new Refusal('conflict', 'An earlier message has not been answered yet.');
     }
     // Or a customer could make the role forget what staff had refused.
     for (const { wait, replyId: of = '' } of history.asked.values()) {
       if ((history.exchanges.get(of)?.cursor ?? 0) < cursor || this.mayAnswer(wait)) continue;
-      throw new Refusal('forbidden', `That cannot be taken back, since "${wait.name}" was put to somebody else.`);
+      throw new Refusal(
+        'forbidden',
+        `That turn cannot be replaced, because "${wait.name}" was for someone else to answer.`,
+      );
     }
     // The last first, so that none of them starts.
     for (const open of history.open.reverse()) await this.cancel(open.replyId);

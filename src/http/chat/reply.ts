@@ -87,7 +87,7 @@ export class Reply {
     return [...this.#parts.values()].filter((part): part is WaitPart => part.type === 'wait' && part.state === 'open');
   }
 
-  /** It asks something of this caller, and no tool is still at work beside that. */
+  /** It asks something of this caller, and no other tool is still running. */
   get asksCaller(): boolean {
     const waits = this.waits.filter(({ wait }) => this.#viewer.isInTime(wait));
     return waits.some(({ mayAnswer }) => mayAnswer) && waits.length >= this.#calls.size;
@@ -206,7 +206,7 @@ export class Reply {
     this.#set({ type: 'wait', id: wait.id, round: this.#round, wait, mayAnswer, state: 'open', approves });
   }
 
-  /** It is shown only when it needs approval, in a round of its own: useChat sends none while its round has a call at work. */
+  /** Shown only when it needs approval, in its own round: useChat sends none while its round has a running call. */
   #helpersCall(started: Started): CallPart {
     if ([...this.#calls].some((key) => this.#parts.get(callId(key))?.round === this.#round)) this.#round++;
     return this.#callPart(started);

@@ -15,7 +15,7 @@ export interface ChatOptions extends Pick<HandlerOptions, 'system' | 'showTools'
   readonly caller: Caller | undefined | null;
   /** The request's JSON, if your code or the framework has read it. */
   readonly body?: unknown;
-  /** For a host that ends the process with the response. It gets the turn, which goes on if the client leaves. */
+  /** For a host that ends the process with the response. It gets the turn, which outlives a disconnect. */
   readonly waitUntil?: (work: Promise<void>) => unknown;
 }
 

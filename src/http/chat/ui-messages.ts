@@ -3,7 +3,7 @@ import type { Attachment, Message } from '../../../machines/message.ts';
 import type { CallPart, Change, Part, Reply, TextPart, WaitPart } from './reply.ts';
 import type { Transcript } from './transcript.ts';
 
-/** The SDK has no chunk that takes text back in both versions. */
+/** The SDK has no chunk that retracts text in both versions. */
 const RETRACTED = { rolechart: { retracted: true } };
 
 const filePart = ({ mediaType, data, name }: Attachment) => ({

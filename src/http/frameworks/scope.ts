@@ -23,7 +23,7 @@ export interface RequestSystem extends RequestScope {
   /** The role lives until the request has ended and its turns have drained. */
   spawn(role: Role): RequestRole;
   open(role: Role, id: string, options?: OpenOptions): RequestRole & Conversation;
-  /** With the request's signal and context. With `{ signal: undefined }`, the run goes on if the client leaves. */
+  /** With the request's signal and context. With `{ signal: undefined }`, the run outlives a disconnect. */
   start<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     input: NoInfer<Input>,
@@ -37,7 +37,7 @@ export interface MiddlewareOptions<Native, Key extends string> {
   readonly key?: Key;
   /** JSON for tools and actions. It is called at the first use, so it sees what later middleware has set. */
   readonly context?: (request: Native) => unknown;
-  /** How long work may go on once the server closes. Default 10,000. With `false`, the system is left running. */
+  /** How long work may continue once the server closes. Default 10,000. With `false`, the system is left running. */
   readonly drainMs?: number | false;
 }
 

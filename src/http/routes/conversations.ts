@@ -98,7 +98,7 @@ export const conversationRoutes: Route[] = [
     id: 'sendMessage',
     method: 'POST',
     path: `${PATH}/messages`,
-    summary: 'Queue a turn. It goes on whatever becomes of this request.',
+    summary: 'Queue a turn. It continues even if the client disconnects.',
     query: Waiting,
     body: z.strictObject({ content: z.string(), data: z.unknown().optional(), files: z.array(File).optional() }),
     holds: 'files',
