@@ -13,11 +13,14 @@ const recipes = readdirSync(join(root, 'docs/recipes')).map((name) => `recipes/$
 const FENCE = /^( *)(`{3,})(\w*).*\n([\s\S]*?)^\1\2$/gm;
 const proseOf = (page) => read(page).replaceAll(FENCE, '');
 
+// They import each other, so they keep their names.
+const tutorialFile = (page, code) => (page === 'docs/tutorial.md' ? /^\/\/ (\S+)/.exec(code)[1] : undefined);
+
 test('every code block of the manual and every example compiles, and so do the type tests', () => {
   const blocks = pages.flatMap((page) =>
     [...read(page).matchAll(FENCE)]
       .filter(([, , , language]) => /^(ts|typescript|js|javascript)$/.test(language))
-      .map(([, , , , code], at) => [`${page.replaceAll('/', '-')}-${at + 1}.ts`, code]),
+      .map(([, , , , code], at) => [tutorialFile(page, code) ?? `${page.replaceAll('/', '-')}-${at + 1}.ts`, code]),
   );
   expect(blocks.length).toBeGreaterThan(20);
   const wrong = ['wrong.ts', "import { role } from 'rolechart';\nrole({ name: 1 });"];
