@@ -1,5 +1,5 @@
 import type { Failure, Reply } from '../protocol.ts';
-import { CAUSE, type TestCommand, unique, type Work } from './types.ts';
+import { CAUSE, keyOf, type TestCommand, unique, type Work, type Written, withWritten } from './types.ts';
 
 export interface TestFile {
   path: string;
@@ -41,6 +41,8 @@ export interface Testing {
   /** Every file that the Engineer has changed in the run. */
   changed: readonly string[];
   planned: boolean;
+  /** Whether the request has examples, and they pass. */
+  examplesPassed: boolean;
   /** Whether the last failure has been laid on the code. */
   judged: boolean;
   onlyOld: boolean;
@@ -63,6 +65,7 @@ export const UNTESTED: Testing = {
   commands: [],
   changed: [],
   planned: false,
+  examplesPassed: false,
   judged: false,
   onlyOld: false,
   proposals: 0,
@@ -74,6 +77,22 @@ export const UNTESTED: Testing = {
   wrong: null,
   corrections: [],
 };
+
+export const hasOldTests = ({ work, commands }: Testing): boolean =>
+  commands.some((test) => work.baseline?.[keyOf(test)]);
+
+export function withoutWrongTest({ work, tests, wrong, corrections }: Testing, written: Written): Partial<Testing> {
+  const { path, reason } = wrong as WrongTest;
+  const left = tests.filter((test) => test.path !== path);
+  const todo = `QA called this test of its own wrong, could not correct it, and withdrew it. Write it anew. ${reason}`;
+  return {
+    work: { ...withWritten(work, written), findings: [...work.findings, { file: path, todo, check: 'tasks' }] },
+    tests: left,
+    testsWritten: left.length,
+    planned: left.length > 0,
+    corrections: corrections.slice(0, -1),
+  };
+}
 
 const verdict = ({ work, corrections, tests: own }: Testing, tests: Work['tests'], text: string): Reply => ({
   content: [text, ...corrections].join('\n\n'),

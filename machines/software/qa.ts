@@ -2,6 +2,7 @@ import { assign, setup } from 'xstate';
 import { type RoleEvent, stub, turnActions } from '../protocol.ts';
 import {
   bugReport,
+  hasOldTests,
   noNewFailures,
   notRepaired,
   notTested,
@@ -13,13 +14,13 @@ import {
   testsPassed,
   UNTESTED,
   type WrongTest,
+  withoutWrongTest,
 } from './qa-context.ts';
 import {
   type Checked,
   failureIn,
   type HandOver,
   isRefused,
-  keyOf,
   outputIn,
   PROPOSALS,
   type Refusal,
@@ -39,6 +40,7 @@ export const qaMachine = setup({
     RunCode: stub<TestRun, Testing>(),
     JudgeFailure: stub<WrongTest | null, Testing>(),
     CorrectTest: stub<Written, Testing>(),
+    WithdrawTest: stub<Written, Testing>(),
     RunOnOldCode: stub<unknown, Testing>(),
   },
   guards: {
@@ -50,12 +52,17 @@ export const qaMachine = setup({
     hasCheck: ({ context }) => context.work.project.checkCommand !== undefined,
     needsTests: ({ context }) => !context.planned && !context.hasTests,
     isUnrelated: ({ context }) => context.onlyOld && context.work.unrelated === true,
-    ranNoTests: ({ context }) => context.commands.length === 0,
+    ranNoTests: ({ context }) => context.commands.length === 0 && !context.examplesPassed,
     isFix: ({ context }) => context.work.project.job === 'fix',
     found: (_, { output }: { output: unknown }) => output !== null,
     planIsAccepted: (_, outcome: object) => !isRefused(outcome),
     mayPlanAgain: ({ context }) => context.proposals + 1 < PROPOSALS,
-    hasOldTests: ({ context: { work, commands } }) => commands.some((test) => work.baseline?.[keyOf(test)]),
+    hasOldTests: ({ context }) => hasOldTests(context),
+    hasTestsLeft: ({ context }) => context.tests.length > 0 || context.hasTests === true || hasOldTests(context),
+    // Code is not bent to a test that its own author calls wrong. But something else must then vouch for the code.
+    mayWithdrawTest: ({ context }, written: Written) =>
+      Object.keys(written).length === 0 &&
+      (context.examplesPassed || context.tests.length > 1 || context.hasTests === true || hasOldTests(context)),
     hasTestToWrite: ({ context }) => context.testsWritten < context.tests.length,
     passed: (_, { passed }: TestRun) => passed,
     mayCorrectOwnTest: ({ context }) => context.tests.length > 0 && context.wrong === null && !context.onlyOld,
@@ -99,6 +106,9 @@ export const qaMachine = setup({
       wrong,
       corrections: [...context.corrections, `QA corrected its own test ${wrong.path}: ${wrong.reason}`],
     })),
+    noteExamples: assign((_, { report }: TestRun) => ({ examplesPassed: report !== '' })),
+    dropCommands: assign({ commands: [] }),
+    dropTest: assign(({ context }, written: Written) => withoutWrongTest(context, written)),
     countRepair: assign({ repairs: ({ context }) => context.repairs + 1 }),
   },
 }).createMachine({
@@ -157,7 +167,11 @@ export const qaMachine = setup({
             src: 'RunExamples',
             input: ({ context }) => context,
             onDone: [
-              { guard: { type: 'passed', params: outputIn }, target: 'byTests' },
+              {
+                guard: { type: 'passed', params: outputIn },
+                target: 'byTests',
+                actions: { type: 'noteExamples', params: outputIn },
+              },
               { target: '#qa.reporting', actions: [{ type: 'noteRun', params: outputIn }, 'noteJudged'] },
             ],
             onError: { target: '#qa.idle', actions: 'fail' },
@@ -264,9 +278,30 @@ export const qaMachine = setup({
             id: 'CorrectTest',
             src: 'CorrectTest',
             input: ({ context }) => context,
-            onDone: { target: 'RunCode', actions: { type: 'noteWritten', params: outputIn } },
+            onDone: [
+              { guard: { type: 'mayWithdrawTest', params: outputIn }, target: 'WithdrawTest' },
+              { target: 'RunCode', actions: { type: 'noteWritten', params: outputIn } },
+            ],
             onError: { target: '#qa.idle', actions: 'fail' },
           },
+        },
+        WithdrawTest: {
+          description: 'Removes a test of its own that QA calls wrong and could not correct, and leaves a to-do.',
+          invoke: {
+            id: 'WithdrawTest',
+            src: 'WithdrawTest',
+            input: ({ context }) => context,
+            onDone: { target: 'byTestsLeft', actions: { type: 'dropTest', params: outputIn } },
+            onError: { target: '#qa.idle', actions: 'fail' },
+          },
+        },
+        byTestsLeft: {
+          description: "If no test is left, the request's examples have passed.",
+          always: [
+            { guard: 'hasTestsLeft', target: 'RunCode' },
+            { guard: 'hasCheck', target: 'RunCode', actions: 'dropCommands' },
+            { target: '#qa.concluding' },
+          ],
         },
       },
     },

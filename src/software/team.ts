@@ -29,6 +29,7 @@ import {
   runCode,
   runExamples,
   runOnOldCode,
+  withdrawTest,
   writeTest,
 } from './actions/test-code.ts';
 import { deleteFile, recordFile, writeCode, writeCodeReview } from './actions/write-code.ts';
@@ -97,6 +98,7 @@ const QA: Chart = {
     ChooseTestCommand: findTestCommands,
     RunExamples: runExamples,
     RunCode: runCode,
+    WithdrawTest: withdrawTest,
     RunOnOldCode: runOnOldCode,
   },
 };

@@ -70,3 +70,23 @@ test('a change does not write a file that the documents listed before it', async
   expect(files('WriteCode')).toEqual(['a.py', 'b.py']);
   expect(of('WriteCodePlanAndChange')[0].prompt).toMatch(/# Tasks\n[^#]*Uses a\./);
 });
+
+test.runIf(spawnSync('python3', ['-V']).status === 0).each([
+  [
+    'is withdrawn where examples vouch for the code',
+    REQUEST,
+    { changed: ['double.py'], todos: [{ file: 'test_a.py' }] },
+  ],
+  ['fails the run where nothing else does', 'Write double.py', { code: 'tests_failed' }],
+])('a test that QA calls wrong and cannot correct %s', async (_, request, ending) => {
+  const answers = {
+    WriteCode: code('def double(n):\n    return n * 2'),
+    PlanTests: { tests: [{ path: 'test_a.py', covers: ['double.py'], checks: 'More.' }] },
+    WriteTest: code('assert False'),
+    JudgeFailure: { analysis: 'It asserts nonsense.', fault: 'test_a.py' },
+    CorrectTest: code('assert False'),
+  };
+  const { result, said } = build(request, answers, { testCommand: 'python3 test_a.py', repairRounds: 0 });
+  expect(await result.catch((error) => error)).toMatchObject(ending);
+  expect(said()).toContain('QA could not correct its own test');
+});

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Suite, TestFile, Testing, TestRun, WrongTest } from '../../../machines/software/qa-context.ts';
 import { type Checked, keyOf, type TestCommand, versionIn, type Written } from '../../../machines/software/types.ts';
 import type { ActionScope } from '../../runtime/api/scope.ts';
-import { readText, readTexts } from '../project/files.ts';
+import { readText, readTexts, saveFile } from '../project/files.ts';
 import { fenced } from '../project/format.ts';
 import { guidesFor } from '../project/guides.ts';
 import { refusal, safePath, spelled } from '../project/paths.ts';
@@ -201,7 +201,7 @@ export async function runCode(scope: QaScope): Promise<TestRun> {
 /** A test that passes without the fix does not show that the bug is gone. */
 export async function runOnOldCode(scope: QaScope): Promise<void> {
   const { work, commands } = scope.input;
-  const tests = Object.keys(work.written).filter(isNamedLikeTest);
+  const tests = Object.keys(work.written).filter((path) => isNamedLikeTest(path) && work.written[path] !== null);
   if (tests.length === 0) return scope.progress('No test was added for this fix.');
   let verdict = 'The new tests pass on the old code too, so they do not show the bug.';
   for (const test of commands) {
@@ -245,6 +245,15 @@ export async function correctTest(scope: QaScope): Promise<Written> {
   const test = tests.find(({ path }) => path === wrong?.path) as TestFile;
   const task = sections({ 'The failure': report, 'What is wrong with the test': wrong?.reason });
   const written = await saveTest(scope, test, 'CorrectTest', task);
-  scope.progress(`QA corrected its own test ${test.path}: ${wrong?.reason}`);
-  return written;
+  const isChanged = written[test.path] !== scope.input.work.written[test.path];
+  scope.progress(`QA ${isChanged ? 'corrected' : 'could not correct'} its own test ${test.path}: ${wrong?.reason}`);
+  return isChanged ? written : {};
+}
+
+export async function withdrawTest(scope: QaScope): Promise<Written> {
+  const { work, wrong } = scope.input;
+  const { path } = wrong as WrongTest;
+  await io(scope, 'delete', () => saveFile(work.project, path, null, versionIn(work.written, path)));
+  scope.progress(`QA withdrew ${path}.`);
+  return { [path]: null };
 }

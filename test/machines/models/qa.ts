@@ -33,6 +33,7 @@ const outcomes = {
   },
   RunExamples: {
     'has no example': { real: true, output: { passed: true } },
+    'sees all pass': { when: ({ work }) => work.project.job === 'build', output: { passed: true, report: 'Yes.' } },
     'sees one fail': { when: ({ work }) => work.project.job === 'build', output: { passed: false, report: '' } },
   },
   PlanTests: {
@@ -52,7 +53,14 @@ const outcomes = {
     'blames the code': blaming('code', null),
     'blames the test': blaming(TEST, { path: TEST, reason: 'It is wrong.' }),
   },
-  CorrectTest: { writes: written },
+  CorrectTest: {
+    corrects: { when: ({ examplesPassed }) => !examplesPassed, reply: newCode, output: { [TEST]: 'newer' } },
+    'changes nothing': {
+      when: ({ work }) => work.project.job === 'build',
+      output: {},
+    },
+  },
+  WithdrawTest: { withdraws: { output: { [TEST]: null } } },
   RunOnOldCode: { 'says so': { real: true } },
 };
 const failed = { tests: 'failed' };
@@ -72,6 +80,12 @@ export default {
     walk(handOver({ testCommand: 'exit 0', job: 'fix' }, ['old.py'])),
     walk(handOver({ testCommand: 'exit 0' }, ['old.py'], { baseline: { '.: exit 0': { passed: true } } })),
     walk(handOver({ testCommand: 'exit 0', job: 'build' }, ['old.py'], { hasTests: true })),
+    ...[{}, { checkCommand: 'exit 1' }].map((check) =>
+      walk(handOver({ testCommand: 'exit 1', job: 'build', ...check }, ['old.py'])),
+    ),
+    walk(
+      handOver({ testCommand: 'exit 1', job: 'build' }, ['old.py'], { baseline: { '.: exit 1': { passed: true } } }),
+    ),
     walk(handOver({ testCommand: 'exit 1' }, ['old.py']), handOver({ testCommand: 'exit 1' }, [], failed)),
     walk(
       ...[{}, failed, { unrelated: true }].map((rest) =>
@@ -90,10 +104,15 @@ export default {
     },
     chooses: ({ now: { work }, events }) =>
       work.project.testCommand ? 'RunExamples' : work.project.checkCommand ? 'RunCode' : endsAs(events, 'not-run'),
-    'has no example': ({ was }) => (was.planned || was.hasTests ? 'RunCode' : 'PlanTests'),
+    'has no example|sees all pass': ({ was }) => (was.planned || was.hasTests ? 'RunCode' : 'PlanTests'),
     'plans a test': () => 'WriteTest',
     'is refused': ({ was }) => (was.proposals < 2 ? 'PlanTests' : was.work.baseline ? 'RunCode' : 'idle'),
-    writes: ({ was, now }) => {
+    'changes nothing': ({ was }) => (was.examplesPassed || was.work.baseline ? 'WithdrawTest' : 'RunCode'),
+    withdraws: ({ now: { work }, events }) => {
+      expect(work.findings).toMatchObject([{ file: TEST }]);
+      return work.baseline || work.project.checkCommand ? 'RunCode' : endsAs(events, 'passed');
+    },
+    'writes|corrects': ({ was, now }) => {
       expect(read(dir, TEST)).toMatch(/^value = /);
       expect(now.work.written[TEST]).not.toBe(was.work.written[TEST]);
       return 'RunCode';
