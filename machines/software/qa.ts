@@ -106,7 +106,7 @@ export const qaMachine = setup({
       wrong,
       corrections: [...context.corrections, `QA corrected its own test ${wrong.path}: ${wrong.reason}`],
     })),
-    noteExamples: assign((_, { report }: TestRun) => ({ examplesPassed: report !== '' })),
+    noteExamples: assign((_, { report }: TestRun) => ({ examplesPassed: Boolean(report) })),
     dropCommands: assign({ commands: [] }),
     dropTest: assign(({ context }, written: Written) => withoutWrongTest(context, written)),
     countRepair: assign({ repairs: ({ context }) => context.repairs + 1 }),

@@ -201,3 +201,11 @@ test.each([
   await fix(dir, { ...mending(), WriteCodePlanAndChange }).result;
   expect(git(dir, 'show', 'HEAD:sum.py')).toContain('a + b');
 });
+
+test('what must change in a file is said once, after its old text', async () => {
+  const WriteCodePlanAndChange = plan({ path: 'sum.py', change: 'Use plus.' });
+  const { result, of } = fix(repository({ 'sum.py': SUM }), { ...mending(), WriteCodePlanAndChange });
+  await result;
+  expect(of('WriteCode')[0].prompt).toMatch(/a - b\n```\n\n# Change sum\.py\n\nUse plus\.\n/);
+  expect(of('WriteCode')[0].prompt).not.toContain('What must change');
+});

@@ -45,6 +45,8 @@ export interface FileRequest {
   isKept?: boolean;
   /** What is to change in it, by which a long file is cut down to the parts that matter. */
   topic?: string;
+  /** What must change. It follows the old text, which a small model would otherwise copy as it is. */
+  change?: string;
   /** All that the model is told but the file itself. */
   prompt(): Promise<string>;
 }
@@ -64,7 +66,10 @@ export async function writeFile(scope: Scope, request: FileRequest): Promise<Ver
       ? sections({ [`Write ${path}`]: REPLY_FILE })
       : sections({
           [shown === text ? `${path} as it is now` : `Parts of ${path}`]: fenced(shown ?? ''),
-          [`Change ${path}`]: text.length < SHORT_FILE ? REPLY_FILE : shown === text ? REPLY_CHANGE : REPLY_EDITS,
+          [`Change ${path}`]: paragraphs(
+            request.change ?? '',
+            text.length < SHORT_FILE ? REPLY_FILE : shown === text ? REPLY_CHANGE : REPLY_EDITS,
+          ),
         });
   const read = (reply: ModelReply): string => {
     const next = text === null ? readCode(path, reply) : readChange(path, text, reply);
@@ -86,7 +91,7 @@ export async function writeFile(scope: Scope, request: FileRequest): Promise<Ver
 }
 
 /** What is the same for all files comes first. */
-async function taskPrompt(scope: ActionScope<FileDraft>): Promise<string> {
+async function taskPrompt(scope: ActionScope<FileDraft>, withNote = true): Promise<string> {
   const { project, task, plan } = scope.input;
   const { dir, sourceDir, limits } = project;
   const documents = await documentsOf(project, task.id);
@@ -102,19 +107,22 @@ async function taskPrompt(scope: ActionScope<FileDraft>): Promise<string> {
       [`Task for ${task.path}`]: description,
       'Its interfaces': interfaces,
       'Files that it uses': showFiles(readTexts(dir, task.needs), limits.promptChars / 2),
-      [`What must change in ${task.path}`]: task.note,
+      [`What must change in ${task.path}`]: withNote && task.note,
     }),
   );
 }
 
 export async function writeCode(scope: ActionScope<FileDraft>): Promise<{ version: Version | undefined }> {
   const { project, task, version, problems } = scope.input;
+  const change = project.snapshot && task.base && problems.length === 0 ? task.note : undefined;
   const prompt = async (): Promise<string> =>
-    paragraphs(await taskPrompt(scope), sections({ 'Problems that the review found': asText(problems) }));
+    paragraphs(await taskPrompt(scope, !change), sections({ 'Problems that the review found': asText(problems) }));
   const system = project.limits.short && project.named?.length === 1 ? WRITE_ALONE : WRITE_CODE;
   // A file that is stale against its documents may have to change anywhere.
   const topic = task.base ? [task.note, ...problems].join('\n') : undefined;
-  return { version: await writeFile(scope, { ...task, project, version, prompt, action: 'WriteCode', system, topic }) };
+  return {
+    version: await writeFile(scope, { ...task, project, version, prompt, action: 'WriteCode', system, topic, change }),
+  };
 }
 
 export async function deleteFile(scope: ActionScope<FileDraft>): Promise<{ version: Version }> {

@@ -64,6 +64,7 @@ const outcomes = {
   RunOnOldCode: { 'says so': { real: true } },
 };
 const failed = { tests: 'failed' };
+const hasBaseline = ({ baseline = {} }) => Object.keys(baseline).length > 0;
 const walk = (...inputs) => [realRole('QA'), { inputs, outcomes, beforeEach: reset, maxVisits: 30 }];
 
 const endsAs = (events, tests) =>
@@ -107,10 +108,10 @@ export default {
     'has no example|sees all pass': ({ was }) => (was.planned || was.hasTests ? 'RunCode' : 'PlanTests'),
     'plans a test': () => 'WriteTest',
     'is refused': ({ was }) => (was.proposals < 2 ? 'PlanTests' : was.work.baseline ? 'RunCode' : 'idle'),
-    'changes nothing': ({ was }) => (was.examplesPassed || was.work.baseline ? 'WithdrawTest' : 'RunCode'),
+    'changes nothing': ({ was }) => (was.examplesPassed || hasBaseline(was.work) ? 'WithdrawTest' : 'RunCode'),
     withdraws: ({ now: { work }, events }) => {
       expect(work.findings).toMatchObject([{ file: TEST }]);
-      return work.baseline || work.project.checkCommand ? 'RunCode' : endsAs(events, 'passed');
+      return hasBaseline(work) || work.project.checkCommand ? 'RunCode' : endsAs(events, 'passed');
     },
     'writes|corrects': ({ was, now }) => {
       expect(read(dir, TEST)).toMatch(/^value = /);
