@@ -8,7 +8,7 @@ export type RunEvent =
   | { type: 'PARKED' }
   /** The system begins to stop, with time to spare or with none. */
   | { type: 'DRAIN' | 'STOP' }
-  /** This process cannot go on with it. */
+  /** This process cannot continue it. */
   | { type: 'FAULT' }
   | { type: 'END' };
 

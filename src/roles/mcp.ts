@@ -66,7 +66,7 @@ const Http = z.strictObject({ ...common, url: z.url({ protocol: /^https?$/ }), h
 
 type Settings = z.output<typeof Stdio> | z.output<typeof Http>;
 
-/** The server checks the arguments, since its schema may say more than zod can. Ours only mends a model's slips. */
+/** The server checks the arguments, since its schema may say more than zod can. Ours only repairs small mistakes. */
 function argumentsFor(parameters: JsonSchema): z.ZodType<Record<string, unknown>> {
   let known: z.ZodType | undefined;
   const mended = (given: unknown): unknown => {

@@ -154,7 +154,7 @@ export class RoleSystem implements System {
     if (definition?.kind === 'workflow')
       return new RunHandle(this.runs, definition, id, { owner, budget, force, resume: true });
     if (force) return this.#handle(definition, id, { owner, force });
-    throw new UsageError('invalid_argument', 'resume() takes a workflow. A conversation goes on when it is opened.');
+    throw new UsageError('invalid_argument', 'resume() takes a workflow. A conversation continues when it is opened.');
   }) as System['resume'];
 
   async settle(id: string, options: SettleOptions): Promise<void> {

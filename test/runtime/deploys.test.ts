@@ -139,14 +139,14 @@ describe('an idle conversation', () => {
     );
   });
 
-  test('is replayed if its context cannot be stored, and starts anew with a warning if that fails', async () => {
+  test('is replayed if its context cannot be stored, and starts over with a warning if that fails', async () => {
     const app = service();
     const context = { count: 0, url: new URL('x:y') };
     await said(await app.open(desk({ context })));
     expect(await said(await app.open(desk({ context })))).toContain('"count":1');
     const chat = await app.open(desk({ context, busy: 'working' }));
     expect([await said(chat), (await chat.memory()).length]).toEqual([expect.stringContaining('"count":0'), 6]);
-    expect(app.system.eventsOf('warning')).toMatchObject([{ text: expect.stringContaining('starts anew') }]);
+    expect(app.system.eventsOf('warning')).toMatchObject([{ text: expect.stringContaining('starts over') }]);
     expect(await said(await app.open(desk({ context, busy: 'working' })))).toContain('"count":1');
     expect(app.system.eventsOf('warning')).toEqual([]);
   });

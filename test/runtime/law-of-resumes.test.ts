@@ -136,7 +136,7 @@ describe('14. A resume follows its journal, or stops', () => {
       actor('Asker', ({ model, wait }) => Promise.all(prompts.map((one) => model.text(one))).then(() => wait('ok')));
     await app.begin(asking('a', 'b'));
     expect((await app.answer(await app.open(asking('A', 'B', 'C')), true, { after: 5000 })).message).toContain(
-      'another number',
+      'the number, order',
     );
   });
 

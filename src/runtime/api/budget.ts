@@ -1,6 +1,6 @@
 /** Limits for all the roles of a run together. */
 export interface Budget {
-  /** For a run, 200 by default, so that roles that wake each other cannot go on for ever. */
+  /** For a run, 200 by default, so that roles that respond to each other cannot loop forever. */
   readonly turns?: number;
   /** Of models. A retry is a part of its call. No limit by default. */
   readonly calls?: number;

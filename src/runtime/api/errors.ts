@@ -50,8 +50,8 @@ export type ErrorCode =
   | (string & {});
 
 /**
- * The base of every error of ours. Thrown from an action, it is an expected failure: the turn fails and the role goes
- * on. Any other throw is a crash.
+ * The base of every error of ours. Thrown from an action, it is an expected failure: the turn fails and the role keeps
+ * running. Any other throw is a crash.
  */
 export class RolechartError extends Error {
   readonly code: ErrorCode;
@@ -68,7 +68,7 @@ export class UsageError extends RolechartError {
   declare readonly code: UsageErrorCode;
 }
 
-const PASSING_FAULTS: readonly ErrorCode[] = ['rate_limit', 'connection', 'timeout', 'incomplete', 'empty', 'server'];
+const TRANSIENT_CODES: readonly ErrorCode[] = ['rate_limit', 'connection', 'timeout', 'incomplete', 'empty', 'server'];
 
 /** The model's server gave no usable answer. */
 export class ModelError extends RolechartError {
@@ -76,7 +76,7 @@ export class ModelError extends RolechartError {
 
   /** Whether the same request may succeed later. */
   get retryable(): boolean {
-    return PASSING_FAULTS.includes(this.code);
+    return TRANSIENT_CODES.includes(this.code);
   }
 }
 
@@ -95,7 +95,7 @@ export class CrashError extends RolechartError {
   declare readonly code: 'crash' | 'gave_up';
 }
 
-/** Nobody is at fault: the work was called off. */
+/** Nobody is at fault: the work was cancelled. */
 export class CancelledError extends RolechartError {
   declare readonly code: 'cancelled' | 'stopped' | 'suspended' | 'interrupted';
 }

@@ -19,6 +19,6 @@ export interface Hub extends Disposable, AsyncDisposable {
   delete(participant: RoleHandle): void;
   setAutoBroadcast(on: boolean): void;
   broadcast(message: MessageInput): Message;
-  /** Its participants go on, with what they have heard. */
+  /** Its participants keep running, and remember what they have heard. */
   close(): void;
 }

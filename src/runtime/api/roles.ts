@@ -73,7 +73,7 @@ export interface InterruptOptions {
 }
 
 export interface StopOptions {
-  /** How long work that was already taken on may go on. Default 0. */
+  /** How long work that was already accepted has to finish. Default 0. */
   readonly drainMs?: number;
 }
 

@@ -77,7 +77,7 @@ export interface OpenOptions {
 export interface ResumeOptions extends Pick<OpenOptions, 'owner'> {
   /** New limits for the whole run, what it has spent included. `ms` counts from now. */
   readonly budget?: Budget;
-  /** Goes on though the code does not fit what is stored. Effects that the code no longer finds may be repeated. */
+  /** Continues even if the code does not match the journal. Effects that the code no longer finds may be repeated. */
   readonly force?: boolean;
 }
 
@@ -90,7 +90,7 @@ export type SettleOptions = Pick<OpenOptions, 'owner'> & {
 export interface ForkOptions extends OpenOptions {
   /** Of the fork. It must be new. */
   readonly id?: string;
-  /** The `replyId` of a turn that the fork takes anew. */
+  /** The `replyId` of a turn that the fork takes again. */
   readonly before?: string;
   /** The `replyId` of a turn whose outcome the fork keeps. */
   readonly after?: string;

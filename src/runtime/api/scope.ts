@@ -36,7 +36,7 @@ export interface StepOptions {
 }
 
 export interface WaitOptions<Schema extends z.ZodType> {
-  /** An answer that does not pass it is refused, and the wait goes on. */
+  /** An answer that does not pass it is refused, and the wait stays open. */
   readonly schema?: Schema;
   /** JSON to show to the person who answers. If it differs when the code runs again, the person is asked again. */
   readonly data?: unknown;

@@ -52,7 +52,7 @@ export interface System extends AsyncDisposable {
     input: NoInfer<Input>,
     options?: StartOptions & OpenOptions,
   ): Run<Output, Event>;
-  /** Attaches to a run, which goes on if it is unfinished. */
+  /** Attaches to a run, and continues it if it is unfinished. */
   open<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     id: string,
@@ -60,20 +60,20 @@ export interface System extends AsyncDisposable {
   ): Run<Output, Event>;
   /** A conversation with one role, made on first use. */
   open(role: Role, id: string, options?: OpenOptions): Conversation;
-  /** Like `open`, but a run that its budget or a model's fault has ended goes on too, and keeps what it had finished. */
+  /** Like `open`, but also continues a run that failed on its budget or a model error. Finished work is kept. */
   resume<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     id: string,
     options?: ResumeOptions,
   ): Run<Output, Event>;
-  /** Makes a conversation go on though its role no longer fits the turn under way. */
+  /** Continues a conversation even if its role no longer matches the journal of the running turn. */
   resume(role: Role, id: string, options: Omit<ResumeOptions, 'budget'> & { force: true }): Conversation;
   /**
-   * Says what became of a step or tool that is in doubt: it happened and gave `result`, or it is to run `again`. The
-   * run goes on from there when it is next opened or recovered, also if the doubt has failed it.
+   * Records the outcome of a step or tool that is in doubt: it happened and gave `result`, or it is to run `again`. The
+   * run continues when it is next opened or recovered, even if it had failed with `in_doubt`.
    */
   settle(id: string, options: SettleOptions): Promise<void>;
-  /** A new run that has the past of a stored one up to a turn, and goes on from there. The original is untouched. */
+  /** Copies a stored run up to a turn, and continues the copy from there. The original is untouched. */
   fork<Input, Output, Event extends EventObject>(
     workflow: Workflow<Input, Output, Event>,
     id: string,
@@ -81,17 +81,17 @@ export interface System extends AsyncDisposable {
   ): Run<Output, Event>;
   fork(role: Role, id: string, options?: ForkOptions): Conversation;
   /**
-   * Takes up the unfinished runs and conversations of these definitions: those that are due now, whose ids it resolves
-   * with, and until `stop()` any that fall due or lose their driver.
+   * Continues the unfinished runs and conversations of these definitions: those that are due now, whose ids it resolves
+   * with, and until `stop()` any that come due or whose process dies.
    */
   recover(definitions: readonly (AnyWorkflow | Role)[]): Promise<string[]>;
-  /** Runs and conversations, the newest first. Like `get`, it wakes none. */
+  /** Runs and conversations, the newest first. Like `get`, it only reads. */
   list(filter?: RunFilter): Promise<RunPage>;
   /** What waits for a person in all runs and conversations, the oldest first. It reads no journal. */
   waits(filter?: WaitFilter): Promise<WaitPage>;
   get(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<RunRecord | undefined>;
   /** Removes it with its journal, and stops it if it is under way. Resolves with whether it was there. */
   delete(id: string, options?: Pick<OpenOptions, 'owner'>): Promise<boolean>;
-  /** Stops everything, the youngest first. What is in a store is suspended, and the rest is cancelled. */
+  /** Stops everything, the newest first. What is in a store is suspended, and the rest is cancelled. */
   stop(options?: StopOptions): Promise<void>;
 }

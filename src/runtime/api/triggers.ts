@@ -33,6 +33,6 @@ export interface SubscriptionHandle extends AsyncDisposable {
 }
 
 export interface JoinOptions {
-  /** At a failed trigger, turn or callback: reject (the default), or go on. It is logged, and ends nothing, either way. */
+  /** At a failed trigger, turn or callback: reject (the default), or only log it. The subscription continues. */
   readonly onError?: 'throw' | 'log';
 }

@@ -97,7 +97,7 @@ export class Ledger {
   #waiting: Set<() => boolean> | undefined;
   #unpaid: Set<() => Charge> | undefined;
 
-  /** Goes on from what has been spent. */
+  /** Continues from what has been spent. */
   constructor(spent?: Usage) {
     if (!spent) return;
     const { turns, byLabel, ...total } = spent;

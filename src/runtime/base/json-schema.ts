@@ -57,15 +57,15 @@ export function takeSchemaWarnings({ schema, tools = [] }: ModelRequest): string
 
 export interface Lenient<Value> {
   readonly result: z.ZodSafeParseResult<Value>;
-  /** The JSON with its slips mended. Dates and big integers are still text. */
+  /** The JSON with the model's small mistakes repaired. Dates and big integers are still text. */
   readonly json: Json;
 }
 
-/** Each pass mends all that it can see, and so may bring one more level into view. */
+/** Each pass repairs all that it can see, and so may bring one more level into view. */
 const MAX_PASSES = 8;
 
 /**
- * Parses what a model wrote. Only what the schema refuses is mended, and only where nothing is lost: `null` for a field
+ * Parses what a model wrote. Only what the schema rejects is fixed, and only where nothing is lost: `null` for a field
  * that may be left out, a list or an object as a JSON string, and a date or a big integer as text.
  */
 export function parseLeniently<Schema extends z.ZodType>(schema: Schema, given: unknown): Lenient<z.output<Schema>> {

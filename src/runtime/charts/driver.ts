@@ -279,7 +279,7 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
     this.#live = false;
   }
 
-  /** Its replay has failed. Returns whether it starts anew instead. */
+  /** Its replay has failed. Returns whether it restarts instead. */
   protected recover(_error: RolechartError): boolean {
     return false;
   }

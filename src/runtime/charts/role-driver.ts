@@ -160,7 +160,7 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
       return false;
     const kept = this.#noted ? 'the context that was noted last' : 'its initial context';
     this.#owner.warn(
-      `The chart of ${this.path} has changed, so it starts anew, with its memory and ${kept}.`,
+      `The chart of ${this.path} has changed, so it starts over, with its memory and ${kept}.`,
       error.cause,
     );
     this.#restart(this.#noted?.state, this.#noted?.context ?? {});
@@ -213,7 +213,7 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
     return { event: rest, message: this.host.recorder.refer(message) };
   }
 
-  /** Deals with a version that the code no longer has. Returns false if the run cannot go on. */
+  /** Deals with a version that the code no longer has. Returns false if the run cannot continue. */
   #fitsVersion(): boolean {
     const { role, turn } = this.#owner;
     const { replay } = this.host;

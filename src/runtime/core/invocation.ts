@@ -168,7 +168,7 @@ export class Invocation implements TaskCode {
     return this.park(task.#confirming, () => {});
   }
 
-  /** What to await before an effect begins or goes on. In a drain that is left to the next process. */
+  /** What to await before an effect begins or continues. In a drain that is left to the next process. */
   cleared(): Promise<void> | undefined {
     const first = this.session.claims?.hold(this) ?? this.confirmed();
     if (first) return first.then(() => this.cleared());

@@ -74,7 +74,7 @@ export class RoleInstance implements Child {
     session.run?.roles.add(this);
   }
 
-  /** Whether its chart is noted when idle, and may start anew after a change: a conversation has no end to wait for. */
+  /** Whether its chart is saved when idle, and may restart after a change: a conversation has no end to wait for. */
   get lasts(): boolean {
     return this.session.run?.kind === 'role' && this.session.recorder.kind === 'durable' && this.id === this.name;
   }
@@ -178,7 +178,7 @@ export class RoleInstance implements Child {
     if (resumed && !session.closed) {
       const { turnEvent } = this.chart;
       if (turnEvent?.replyId === resumed.replyId) resumed.message = turnEvent.message;
-      // With its chart idle, the turn would end or start anew, and neither may happen in a replay.
+      // With its chart idle, the turn would end or start again, and neither may happen in a replay.
       if (this.chart.idle) session.whenLive(() => void (resumed.result || resumed.begin()));
       else resumed.begin();
     }

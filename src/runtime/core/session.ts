@@ -40,7 +40,7 @@ export interface RunState {
   /** Children included. */
   readonly roles: Set<RoleInstance>;
   readonly turnListeners: Set<(turn: Turn) => void>;
-  /** Ends a run as failed. A conversation goes on: only its turns fail. */
+  /** Ends a run as failed. A conversation continues: only its turns fail. */
   fail(error: RolechartError): void;
   /** Like `fail`. Returns true if that comes after this cascade, which must then leave what was refused as it is. */
   overspend(error: BudgetError): boolean;
@@ -145,7 +145,7 @@ export class Session {
   ): number | undefined {
     // A turn's stream has the waits of its helpers too, or its reader would wait for a question that it was never shown.
     const stream = about.events ?? (body.type.startsWith('wait.') ? this.mainRole?.turn?.events : undefined);
-    // A suspended run goes on elsewhere or later, so listeners must not hear its turns end.
+    // A suspended run continues elsewhere or later, so listeners must not hear its turns end.
     if (this.run ? this.run.phase === 'suspended' : !stream && !this.env.events.observed) return undefined;
     // Not a spread, which is several times slower where it meets so many shapes.
     let event: SystemEvent = Object.assign({}, body, about.origin, { at: this.env.clock.now() });

@@ -49,7 +49,7 @@ export class Waits {
     return this.list().reduce((first, { expiresAt = first }) => Math.min(first, expiresAt), Number.POSITIVE_INFINITY);
   }
 
-  /** Whether running the code again would ask anew, or repeat what it has done since an answer. */
+  /** Whether running the code again would ask again, or repeat what it has done since an answer. */
   get pinned(): boolean {
     return [...this.#open.values()].some(
       ({ pinned, invocation }) => pinned || invocation?.ancestors.some(({ effect }) => effect?.partlyAnswered),

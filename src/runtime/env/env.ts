@@ -70,7 +70,7 @@ export class Env {
   readonly soon: (callback: () => void) => void;
   readonly events: Broadcaster<SystemEvent>;
   readonly inspection: Inspection | undefined;
-  /** Callers can start nothing new. Work that was taken on may still drain. */
+  /** Callers can start nothing new. Work that was accepted may still drain. */
   stopping = false;
   #starts = 0;
   #yielding: Promise<void> | undefined;

@@ -49,7 +49,7 @@ export interface Private {
   readonly once?: true;
   /** With a `run.ended` that a budget brought about between two cascades: no intent after this cursor was acted on. */
   readonly committed?: number;
-  /** With `run.resumed`: the cursors of the entries that it takes back, and the limits that hold from then on. */
+  /** With `run.resumed`: the cursors of the entries that it voids, and the limits that hold from then on. */
   readonly voids?: readonly number[];
   readonly budget?: Budget;
   /** With `run.resumed`: the code need not fit the entries before it. The run is on this version from then on. */
@@ -66,7 +66,7 @@ export interface IdleNote {
   readonly roleVersion?: number;
   /** The chart also has timers, children or history, which only a replay brings back. */
   readonly partial?: true;
-  /** The chart starts anew from here, and the keys of its children begin with this. */
+  /** The chart restarts from here, and the keys of its children begin with this. */
   readonly epoch?: string;
 }
 
@@ -94,7 +94,7 @@ export type Unplaced = (EventBody | NoteBody) & Origin & { readonly at: number }
 
 export type Entry = Unplaced & {
   readonly cursor: number;
-  /** It begins a cascade, so the journal before it is one that a run can go on from. */
+  /** It begins a cascade, so the journal before it is one that a run can resume from. */
   readonly first?: 1;
   readonly private?: Private;
 };
@@ -127,7 +127,7 @@ export function enclosing(entries: readonly Entry[], inner: readonly Partial<Ask
   return (key) => places.some((place) => place.startsWith(`${key}/`));
 }
 
-/** The journal without the entries that a later one has taken back. */
+/** The journal without the entries that a later one has voided. */
 export function withoutVoided(entries: readonly Entry[]): readonly Entry[] {
   const voided = new Set(
     entries.filter(({ type }) => type === 'run.resumed').flatMap((entry) => entry.private?.voids ?? []),

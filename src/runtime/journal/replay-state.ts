@@ -183,7 +183,7 @@ export class ReplayState {
     if (!partial) this.#rebase(chart, role.idle, epoch);
   }
 
-  /** The steps so far are no longer needed. A chart that starts anew records its own first step. */
+  /** The steps so far are no longer needed. A chart that restarts records its own first step. */
   #rebase(roleId: string, idle: Idle, epoch?: string): void {
     Object.assign(this.#role({ roleId }), { idle, base: { ...idle, epoch }, version: idle.roleVersion ?? 1 });
     this.#charts.set(roleId, epoch ? [] : [{ kind: 'event', event: { type: '' }, at: idle.at, cursor: 0 }]);

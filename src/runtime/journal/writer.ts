@@ -22,7 +22,10 @@ interface WriterOptions {
   readonly onFailed: (error: StoreError) => void;
 }
 
-/** Appends a run's entries. A commit never starts in mid-cascade, so the entries of one cascade commit together. */
+/**
+ * Appends a run's entries. A cascade is everything that one event causes synchronously. A commit never starts in the
+ * middle of one, so its entries commit together.
+ */
 export class JournalWriter {
   readonly #options: WriterOptions;
   #pending: Item[] = [];

@@ -36,6 +36,7 @@ export const diverged = (difference: string, cause?: unknown): StoreError =>
     { cause },
   );
 
+/** A run is stranded when the code no longer matches its journal. */
 export const isStranded = (error: unknown): boolean => isOurs(error) && error.code === 'chart_changed';
 
 /** Law 14. After a resume, nothing new begins until the code has claimed all that the journal has of unfinished work. */
@@ -216,7 +217,7 @@ export class Claims {
       this.#diverge(differenceIn(lost), [...new Set(returned)]);
       return;
     }
-    // Code that is at work on its own may take as long as it did the first time.
+    // Code that is doing its own I/O may take as long as it did the first time.
     if (waiting.length > 0) this.#timer = this.#options.clock.setTimeout(() => this.#advance(true), CLAIM_MS);
     this.#options.onStalled();
   }
@@ -249,10 +250,9 @@ function differenceIn(replay: TaskReplay): string {
   const outcome = replay.returned.get(replay.returnedWithout(item) ?? '');
   const [instead] = replay.held;
   const has = `the journal has ${item.name}, and the code`;
-  if (outcome && 'error' in outcome)
-    return `${has} threw before it came to that (${recordError(outcome.error).message})`;
+  if (outcome && 'error' in outcome) return `${has} threw before reaching it (${recordError(outcome.error).message})`;
   if (outcome) return `${has} returned without asking for it`;
   if (!instead) return `${has} did not ask for it within ${CLAIM_MS / 1000} s`;
   if (instead.name !== item.name) return `${has} asked for ${instead.name} instead`;
-  return `${has} asked for that with another text, and in another number, order, label or schema`;
+  return `${has} asked for it with different text, and the number, order, label or schema of the calls differs too`;
 }

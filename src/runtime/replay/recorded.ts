@@ -62,7 +62,7 @@ export class RecordedWork {
   readonly #running = new Map<string, string | undefined>();
   #legacy: boolean;
 
-  /** `entries` are without those that were taken back. */
+  /** `entries` are without those that were voided. */
   constructor(entries: readonly Entry[], seed: string, version: number) {
     this.#seed = seed;
     this.#legacy = version < 2;

@@ -43,7 +43,7 @@ export type RunChange =
   | { readonly type: 'FAULT'; readonly error: RolechartError; readonly overruns?: readonly Overrun[] }
   | { readonly type: 'END'; readonly result: Result; readonly betweenCascades?: boolean };
 
-/** How this process stopped driving a run. One that has not ended goes on at `dueAt`, or when somebody writes to it. */
+/** How this process stopped driving a run. One that has not ended continues at `dueAt`, or on its next inbox item. */
 export interface Closing {
   readonly result?: Result;
   readonly fault?: RolechartError;
@@ -186,7 +186,7 @@ export class ActiveRun implements RunState {
     if (this.record.kind === 'workflow') this.send({ type: 'END', result: { error } });
   }
 
-  /** A stored run ends once the cascade is whole, as after a kill, so that a larger budget can go on from there. */
+  /** A stored run ends once the cascade is whole, as after a kill, so that a larger budget can resume from there. */
   overspend(error: BudgetError): boolean {
     const later = this.#options.durable && this.record.kind === 'workflow';
     if (later) queueMicrotask(() => this.send({ type: 'END', result: { error }, betweenCascades: true }));

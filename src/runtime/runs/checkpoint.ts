@@ -53,6 +53,6 @@ export function definitionId(definition: Definition): string {
   return definitionIds.get(definition) as string;
 }
 
-/** A definition that this process has made anew is other code, though its functions may read the same. */
+/** A definition that this process has created again counts as different code, though its functions may read the same. */
 export const mayBeLeftBy = (definition: Definition, overrun: Overrun): boolean =>
   !overrun.definition.startsWith(PROCESS) || overrun.definition === definitionId(definition);

@@ -48,7 +48,7 @@ export class JournalFollower {
         if (item.cursor !== ('passing' in item ? cursor : cursor + 1)) return;
         cursor = item.cursor;
         const isEnd = 'type' in item && item.type === 'run.ended';
-        // An end that a resume has taken back is not shown, so that the end is always the last event.
+        // An end that a resume has voided is not shown, so that the end is always the last event.
         if (!isEnd || latest.cursor === cursor) subscriber.next(item);
         if (isEnd && latest.cursor === cursor) subscriber.complete();
       };

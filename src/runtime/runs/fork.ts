@@ -5,7 +5,7 @@ import { enclosing, isEffectEnd, isIntent, withoutVoided } from '../journal/entr
 import { checkMeta, checkRef, matching, type RunRef } from './ref.ts';
 import type { RunRegistry } from './registry.ts';
 
-/** Stores the run `ref` as a copy of the run `fromId` up to a turn. Call it in the lane of `ref`. */
+/** Stores the run `ref` as a copy of the run `fromId` up to a turn. Call it under the lock of `ref`. */
 export async function fork(runs: RunRegistry, ref: RunRef, fromId: string, options: ForkOptions): Promise<RunRecord> {
   const { store, env } = runs;
   const from = { ...ref, id: fromId };

@@ -45,7 +45,7 @@ export function applyCommand(command: Command, run: ActiveRun, output?: z.ZodTyp
       return;
     default:
       // In the middle of a deploy. Its sender must not hear that it was done.
-      throw new StoreError('store', 'A newer Rolechart sent this command, and an older one drives the run.');
+      throw new StoreError('store', 'A newer Rolechart sent this command, and an older one holds the run.');
   }
 }
 

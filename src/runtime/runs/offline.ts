@@ -27,7 +27,7 @@ export type Addition = (EventBody | NoteBody) & Origin & { readonly private?: Pr
 export const post = (store: Store, runId: string, command: Command): Promise<void> =>
   store.post(runId, { id: randomUUID(), command });
 
-/** Waits for a driver that is about to let go. `meanwhile` may hasten that. */
+/** Waits for a process that is about to release the lease. `meanwhile` may hasten that. */
 export async function claimSoon(store: Store, runId: string, meanwhile?: () => unknown): Promise<Lease> {
   for (let waited = 0; waited <= LEASE_MS; waited += POLL_MS) {
     await meanwhile?.();
@@ -35,7 +35,7 @@ export async function claimSoon(store: Store, runId: string, meanwhile?: () => u
     if (lease) return lease;
     await setTimeout(POLL_MS);
   }
-  throw new UsageError('conflict', `The run "${runId}" is at work. Try again when it has ended or waits.`);
+  throw new UsageError('conflict', `The run "${runId}" is busy. Try again when it has ended or is waiting.`);
 }
 
 /** Adds entries after that cursor, as one cascade. */

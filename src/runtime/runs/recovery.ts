@@ -6,7 +6,7 @@ import type { RunRegistry } from './registry.ts';
 
 const SWEEP_MS = 500;
 const PAGE = 100;
-/** A run that could not be taken up, say for a changed chart or a full disk, is left to other processes for this long. */
+/** A run that could not be resumed, say for a changed chart or a full disk, is left to other processes for this long. */
 const SHUN_MS = 30_000;
 
 /** Wakes the stored runs that are due and that nobody drives. It looks again and again, since drivers die unannounced. */
@@ -50,7 +50,7 @@ export class Recovery {
     if (this.#definitions.size > 0) this.#shunnedUntil.set(runId, Date.now() + SHUN_MS);
   }
 
-  /** What kept it from going on may have been mended. */
+  /** Whatever stopped it may have been fixed. */
   retry(runId: string): void {
     this.#shunnedUntil.delete(runId);
   }
@@ -117,7 +117,7 @@ export class Recovery {
         woken.add(id);
       } catch (error) {
         if (error instanceof CancelledError) return;
-        if (!shunned.has(id)) runs.env.warn('The run could not be taken up.', error, { runId: id });
+        if (!shunned.has(id)) runs.env.warn('The run could not be resumed.', error, { runId: id });
         this.backOff(id);
       }
     };

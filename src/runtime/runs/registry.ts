@@ -86,7 +86,7 @@ export class RunRegistry implements RunService {
     return { record: run.record, open: mailbox.size + Number(!!turn) };
   }
 
-  /** Resolves when this process has stopped driving it and let go of its lease. */
+  /** Resolves when this process has stopped driving it and released its lease. */
   released(runId: string): Promise<Closing> | undefined {
     return this.#active.get(runId)?.released;
   }
@@ -95,7 +95,7 @@ export class RunRegistry implements RunService {
     return this.#locks.enter(runId, work);
   }
 
-  /** Has it go on, here or elsewhere, once it is due. Call it under the run's lock. */
+  /** Continues it, here or elsewhere, once it is due. Call it under the run's lock. */
   async wake(ref: RunRef, dueAt: number | undefined): Promise<void> {
     if (dueAt === undefined) return;
     if (!this.dispatcher.inProcess || dueAt > this.env.clock.now()) return this.#dispatch(ref, dueAt);
@@ -141,7 +141,7 @@ export class RunRegistry implements RunService {
     }
   }
 
-  /** Takes the lease of a run that only waits, or whose driver is about to let go. Call it under the run's lock. */
+  /** Takes the lease of a run that only waits, or whose driver is about to release it. Call it under the run's lock. */
   claimAtRest(runId: string): Promise<Lease> {
     return claimSoon(this.store, runId, () => {
       const { active, released } = this.#active.get(runId) ?? {};
@@ -181,7 +181,7 @@ export class RunRegistry implements RunService {
     return matching(ref, await this.store.get(ref.id));
   }
 
-  /** From now on no run is taken up. */
+  /** From now on no run is activated. */
   refuseRuns(): void {
     this.#closed = true;
     this.dispatcher.pause?.();
@@ -203,7 +203,7 @@ export class RunRegistry implements RunService {
     if (!this.durable) return new CancelledError('stopped', 'The system was stopped.');
     return new CancelledError(
       'suspended',
-      'The system was stopped. The work is stored, and goes on when it is opened again.',
+      'The system was stopped. The work is stored, and continues when it is opened again.',
     );
   }
 
@@ -328,7 +328,7 @@ export class RunRegistry implements RunService {
     return active;
   }
 
-  /** Obeys what other processes have posted to end a run that cannot go on. Resolves with whether there was any. */
+  /** Obeys what other processes have posted to end a run that is stranded. Resolves with whether there was any. */
   async #endByInbox(lease: Lease): Promise<boolean> {
     let hasEnded = false;
     for (const { id: inboxId, command } of await this.store.inbox(lease.runId)) {
@@ -362,7 +362,7 @@ export class RunRegistry implements RunService {
   report(runId: string, error: RolechartError): void {
     if (error instanceof CancelledError) return;
     // A wake may outlive its run.
-    if (error.code !== 'not_found') this.env.warn('This process cannot go on with the run.', error, { runId });
+    if (error.code !== 'not_found') this.env.warn('This process cannot continue the run.', error, { runId });
     this.recovery.backOff(runId);
     this.feed.fail(runId, error);
   }
@@ -375,7 +375,7 @@ function versionFor(definition: Definition, version: number | undefined): Defini
   return found;
 }
 
-/** A lost lease is none: the run goes on elsewhere. */
+/** A lost lease is not a fault: the run continues elsewhere. */
 function throwFault({ fault }: Closing = {}): void {
   if (fault && fault.code !== 'lease_lost') throw fault;
 }

@@ -14,20 +14,20 @@ import type { RunRegistry } from './registry.ts';
 
 const RETRY_MS = 50;
 
-/** Takes back the run's failure if that can be done, and sets its budget anew. Call it under the run's lock. */
+/** Undoes the run's failure if that is safe, and sets its new budget. Call it under the run's lock. */
 export async function reopen(runs: RunRegistry, ref: RunRef, budget: Budget, force = false): Promise<void> {
   const { store, env } = runs;
   const { id, name, kind, status, version } = await runs.record(ref);
   const hasBudget = Object.keys(budget).length > 0;
   if (status !== 'failed' && !(status === 'active' && (hasBudget || force))) return;
   let lease = await (force ? runs.claimAtRest(id) : store.claim(id, LEASE_MS));
-  // Whoever stored the failure is about to let go.
+  // Whoever stored the failure is about to release the lease.
   while (!lease && (await store.get(id))?.status === 'failed') {
     await setTimeout(RETRY_MS);
     lease = await store.claim(id, LEASE_MS);
   }
   if (!lease && !hasBudget) return;
-  if (!lease) throw new UsageError('conflict', `The run "${id}" is under way, so its budget cannot be changed now.`);
+  if (!lease) throw new UsageError('conflict', `The run "${id}" is running, so its budget cannot be changed now.`);
   try {
     const entries = await readAfter(store, id, 0);
     const hasEnded = entries.at(-1)?.type === 'run.ended';
@@ -67,7 +67,7 @@ export function failureIn(entries: readonly Entry[]): Entry[] | undefined {
   }
   if (faults.length === 0) return undefined;
   const why = 'since a tool or step that is not idempotent ran around or after its failure, and would run again';
-  throw new UsageError('conflict', `The run "${ended.runId}" cannot go on, ${why}. Fork it to accept that.`);
+  throw new UsageError('conflict', `The run "${ended.runId}" cannot be resumed, ${why}. Fork it to accept that.`);
 }
 
 const begins = (entry: Entry): boolean => isIntent(entry) || entry.type === 'note.unpaused';

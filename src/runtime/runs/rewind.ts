@@ -7,11 +7,10 @@ import type { RunRegistry } from './registry.ts';
 /** What was spent stays spent, and a turn or a command that comes again is still known. */
 const KEPT = /^(turn\.started|turn\.ended|model\.ended|note\.handled|run\..*)$/;
 
-const busy = (): UsageError =>
-  new UsageError('conflict', 'The conversation is at work. Try again when it has replied.');
+const busy = (): UsageError => new UsageError('conflict', 'The conversation is busy. Try again when it has replied.');
 
 /**
- * Takes back the turn that was queued at that cursor, and all later ones: the role's memory and chart are as they were
+ * Undoes the turn that was queued at that cursor, and all later ones: the role's memory and chart are as they were
  * before it. A fork would need a new id, and a copy of the journal each time.
  */
 export function rewind(runs: RunRegistry, ref: RunRef, queuedAt: number): Promise<void> {

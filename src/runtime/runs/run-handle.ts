@@ -56,7 +56,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
       if (status === 'active') await runs.wake(this.ref, dueAt);
       this.#released = runs.released(id);
     });
-    this.#ready.catch((error) => runs.env.warn('The run could not be taken up.', error, { runId: id }));
+    this.#ready.catch((error) => runs.env.warn('The run could not be resumed.', error, { runId: id }));
     if (start?.signal) {
       const forget = onAbort(start.signal, () => void markHandled(this.cancel()));
       this.result.then(forget, forget);

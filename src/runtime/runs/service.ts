@@ -13,9 +13,9 @@ export interface RunService {
   readonly durable: boolean;
   readonly env: Pick<Env, 'clock' | 'warn' | 'refuseIfStopping'>;
   readonly feed: Pick<JournalFollower, 'follow'>;
-  /** Takes back the conversation's turn that was queued at that cursor, and all later ones. */
+  /** Undoes the conversation's turn that was queued at that cursor, and all later ones. */
   rewind(ref: RunRef, queuedAt: number): Promise<void>;
-  /** Has it go on, if it is due and nobody drives it. Rejects if it is stranded. */
+  /** Continues it, if it is due and nobody drives it. Rejects if it is stranded. */
   wakeIfDue(ref: RunRef): Promise<void>;
   command(ref: RunRef, command: Command): Promise<void>;
   /** Nothing unless this process drives the conversation now. */

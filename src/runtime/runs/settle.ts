@@ -20,7 +20,7 @@ import { undoneFrom } from './resume.ts';
 export interface Doubts {
   /** The intents of the steps and tools that are in doubt. */
   readonly intents: readonly Intent[];
-  /** What their doubt has led to, which settling one takes back. */
+  /** What their doubt has led to, which settling one undoes. */
   readonly undone: readonly Entry[];
 }
 
@@ -75,7 +75,7 @@ export async function settle(store: Store, lease: Lease, options: SettleOptions,
   if (!intent || meant.length > 1) {
     const known = intents.map((one) => `${nameOfEffect(one)} (${one.key})`).join(', ');
     if (known) throw new UsageError('invalid_argument', `Give one of these as \`step\`, by name or key: ${known}.`);
-    throw new UsageError('conflict', `The run "${id}" has no step or tool in doubt that it can go back to.`);
+    throw new UsageError('conflict', `The run "${id}" has no step or tool in doubt that can still be settled.`);
   }
   const { key, role, roleId, replyId } = intent;
   const origin = { role, roleId, replyId };

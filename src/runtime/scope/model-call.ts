@@ -20,7 +20,7 @@ export interface CallOptions {
   readonly hooks?: readonly Hooks[];
   /** Its text is no part of a reply, so it is not streamed. */
   readonly quiet?: boolean;
-  /** Made anew for each attempt. */
+  /** Created again for each attempt. */
   readonly filter?: () => TextFilter;
 }
 

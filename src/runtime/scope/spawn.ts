@@ -7,7 +7,7 @@ import { overriding } from '../supervisor/policy.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { LiveRoleHandle } from './role-handle.ts';
 
-/** Starts a child of the turn that this code is part of. Its id is the same after a resume, and so it has its past. */
+/** Starts a child of the turn that this code is part of. Its id is the same after a resume, so it finds its journal. */
 export function spawnChild(spawner: Invocation, role: Role, name = role?.name): RoleHandle {
   spawner.throwIfEnded();
   checkRole(role);

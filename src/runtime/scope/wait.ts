@@ -94,7 +94,7 @@ async function confirm(task: Invocation, key: string, question: Question, given:
   for (let count = 0; ; count++) {
     const reply = await ask(task, `${key}/confirm#${count}`, question, 'confirm');
     if (!isDeepStrictEqual(unwrap(reply.result), unwrap(given.result))) {
-      const text = `The data of the wait "${question.name}" changed after it was answered, and the new answer is another.`;
+      const text = `The data of the wait "${question.name}" changed after it was answered, and the second answer differs.`;
       throw new RolechartError('refused', text);
     }
     if (binds(reply, question)) return;

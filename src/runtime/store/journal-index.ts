@@ -31,7 +31,7 @@ export class JournalIndex {
   readonly #ofWaits: Entry[] = [];
   /** Of the last entry. */
   cursor = 0;
-  /** It takes entries back, so only the whole journal says which waits are open. */
+  /** It voids entries, so only the whole journal says which waits are open. */
   voids = false;
 
   add(entries: readonly Entry[]): this {
@@ -82,7 +82,7 @@ export class JournalIndex {
 }
 
 /**
- * Indexes a whole journal, for a run that format 1 stored or whose entries were taken back. `save` refuses if the
+ * Indexes a whole journal, for a run that format 1 stored or whose entries were voided. `save` refuses if the
  * journal has grown meanwhile. A run that keeps growing is left for the next time.
  */
 export async function rebuildIndex(

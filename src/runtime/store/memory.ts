@@ -21,7 +21,7 @@ interface Slot {
   record: RunRecord;
   epoch: number;
   leasedUntil: number;
-  letters: InboxItem[];
+  inbox: InboxItem[];
   readonly entries: Entry[];
   checkpoint?: Checkpoint;
   /** Brought up to date when it is needed, since most runs never are asked. */
@@ -82,7 +82,7 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
     async create(run, entries = []) {
       if (slots.has(run.id)) return slotOf(run.id).record;
       const record = firstRecord(run, entries);
-      const slot = { key: ++keys, record, epoch: 0, leasedUntil: 0, letters: [], entries: [...entries] };
+      const slot = { key: ++keys, record, epoch: 0, leasedUntil: 0, inbox: [], entries: [...entries] };
       slots.set(run.id, slot);
       if (entries.some(mayOpenWait)) mayWait.add(slot);
       update(slot, {});
@@ -140,7 +140,7 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       if (checkpoint !== undefined) {
         slot.checkpoint = checkpoint === null ? undefined : { cursor: slot.entries.length, text: checkpoint };
       }
-      if (handled.length > 0) slot.letters = slot.letters.filter(({ id }) => !handled.includes(id));
+      if (handled.length > 0) slot.inbox = slot.inbox.filter(({ id }) => !handled.includes(id));
       const updatedAt = entries.at(-1)?.at ?? slot.record.updatedAt;
       update(slot, { cursor: slot.entries.length, updatedAt, status: status ?? slot.record.status });
       watchers.notify(lease.runId, 'entries');
@@ -149,7 +149,7 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
       const slot = leased(lease);
       const isActive = slot.record.status === 'active';
       slot.leasedUntil = slot.epoch = 0;
-      update(slot, { dueAt: !isActive ? undefined : slot.letters.length > 0 ? 0 : dueAt });
+      update(slot, { dueAt: !isActive ? undefined : slot.inbox.length > 0 ? 0 : dueAt });
       if (!isActive && Number.isFinite(keep)) ended.push(lease.runId);
       if (ended.size > keep) forgetOldest();
       return slot.record.dueAt;
@@ -158,13 +158,13 @@ export function memoryStore({ keep = Number.POSITIVE_INFINITY }: MemoryStoreOpti
     range: (runId, range) => readRange(store, runId, range),
     locate: async (runId, id) => indexOf(slotOf(runId)).ids.get(id),
     checkpoint: async (runId) => slots.get(runId)?.checkpoint,
-    async post(runId, letter) {
+    async post(runId, item) {
       const slot = slotOf(runId);
-      slot.letters.push(letter);
+      slot.inbox.push(item);
       if (slot.record.status === 'active') update(slot, { dueAt: 0 });
       watchers.notify(runId, 'letters');
     },
-    inbox: async (runId) => [...(slots.get(runId)?.letters ?? [])],
+    inbox: async (runId) => [...(slots.get(runId)?.inbox ?? [])],
     watch: watchers.add,
     close: async () => {},
   };

@@ -47,20 +47,20 @@ export interface Store {
   claim(runId: string, leaseMs: number): Promise<Lease | undefined>;
   renew(lease: Lease, leaseMs: number): Promise<void>;
   append(lease: Lease, commit: Commit): Promise<void>;
-  /** Resolves with when the run is due: `dueAt`, or 0 if there are letters. */
+  /** Resolves with when the run is due: `dueAt`, or 0 if its inbox has items. */
   release(lease: Lease, dueAt: number | undefined): Promise<number | undefined>;
   /** The entries whose cursor is above `after`, in order: all, or the first `limit`. */
   read(runId: string, after: number, limit?: number): Promise<readonly Entry[]>;
   range(runId: string, range: Range): Promise<readonly Entry[]>;
   /**
    * The cursor of the first `turn.queued` whose reply or message has this id, or `note.remembered` whose message has.
-   * Or of the `wait.closed` whose key has this `answerId`. An entry that was taken back counts too.
+   * Or of the `wait.closed` whose key has this `answerId`. An entry that was voided counts too.
    */
   locate(runId: string, id: string): Promise<number | undefined>;
   /** The last that was committed. A fork begins with none. */
   checkpoint(runId: string): Promise<Checkpoint | undefined>;
   /** Makes the run due. */
-  post(runId: string, letter: InboxItem): Promise<void>;
+  post(runId: string, item: InboxItem): Promise<void>;
   /** In the order of posting. */
   inbox(runId: string): Promise<readonly InboxItem[]>;
   /** Calls `listener` soon after each append, or each post, and perhaps at other times. Returns how to stop. */
