@@ -21,6 +21,7 @@ async function checked(spec, options) {
     {
       input: 'Go.',
       replies: { A: repliesOf(spec.roles?.[0]), B: repliesOf(spec.roles?.[1]) },
+      answers: { which: REPLIES },
       events: [{ type: 'POKE' }],
       faults: spec.interrupts ? ['interrupt'] : [],
       beforeEach: () => Object.assign(world, { cell: '' }),
@@ -48,6 +49,8 @@ async function realEnding(spec, seed) {
   const turns = [];
   system.events$.subscribe(({ type, replyId }) => type === 'turn.started' && turns.push(replyId));
   const run = system.start(build(spec, world, pause), 'Go.');
+  const answer = (id) => pause().then(() => run.answer(id, REPLIES[numbers.pop() % 2]).catch(() => {}));
+  system.events$.subscribe(({ type, wait }) => type === 'wait.opened' && answer(wait.id));
   if (spec.interrupts) void pause().then(() => run.interrupt({ replyId: turns[numbers.pop() % 2] }));
   for (const _ of spec.regions ?? []) void pause().then(() => run.send({ type: 'POKE' }).catch(() => {}));
   await clock.advance(10_000);

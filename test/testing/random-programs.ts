@@ -24,7 +24,7 @@ const chartSpec = fc.record({
 });
 
 const roleSpec = fc.oneof(
-  fc.array(fc.constantFrom('call', 'read', 'write'), { minLength: 1, maxLength: 2 }),
+  fc.array(fc.constantFrom('call', 'read', 'write', 'wait'), { minLength: 1, maxLength: 2 }),
   fc.constantFrom(['race'], ['tool']),
 );
 
@@ -94,6 +94,7 @@ function buildTeam({ roles }, io) {
       call: ({ model }) => model.text('Speak.'),
       read: (scope) => scope.step('read', io('read', name)),
       write: (scope) => scope.step('write', io('write', name)),
+      wait: (scope) => scope.wait('which'),
       race: (scope) => Promise.race([MOVES.call(scope), MOVES.write(scope)]),
     };
     const run = async (scope) => {

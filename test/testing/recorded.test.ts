@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import { agent, ModelError, memoryStore, team, tool } from 'rolechart';
 import { check, paths, recorded, repliesFrom, scripted } from 'rolechart/testing';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { actor, failureOf, testSystem } from '../support.ts';
+import { actor, failureOf, never, testSystem } from '../support.ts';
 import { BOUNDED, review } from './planted.ts';
 
 let file = '';
@@ -88,6 +88,15 @@ test('replies overtake each other as they did, so that a role which hears them g
   const real = scripted(({ label }) => setTimeout(label.role === 'Slow' ? 300 : 0, 'Fine.'));
   const first = await heard(recorded(real, file));
   expect([first[1], await heard(recorded(offline, file))]).toEqual(['Quick', first]);
+});
+
+test('a call that the end of the run cancelled is cancelled again', async () => {
+  const on = ['Request'];
+  const quick = actor('Quick', async ({ model }) => ({ content: await model.text('Now.'), finish: true }), { on });
+  const crew = team({ name: 'crew', roles: [agent({ name: 'Slow', on }), quick] });
+  const last = async (model) => (await testSystem({ model }).start(crew, 'Go.').result).last.content;
+  const real = scripted(({ label }) => (label.role === 'Slow' ? never() : setTimeout(20, 'First.')));
+  expect([await last(recorded(real, file)), await last(recorded(offline, file))]).toEqual(['First.', 'First.']);
 });
 
 test('two models share a file, and only a failure that answers the prompt is kept', async () => {

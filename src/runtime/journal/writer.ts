@@ -47,7 +47,10 @@ export class JournalWriter {
   write(body: Unplaced, marks?: Pick<Entry, 'first' | 'private'>): number | undefined {
     if (this.#sealed) return undefined;
     const isKept = body.type !== 'model.text';
-    const item = isKept ? { ...body, cursor: ++this.cursor, ...marks } : { passing: body, cursor: this.cursor };
+    // Not a spread, which is several times slower where it meets so many shapes.
+    const item = isKept
+      ? Object.assign({}, body, { cursor: ++this.cursor }, marks)
+      : { passing: body, cursor: this.cursor };
     if (this.committed === this.cursor && this.#pending.length === 0) this.#options.onCommitted([item]);
     else if (this.#pending.push(item) === 1) this.#options.soon(() => void this.flush());
     return isKept ? this.cursor : undefined;

@@ -1,6 +1,7 @@
 import { UsageError } from '../api/errors.ts';
 import type { RunRecord } from '../api/runs.ts';
 import type { System } from '../api/system.ts';
+import { attachment } from '../base/attach.ts';
 import type { Env } from '../env/env.ts';
 import type { Command } from '../journal/entries.ts';
 import type { Store } from '../store/store.ts';
@@ -22,10 +23,10 @@ export interface RunService {
   turnsOf(ref: RunRef): { record: RunRecord; open: number } | undefined;
 }
 
-export const runServices = new WeakMap<System, RunService>();
+export const runServices = attachment<System, RunService>();
 
 export function runServiceOf(system: System): RunService {
-  const service = runServices.get(system);
+  const service = Object(system) === system && runServices.get(system);
   if (service) return service;
   throw new UsageError('invalid_argument', 'Expected a system, as createSystem() makes.');
 }

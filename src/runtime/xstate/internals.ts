@@ -222,7 +222,7 @@ export const scopeOfActor = (actor: AnyActorRef): AnyActorScope =>
 export function mutedScope(scope: AnyActorScope, observe: (action: ChartAction) => void): AnyActorScope {
   return {
     ...scope,
-    system: Object.assign(Object.create(scope.system), { _sendInspectionEvent: () => {} }),
+    system: { ...scope.system, _sendInspectionEvent: () => {} } as AnyActorScope['system'],
     defer: () => {},
     actionExecutor: (action) => {
       // A child that was never started is only unregistered by this, which frees its `systemId`.

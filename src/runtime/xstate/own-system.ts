@@ -44,5 +44,6 @@ export function ownSystem(base: System, shares: boolean, onMade: (actor: AnyActo
       insides._sendInspectionEvent(event);
     },
   };
-  return Object.assign(Object.create(base), own);
+  // Not as a prototype, which V8 would keep, and the whole run with it, until a full collection.
+  return { ...base, ...own };
 }

@@ -19,7 +19,7 @@ function mapped(value: unknown, convert: (part: object) => unknown, depth = 0): 
   const converted = convert(value);
   if (converted !== undefined) return converted;
   if (Array.isArray(value)) return value.map((part) => mapped(part, convert, depth + 1));
-  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  if (Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, mapped(part, convert, depth + 1)]));
 }
 

@@ -20,7 +20,8 @@ function exact(_: string, part: unknown): unknown {
   if (typeof part === 'bigint' || typeof part === 'symbol') return `${typeof part} ${part.toString()}`;
   if (Object(part) !== part || Array.isArray(part)) return part;
   const prototype = Object.getPrototypeOf(part);
-  if (prototype === Object.prototype || prototype === null) return part;
+  // Not by `Object.prototype`, of which Jest has two.
+  if (!prototype || !Object.getPrototypeOf(prototype)) return part;
   if (part instanceof Map || part instanceof Set) return [...part];
   if (part instanceof Error) return { ...part, name: part.name, message: part.message };
   const object = part as object;

@@ -1,5 +1,4 @@
-import type { SystemEvent } from '../../runtime/api/events.ts';
-import { digest } from '../../runtime/base/json.ts';
+import type { SystemEvent, Wait } from '../../runtime/api/events.ts';
 import { ID } from '../stage.ts';
 
 const EFFECT = /\/(model|tool|step):.*/s;
@@ -23,6 +22,8 @@ export class History {
   readonly #turnNumbers = new Map<string, string>();
   readonly #turnCounts = new Map<string, number>();
   readonly #openTurns = new Map<string, SystemEvent & { type: 'turn.queued' }>();
+  /** By the id of a wait. */
+  readonly #waiters = new Map<string, string>();
   /** In order, each stretch of code that may have changed the world. */
   readonly #ran: string[] = [];
   /** By chart, the events that it has taken. */
@@ -35,10 +36,16 @@ export class History {
     this.#given.set(action, list);
   }
 
-  /** For what is given to an action that is not known, and so has a place among what all were given. */
-  addToAll(given: unknown): void {
-    const lengths = [...this.#given].map(([action, { length }]) => `${action} ${length}`);
-    this.add('', [given, digest(lengths.sort().join())]);
+  /** `by` is the key of the code that waits. A confirmation has none, and holds up its whole turn. */
+  opened({ id, replyId = '' }: Wait, by = replyId): void {
+    this.#waiters.set(id, by);
+  }
+
+  /** Returns the key of the code that waits. */
+  answered({ id, name, data }: Wait, answer: unknown): string {
+    const key = this.#waiters.get(id) ?? '';
+    this.add(key, [name, data, answer]);
+    return key;
   }
 
   /** The code of this effect, or that around it, runs now. */

@@ -80,9 +80,10 @@ function answerMoves(schedule: Schedule, wait: Wait): Move[] {
     thread: `${role} ${name}`,
     byCaller: true,
     make() {
-      history.addToAll([role, name, wait.data, answer]);
+      const key = history.answered(wait, answer);
       // The wait may be inside a step or a tool, which then goes on.
-      if (stage.effects.some(({ phase }) => phase === 'running')) history.ran(`${role} ${name}`);
+      if (stage.effects.some(({ phase, effect }) => phase === 'running' && key.startsWith(effect.key)))
+        history.ran(key);
       schedule.restarts.laws.answered(wait, answer);
       try {
         session?.waits.answer(id, toJson(answer, 'An answer') as Json);

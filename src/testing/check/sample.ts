@@ -9,6 +9,8 @@ import { Schedule, type Subject } from './schedule.ts';
 import type { Tally } from './tally.ts';
 
 const MAX_CHANGES = 2;
+/** A sample may go on for this long, or for four times the longest schedule so far. */
+const MIN_MOVES = 100;
 
 /** Numbers from 0 up to 1, the same for the same text. */
 function randomFrom(seed: string): () => number {
@@ -48,7 +50,7 @@ export function sample(subject: Subject, tally: Tally): Promise<void> {
     // Only the search can tell a loop from a cycle that somebody is free to leave.
     const counts = ({ kind }: Finding): boolean => kind !== 'loop';
     let hasEnded = false;
-    while (schedule.made.length < Math.min(maxMoves, 10 * length)) {
+    while (schedule.made.length < Math.min(maxMoves, Math.max(MIN_MOVES, 4 * length))) {
       await tally.look(schedule, counts);
       if (!hasEnded && schedule.moves.every(isExtra)) {
         hasEnded = true;

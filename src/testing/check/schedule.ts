@@ -212,6 +212,9 @@ export class Schedule {
       if (chart.host.instance) this.#instances.add(chart.host.instance);
       else this.chart ??= chart;
     });
+    stage.system.controls.eventWatchers.add((event, hidden) => {
+      if (event.type === 'wait.opened') this.history.opened(event.wait, hidden?.().by);
+    });
     this.#options.onSystem?.(stage.system);
     return stage;
   }

@@ -132,6 +132,7 @@ export class Search {
       if (proves && schedule.stayedLocal) proves.unproven--;
       for (let { last } = branch; ; ) {
         await this.tally.look(schedule);
+        this.tally.longest = Math.max(this.tally.longest, points.length);
         const first = this.#firstOf(schedule);
         const shape = shapeOf(schedule);
         const cycle = first && cycleIn(schedule, shape, points);

@@ -5,6 +5,8 @@ import { type Call, readRecording, replyOf, storedRequest, textOf } from './reco
 
 /** How long a reply waits for one that overtook it in the recording, and that may not be asked for this time. */
 const GRACE_MS = 250;
+/** How long a call that was cancelled in the recording waits to be cancelled again. */
+const CANCEL_MS = 3000;
 const MAX_DIFF_LINES = 40;
 const MAX_LINE_LENGTH = 400;
 
@@ -37,6 +39,11 @@ export class Player {
     this.#uses.set(call, usesOf(call) + 1);
     if (call.model !== model)
       options.onWarning?.(`${this.#path} was recorded with ${call.model}, and not with ${model}.`);
+    if (call.error?.code === 'cancelled') {
+      await setTimeout(CANCEL_MS, undefined, { signal: options.signal }).finally(() => this.#answered.add(call));
+      const problem = `${this.#path} has no reply to this prompt of ${request.label.role}, since that call was cancelled.`;
+      throw new UsageError('not_found', `${problem} Record again with ROLECHART_RECORD=1.`);
+    }
     await this.#awaitTurn(call);
     options.signal.throwIfAborted();
     if (!call.reply) throw new ModelError(call.error?.code as ModelErrorCode, call.error?.message ?? '');

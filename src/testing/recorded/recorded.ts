@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ModelError, UsageError } from '../../runtime/api/errors.ts';
 import type { Model } from '../../runtime/api/model.ts';
+import { onAbort } from '../../runtime/base/async.ts';
 import { checkKeys } from '../../runtime/base/validate.ts';
 import { checkModel } from '../../runtime/env/env.ts';
 import { Player } from './player.ts';
@@ -55,13 +56,20 @@ export function recorded(model: Model, file: string | URL, options: { readonly r
         tape.calls.push({ model: name, request, ...outcome, began, ended: tape.time++ });
         writeRecording(path, tape.calls);
       };
-      const reply = await model.call(sent, given).catch((error) => {
-        if (error instanceof ModelError && ANSWERS.includes(error.code))
+      const { signal } = given;
+      // A run that ends cancels the calls under way, and a replay of it will make them too.
+      const forget = onAbort(signal, () => keep({ error: { code: 'cancelled', message: 'The call was cancelled.' } }));
+      try {
+        const reply = await model.call(sent, given);
+        if (!signal.aborted) keep({ reply: storedReply(reply) });
+        return reply;
+      } catch (error) {
+        if (!signal.aborted && error instanceof ModelError && ANSWERS.includes(error.code))
           keep({ error: { code: error.code, message: error.message } });
         throw error;
-      });
-      keep({ reply: storedReply(reply) });
-      return reply;
+      } finally {
+        forget();
+      }
     },
   };
 }

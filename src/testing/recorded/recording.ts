@@ -61,7 +61,7 @@ export const textOf = (request: Call['request']): string =>
   JSON.stringify(
     request,
     (_, part) =>
-      part?.constructor === Object
+      typeof part === 'object' && part && !Array.isArray(part)
         ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
         : part,
     2,
