@@ -8,6 +8,7 @@ import type { Model } from '../runtime/api/model.ts';
 import type { Role } from '../runtime/api/roles.ts';
 import type { AnyWorkflow } from '../runtime/api/runs.ts';
 import { wrongUsage } from './exit.ts';
+import { pagesClosed } from './watch.ts';
 
 /**
  * Wraps a command that loads a user's module. What the module logs goes to standard error, and so stays out of
@@ -20,7 +21,7 @@ export function withUserModule<Given extends unknown[]>(
     globalThis.console = new Console(process.stderr);
     // After a failure has been reported, and all that was written has gone out.
     const leave = (): unknown => process.stdout.write('', () => process.stderr.write('', () => process.exit()));
-    return action(...given).finally(() => setImmediate(leave));
+    return action(...given).finally(() => void pagesClosed().then(() => setImmediate(leave)));
   };
 }
 

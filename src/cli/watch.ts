@@ -4,6 +4,11 @@ import type { System } from '../runtime/system.ts';
 import type { WatchFlags } from './flags.ts';
 import { onInterrupt } from './signals.ts';
 
+let closed: Promise<void> = Promise.resolve();
+
+/** Resolves once no page that `watched` has opened is left. */
+export const pagesClosed = (): Promise<void> => closed;
+
 /**
  * Makes a system with the pages that the flags ask for, and prints their URLs. Ctrl-C closes them. Once a role has
  * worked they outlast the system, since a short run would be over before anybody had looked.
@@ -15,9 +20,14 @@ export async function watched(
   if (!view && !inspect) return make({});
   const { startInspector, startViewer } = await import('../inspect/index.ts');
   const pages = new Map<string, LocalPage>();
+  let onClosed: () => void;
+  closed = new Promise((resolve) => {
+    onClosed = resolve;
+  });
   const close = (): void => {
     for (const page of pages.values()) void page.close();
     pages.clear();
+    onClosed();
     stopListening();
   };
   const stopListening = onInterrupt(close);

@@ -103,6 +103,14 @@ test("a tool that waits for approval is listed, shown and answered by other proc
   expect(talk).toMatchObject({ code: 0, stdout: expect.stringContaining('Done: 5 back to bob') });
 });
 
+test("with --view the page outlasts the run, and one Ctrl-C ends the command despite the module's timer", async () => {
+  const command = rolechart(['answer', 'order-1', 'yes', '--store', await waitingStore(), '--module', DESK, '--view']);
+  const [, url] = await command.said(/Viewer: (\S+)\nOpen until Ctrl-C/);
+  expect((await fetch(url)).status).toBe(200);
+  command.child.kill('SIGINT');
+  expect(await command).toMatchObject({ code: 0, stdout: expect.stringContaining('Done: 5 back to ann') });
+});
+
 test('resume says what a run waits for, and an answer without its code is kept for its program', async () => {
   const path = await waitingStore();
   const resumed = await rolechart(['resume', 'order-1', '--store', path, '--module', DESK]);

@@ -11,7 +11,7 @@ export const moduleFlag = (command: Command): Command =>
 /** Like `withStore`, and a timer or a pool of the module does not keep the process alive. An open page does. */
 export function withStoreAndModule(flags: GoOnFlags, use: (store: Store) => Promise<void>): Promise<void> {
   const action = (): Promise<void> => withStore(flags, use);
-  return flags.module === undefined || flags.view || flags.inspect ? action() : withUserModule(action)();
+  return flags.module === undefined ? action() : withUserModule(action)();
 }
 
 export function resume(program: Command): void {
