@@ -1,6 +1,6 @@
 import { EventEmitter, on } from 'node:events';
-import { Observable, type Observer, type Operator, Subject, Subscriber, type Subscription } from 'rxjs';
 import { Queue } from './queue.ts';
+import { Observable, type Observer, type Operator, Subject, Subscriber, type Subscription } from './rxjs.ts';
 
 export type OnFault = (error: unknown) => void;
 

@@ -1,4 +1,3 @@
-import { filter, type Observable, Subject, type Subscription } from 'rxjs';
 import type { Message, MessageInput } from '../../../machines/message.ts';
 import { UsageError } from '../api/errors.ts';
 import type { Hub } from '../api/hubs.ts';
@@ -6,6 +5,7 @@ import type { RoleHandle } from '../api/roles.ts';
 import { hasOwnId, isFromCaller, toMessage } from '../base/message.ts';
 import { Broadcaster, guardObserver } from '../base/observable.ts';
 import { Queue } from '../base/queue.ts';
+import { filter, type Observable, Subject, type Subscription } from '../base/rxjs.ts';
 import type { Env } from '../env/env.ts';
 import type { RoleInstance } from './role-instance.ts';
 import { instanceOf } from './role-instance.ts';

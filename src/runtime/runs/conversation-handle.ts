@@ -1,4 +1,3 @@
-import { filter, lastValueFrom, map, Observable, Subscription, takeWhile } from 'rxjs';
 import type { Json, Message, MessageInput } from '../../../machines/message.ts';
 import { reviveError } from '../api/errors.ts';
 import type { EventOf, SystemEvent } from '../api/events.ts';
@@ -8,6 +7,7 @@ import { markHandled, onAbort } from '../base/async.ts';
 import { requirePrice } from '../base/budget.ts';
 import { hasOwnId, toMessage } from '../base/message.ts';
 import { GuardedObservable } from '../base/observable.ts';
+import { filter, lastValueFrom, map, Observable, Subscription, takeWhile } from '../base/rxjs.ts';
 import { jsonSchemaOf } from '../base/validate.ts';
 import { type Command, eventOf } from '../journal/entries.ts';
 import { checkOptions, replyIdFor, replyIn } from '../scope/ask.ts';

@@ -1,6 +1,6 @@
-import { Observable, type Subscriber } from 'rxjs';
 import type { RolechartError } from '../api/errors.ts';
 import { storeError } from '../api/errors.ts';
+import { Observable, type Subscriber } from '../base/rxjs.ts';
 import type { Item } from '../journal/entries.ts';
 import type { Store } from '../store/store.ts';
 

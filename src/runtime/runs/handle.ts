@@ -1,4 +1,3 @@
-import { catchError, concatMap, defer, EMPTY, filter, map, type Observable, throwError } from 'rxjs';
 import { UsageError } from '../api/errors.ts';
 import type { SystemEvent, Wait } from '../api/events.ts';
 import type { Usage } from '../api/model.ts';
@@ -7,6 +6,7 @@ import type { Stored } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
 import { toJson } from '../base/json.ts';
 import { GuardedObservable } from '../base/observable.ts';
+import { catchError, concatMap, defer, EMPTY, filter, map, type Observable, throwError } from '../base/rxjs.ts';
 import { eventOf } from '../journal/entries.ts';
 import { ReplayState } from '../journal/replay-state.ts';
 import { isStranded } from '../replay/claims.ts';

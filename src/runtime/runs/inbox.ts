@@ -1,7 +1,7 @@
-import { filter, firstValueFrom, type Observable } from 'rxjs';
 import type { z } from 'zod';
 import { type ErrorRecord, recordError, reviveError, StoreError, UsageError } from '../api/errors.ts';
 import { calledOff } from '../base/async.ts';
+import { filter, firstValueFrom, type Observable } from '../base/rxjs.ts';
 import { schemaFrom } from '../base/validate.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import { notWaiting } from '../core/waits.ts';

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { lastValueFrom } from 'rxjs';
 import type { EventObject } from 'xstate';
 import type { Budget } from '../api/budget.ts';
 import { type RolechartError, RunError, reviveError, typedError, UsageError } from '../api/errors.ts';
@@ -18,6 +17,7 @@ import { calledOff, markHandled, onAbort } from '../base/async.ts';
 import { checkBudget, requirePrice } from '../base/budget.ts';
 import { withStorableFiles } from '../base/files.ts';
 import { toJson } from '../base/json.ts';
+import { lastValueFrom } from '../base/rxjs.ts';
 import { parse } from '../base/validate.ts';
 import { ReplayState } from '../journal/replay-state.ts';
 import { isStranded } from '../replay/claims.ts';

@@ -1,6 +1,6 @@
-import { Observable } from 'rxjs';
 import type { MessageInput } from '../../../machines/message.ts';
 import { recordError, UsageError } from '../api/errors.ts';
+import { Observable } from '../base/rxjs.ts';
 import { type Schedule, scheduleOf } from './schedule.ts';
 
 /** A timer stands still while the machine sleeps, and does not follow its clock, so the time is read this often. */

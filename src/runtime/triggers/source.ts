@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
-import { isObservable, type Observable, Subject, takeUntil } from 'rxjs';
 import { RolechartError, UsageError } from '../api/errors.ts';
 import type { Trigger, TriggerBuffer } from '../api/triggers.ts';
 import { Queue } from '../base/queue.ts';
+import { isObservable, type Observable, Subject, takeUntil } from '../base/rxjs.ts';
 
 export interface OpenTrigger<Item> {
   next(): Promise<IteratorResult<Item, unknown>>;
