@@ -1,3 +1,4 @@
+import type { RolechartError } from '../api/errors.ts';
 import { UsageError } from '../api/errors.ts';
 import type { SystemEvent, Wait } from '../api/events.ts';
 import type { Usage } from '../api/model.ts';
@@ -6,7 +7,7 @@ import type { Stored } from '../api/runs.ts';
 import { markHandled } from '../base/async.ts';
 import { toJson } from '../base/json.ts';
 import { GuardedObservable } from '../base/observable.ts';
-import { catchError, concatMap, defer, EMPTY, filter, map, type Observable, throwError } from '../base/rxjs.ts';
+import { filter, map, type Observable } from '../base/rxjs.ts';
 import { eventOf } from '../journal/entries.ts';
 import { ReplayState } from '../journal/replay-state.ts';
 import { isStranded } from '../replay/claims.ts';
@@ -43,22 +44,27 @@ export abstract class StoredHandle implements Attended, Stored {
 
   events({ after = 0 }: { after?: number } = {}): Observable<SystemEvent> {
     const { runs, ref } = this;
-    const events = defer(async () => {
+    const isOver = async (): Promise<boolean> => {
       if (!Number.isSafeInteger(after) || after < 0) {
         throw new UsageError('invalid_argument', '`after` must be the cursor of an event, or 0.');
       }
       await this.stored();
       if (runs.stopped) throw runs.stoppedError();
-      return runs.record(ref);
-    }).pipe(
-      concatMap(({ status, cursor }) =>
-        status !== 'active' && cursor <= after ? EMPTY : runs.feed.follow(ref.id, after),
-      ),
+      const { status, cursor } = await runs.record(ref);
+      return status !== 'active' && cursor <= after;
+    };
+    const events = runs.feed.follow(ref.id, after).pipe(
       map(eventOf),
       filter((event) => event !== undefined),
-      catchError((error) => (error?.code === runs.stoppedError().code ? EMPTY : throwError(() => error))),
     );
-    return new GuardedObservable(runs.env.listenerFailed, (subscriber) => events.subscribe(subscriber));
+    return new GuardedObservable(runs.env.listenerFailed, (subscriber) => {
+      const complete = (): void => subscriber.complete();
+      const error = (cause: RolechartError): void =>
+        cause?.code === runs.stoppedError().code ? complete() : subscriber.error(cause);
+      const follow = (): void =>
+        subscriber.add(events.subscribe({ next: (event) => subscriber.next(event), error, complete }));
+      isOver().then((over) => (over ? complete() : follow()), error);
+    });
   }
 
   async interrupt(given?: string | InterruptOptions): Promise<void> {

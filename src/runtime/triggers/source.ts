@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { RolechartError, UsageError } from '../api/errors.ts';
 import type { Trigger, TriggerBuffer } from '../api/triggers.ts';
 import { Queue } from '../base/queue.ts';
-import { isObservable, type Observable, Subject, takeUntil } from '../base/rxjs.ts';
+import { isObservable, type Observable, Subscription, takeWhile } from '../base/rxjs.ts';
 
 export interface OpenTrigger<Item> {
   next(): Promise<IteratorResult<Item, unknown>>;
@@ -63,7 +63,7 @@ function buffered<Item>(
   onDrop: (item: Item, reason: DropReason) => void,
 ): OpenTrigger<Item> {
   const items = new Queue<Item>();
-  const unsubscribe = new Subject<void>();
+  const listening = new Subscription();
   /** Comes after the items that arrived before it. */
   let end: { error: unknown } | 'done' | undefined;
   let wake: (() => void) | undefined;
@@ -89,13 +89,16 @@ function buffered<Item>(
     finish({
       error: new RolechartError('mailbox_full', `The trigger is too fast: its buffer of ${limit} items is full.`),
     });
-    unsubscribe.next();
+    listening.unsubscribe();
   };
-  source.pipe(takeUntil(unsubscribe)).subscribe({
-    next: overflow === 'fail' ? takeOrFail : take,
-    error: (error) => finish({ error }),
-    complete: () => finish('done'),
-  });
+  // A source that emits at once can be stopped only from within.
+  listening.add(
+    source.pipe(takeWhile(() => !listening.closed)).subscribe({
+      next: overflow === 'fail' ? takeOrFail : take,
+      error: (error) => finish({ error }),
+      complete: () => finish('done'),
+    }),
+  );
 
   return {
     async next() {
@@ -112,7 +115,7 @@ function buffered<Item>(
     },
     async release() {
       while (items.size > 0) onDrop(items.shift() as Item, 'ended');
-      unsubscribe.next();
+      listening.unsubscribe();
     },
   };
 }
