@@ -228,6 +228,22 @@ describe('14. A resume follows its journal, or stops', () => {
     expect(done).toEqual(['log', 'refund']);
   });
 
+  test('a step in doubt takes the turn that it had asked for with it', async () => {
+    const app = service();
+    const helper = actor('Helper', ({ message, wait }) => (message.content === 'first' ? wait('ok') : 'second reply'));
+    const boss = actor('Boss', ({ message, step }) =>
+      step('ask', async ({ ask }) => (await ask(helper, message.content)).content),
+    );
+    await app.begin(boss, 'first');
+    const chat = await app.open(boss);
+    await settle();
+    expect(app.system.eventsOf('turn.ended')).toMatchObject([
+      { role: 'Helper', status: 'cancelled' },
+      { error: { code: 'in_doubt' } },
+    ]);
+    expect([await chat.waiting(), (await chat.ask('second')).content]).toEqual([[], 'second reply']);
+  });
+
   test('a step stays paused until the last of its waits is answered', async () => {
     const app = service();
     const payer = actor('Payer', ({ step }) =>

@@ -68,6 +68,9 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
       this.#base = { state: past.base.state, context: decode(past.base.context) as MachineContext };
       this.epoch = past.base.epoch ?? this.epoch;
     }
+    // Its turn was ended before it was needed again, and the journal has that after what was read.
+    if (!owner.turn && [...(past?.open.values() ?? [])].some(({ started }) => started))
+      this.history &&= [...this.history, { kind: 'reset' }];
     if (!owner.role.stateless || !this.history) return;
     const turnStart = this.history.findLastIndex(
       (past) => past.kind === 'event' && isTurn(past.event) && past.event.replyId === owner.turn?.replyId,

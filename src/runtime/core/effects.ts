@@ -122,10 +122,10 @@ function begin<Value>(
           : { value: session.recorder.storable(outcome.value, `the result of ${effect.name}`) as Json };
       forget();
       invocation.close();
-      if (past) session.waits.dropUnclaimed(invocation);
       const cursor = caller.emit(effect.ended(key, 'error' in result ? result : (outcome as { value: Value })), () => ({
         result,
       }));
+      if (past) session.run?.dropUnclaimed(invocation);
       const give = (): void => ('error' in outcome ? reject(outcome.error) : resolve(outcome.value));
       void (caller.turnOf(cursor)?.then(give) ?? give());
     };

@@ -21,6 +21,7 @@ export class Mailbox {
     this.#instance = instance;
     this.#endedBefore = past?.ended;
     for (const { started, memoryLength, action, output, asked = false, ...request } of past?.open.values() ?? []) {
+      if (!instance.session.run?.dormant.delete(request.replyId)) continue;
       const turn = new Turn(instance, { ...request, asked, output: output && schemaFrom(output) });
       this.#push(Object.assign(turn, { started, memoryLength, action }));
       this.keep(turn.replyId, turn);

@@ -40,6 +40,10 @@ export interface RunState {
   /** Children included. */
   readonly roles: Set<RoleInstance>;
   readonly turnListeners: Set<(turn: Turn) => void>;
+  /** The reply ids of stored open turns that no role has taken up yet. */
+  readonly dormant: Set<string>;
+  /** Ends the waits and turns from before a resume that this effect or turn has ended without coming to. */
+  dropUnclaimed(invocation: Invocation): void;
   /** Ends a run as failed. A conversation continues: only its turns fail. */
   fail(error: RolechartError): void;
   /** Like `fail`. Returns true if that comes after this cascade, which must then leave what was refused as it is. */

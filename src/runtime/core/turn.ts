@@ -244,7 +244,7 @@ export class Turn {
     const { session } = instance;
     this.result = result;
     if (instance.turn !== this) instance.mailbox.remove(this);
-    if (session.run?.replay.waits.size) session.waits.dropUnclaimed(this.invocation);
+    session.run?.dropUnclaimed(this.invocation);
     if ('error' in result) {
       const status = result.error instanceof CancelledError ? 'cancelled' : 'failed';
       this.endedAt = session.emit({ type: 'turn.ended', status, error: recordError(result.error) }, this);

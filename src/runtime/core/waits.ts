@@ -105,7 +105,11 @@ export class Waits {
   /** Closes those from before a resume that this effect or turn has ended without coming to. */
   dropUnclaimed({ key, turn, parent }: Invocation): void {
     const isOwn = ({ wait }: OpenWait): boolean => wait.replyId === turn?.replyId;
-    this.#drop((open) => (parent ? isOwn(open) && isWithin(open.by, key) : isOwn(open) || isWithin(open.by, key)));
+    this.#drop((open) => isOwn(open) && (!parent || isWithin(open.by, key)));
+  }
+
+  dropTurn(replyId: string): void {
+    this.#drop(({ wait }) => wait.replyId === replyId);
   }
 
   stopTimers(): void {

@@ -15,6 +15,7 @@ import type { AnyWorkflow, Definition, RunRecord } from '../api/runs.ts';
 import { spent } from '../base/budget.ts';
 import { parse } from '../base/validate.ts';
 import type { RoleHub } from '../core/hub.ts';
+import type { Invocation } from '../core/invocation.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import { type RunState, Session, type SessionOptions } from '../core/session.ts';
 import type { Turn } from '../core/turn.ts';
@@ -32,6 +33,8 @@ import type { Child, Supervisor } from '../supervisor/supervisor.ts';
 import { stepperOf } from '../xstate/internals.ts';
 import { definitionId, mayBeLeftBy, summaryOf } from './checkpoint.ts';
 import type { Loaded } from './load.ts';
+import type { OpenTurn } from './orphans.ts';
+import { dropOrphans, openTurns } from './orphans.ts';
 import { budgetOf, checkMembers, createHubs, outcomeOf, WorkflowDriver } from './workflow.ts';
 
 const NEVER = Number.POSITIVE_INFINITY;
@@ -75,6 +78,7 @@ export class ActiveRun implements RunState {
   readonly transcript: Transcript;
   /** The ids of the inbox's items that this process has taken. */
   readonly handled = new Set<string>();
+  readonly dormant: Set<string>;
   readonly hubs = new Map<string, RoleHub>();
   readonly roles = new Set<RoleInstance>();
   readonly turnListeners = new Set<(turn: Turn) => void>();
@@ -91,6 +95,7 @@ export class ActiveRun implements RunState {
   readonly #options: Omit<ActiveRunOptions, 'entries'>;
   /** Commands that have come during its replay. */
   readonly #commands = new Set<{ command: Command; apply: () => void }>();
+  readonly #storedTurns: Set<OpenTurn>;
   #snapshot: AnyMachineSnapshot;
   #chart: WorkflowDriver | undefined;
   #deadline: { readonly at: number; readonly timer: unknown } | undefined;
@@ -113,6 +118,8 @@ export class ActiveRun implements RunState {
     this.context = record.context;
     this.record = record;
     this.replay = replay;
+    this.#storedTurns = new Set(openTurns(replay));
+    this.dormant = new Set([...this.#storedTurns].map(({ replyId }) => replyId));
     this.transcript = new Transcript(replay.lines);
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve;
@@ -180,6 +187,12 @@ export class ActiveRun implements RunState {
     if (!this.session.replaying && this.#commands.size === 0) return void apply();
     this.#commands.add({ command, apply });
     if (this.claims?.stalled) this.#applyCommands();
+  }
+
+  dropUnclaimed(invocation: Invocation): void {
+    if (!this.claims || this.session.closed) return;
+    this.session.waits.dropUnclaimed(invocation);
+    dropOrphans(this, invocation, this.#storedTurns);
   }
 
   fail(error: RolechartError): void {

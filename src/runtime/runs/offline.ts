@@ -19,6 +19,7 @@ import type { Commit } from '../journal/writer.ts';
 import type { Lease, Store } from '../store/store.ts';
 import { LEASE_MS } from './lease.ts';
 import { load } from './load.ts';
+import { openTurns, withDescendants } from './orphans.ts';
 
 const POLL_MS = 50;
 
@@ -93,19 +94,12 @@ export async function endWork(
 
 /** Ends that turn and all that it has begun. Each chart starts again from its last idle. */
 function turnEnds(replay: ReplayState, replyId: string | undefined, outcome: TurnOutcome): Addition[] {
-  const open = [...replay.roles].flatMap(([roleId, role]) => [...role.open.values()].map((turn) => ({ roleId, turn })));
-  const ending = new Set(open.filter(({ turn }) => turn.replyId === replyId));
-  for (const { roleId, turn } of ending) {
-    const isChild = (other: (typeof open)[number]): boolean =>
-      other.turn.askedBy?.replyId === turn.replyId || other.roleId.startsWith(`${roleId}/${turn.replyId}/`);
-    for (const other of open.filter(isChild)) ending.add(other);
-  }
-  return [...ending].reverse().flatMap(({ roleId, turn: { replyId, started } }): Addition[] => {
-    const origin = { role: roleId.replace(/^.*\/(.*)#\d+$/, '$1'), roleId, replyId };
+  const ending = withDescendants(openTurns(replay), (turn) => turn.replyId === replyId);
+  return ending.flatMap(({ origin, replyId, started }): Addition[] => {
     const waits = [...replay.waits.values()].filter((wait) => wait.replyId === replyId);
     return [
       ...waits.map(({ id }) => ({ type: 'wait.closed', waitId: id, answered: false, ...origin }) as const),
-      ...(started ? [{ type: 'note.reset', chart: roleId, ...origin } as const] : []),
+      ...(started ? [{ type: 'note.reset', chart: origin.roleId, ...origin } as const] : []),
       { type: 'turn.ended', ...outcome, ...origin },
     ];
   });
