@@ -379,3 +379,8 @@ export class ActiveRun implements RunState {
     events.next({ ...body, runId: this.id, at: clock.now() });
   }
 }
+
+/** A lost lease is not a fault: the run continues elsewhere. */
+export function throwFault({ fault }: Closing = {}): void {
+  if (fault && fault.code !== 'lease_lost') throw fault;
+}

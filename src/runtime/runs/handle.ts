@@ -12,9 +12,10 @@ import { eventOf } from '../journal/entries.ts';
 import { ReplayState } from '../journal/replay-state.ts';
 import { isStranded } from '../replay/claims.ts';
 import { interruptOptions } from '../scope/role-handle.ts';
+import type { CommandOptions, Given } from './commands.ts';
 import { load } from './load.ts';
 import { matching, type RunRef } from './ref.ts';
-import type { CommandOptions, Given, RunRegistry } from './registry.ts';
+import type { RunRegistry } from './registry.ts';
 
 export function unlessStranded(error: unknown): void {
   if (!isStranded(error)) throw error;

@@ -92,6 +92,15 @@ export async function endWork(
   return true;
 }
 
+/** Obeys what other processes have posted to end work that cannot go on. Resolves with whether there was any. */
+export async function endByInbox(store: Store, lease: Lease, at: number): Promise<boolean> {
+  let hasEnded = false;
+  for (const { id: inboxId, command } of await store.inbox(lease.runId)) {
+    if (await endWork(store, lease, command, { at, inboxId })) hasEnded = true;
+  }
+  return hasEnded;
+}
+
 /** Ends that turn and all that it has begun. Each chart starts again from its last idle. */
 function turnEnds(replay: ReplayState, replyId: string | undefined, outcome: TurnOutcome): Addition[] {
   const ending = withDescendants(openTurns(replay), (turn) => turn.replyId === replyId);

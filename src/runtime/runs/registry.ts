@@ -1,12 +1,8 @@
-import type { z } from 'zod';
 import { CancelledError, type RolechartError, storeError } from '../api/errors.ts';
 import type { AnyWorkflow, Definition, RunRecord, SettleOptions } from '../api/runs.ts';
-import { markHandled } from '../base/async.ts';
 import { findVersion, missingVersion } from '../base/versions.ts';
 import type { Controls } from '../core/effects.ts';
 import type { Env, SystemOptions } from '../env/env.ts';
-import type { Command } from '../journal/entries.ts';
-import { endsWork } from '../journal/entries.ts';
 import type { Commit } from '../journal/writer.ts';
 import { diverged, isStranded } from '../replay/claims.ts';
 import { deleteRun } from '../store/companion.ts';
@@ -14,12 +10,13 @@ import { type Dispatcher, inProcessDispatcher } from '../store/dispatcher.ts';
 import { memoryStore } from '../store/memory.ts';
 import type { Lease, Store } from '../store/store.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
-import { ActiveRun, type Closing } from './active-run.ts';
+import { ActiveRun, type Closing, throwFault } from './active-run.ts';
+import type { CommandOptions, Given } from './commands.ts';
+import { giveCommand } from './commands.ts';
 import { JournalFollower } from './follow.ts';
-import { applyCommand, applyToEnded, lookUp, receiptFor } from './inbox.ts';
 import { attend, LEASE_MS, renewLease } from './lease.ts';
 import { load, needsWholeMemory } from './load.ts';
-import { claimSoon, endWork } from './offline.ts';
+import { claimSoon, endByInbox } from './offline.ts';
 import { Recovery } from './recovery.ts';
 import { matching, type RunRef } from './ref.ts';
 import { rewind } from './rewind.ts';
@@ -27,21 +24,10 @@ import { RunLocks } from './run-lock.ts';
 import type { RunService } from './service.ts';
 import { settle } from './settle.ts';
 
-/** A function is called once `ready` has resolved. */
-export type Given = Command | (() => Command);
-
-export interface CommandOptions {
-  /** The command is given only if this resolves. */
-  readonly ready?: Promise<void>;
-  readonly output?: z.ZodType;
-  /** Called just before the command is given, with the cursor after which its consequences come. */
-  readonly before?: (cursor: number) => void;
-}
-
 const ENDED_RUNS_KEPT = 100;
 const RETRY_CLAIM_MS = 500;
 
-/** Gets commands to runs, wherever they are driven, and drives those that fall to this process. */
+/** Knows which runs this process drives, takes up those that fall to it, and lets them go. */
 export class RunRegistry implements RunService {
   readonly env: Env;
   readonly store: Store;
@@ -67,7 +53,7 @@ export class RunRegistry implements RunService {
     this.dispatcher = dispatcher ?? inProcessDispatcher(env.clock);
   }
 
-  /** Its activation, if this process drives it now. */
+  /** The run, if this process drives it now. */
   local(ref: RunRef): ActiveRun | undefined {
     const active = this.#active.get(ref.id)?.active;
     if (!active || active.session.closed) return undefined;
@@ -98,8 +84,8 @@ export class RunRegistry implements RunService {
   /** Continues it, here or elsewhere, once it is due. Call it under the run's lock. */
   async wake(ref: RunRef, dueAt: number | undefined): Promise<void> {
     if (dueAt === undefined) return;
-    if (!this.dispatcher.inProcess || dueAt > this.env.clock.now()) return this.#dispatch(ref, dueAt);
-    const active = await this.#obtain(ref);
+    if (!this.dispatcher.inProcess || dueAt > this.env.clock.now()) return this.dispatch(ref, dueAt);
+    const active = await this.obtain(ref);
     if (!active?.claims) return;
     const released = this.released(ref.id);
     await active.awake;
@@ -113,7 +99,7 @@ export class RunRegistry implements RunService {
   /** Drives it in this process, if nobody else does. Resolves, when it stops, with why. */
   async activate(ref: RunRef): Promise<Closing | undefined> {
     const [released] = await this.withRunLock(ref.id, async () => {
-      if (!this.env.stopping) await this.#obtain(ref);
+      if (!this.env.stopping) await this.obtain(ref);
       return [this.released(ref.id)];
     });
     return released;
@@ -126,19 +112,8 @@ export class RunRegistry implements RunService {
     for (const { active } of this.#active.values()) active.send({ type: 'DRAIN' });
   }
 
-  /** Resolves once the run has taken the command and the store has that. */
-  async command(ref: RunRef, given: Given, options: CommandOptions = {}): Promise<void> {
-    let command: Command | undefined;
-    try {
-      const [taken] = await this.withRunLock(ref.id, async (): Promise<[Promise<void>?]> => {
-        await options.ready;
-        command = typeof given === 'function' ? given() : given;
-        return this.#give(ref, command, options);
-      });
-      await taken;
-    } catch (error) {
-      if (!isStranded(error) || !command || !endsWork(command) || !(await this.#endStranded(ref, command))) throw error;
-    }
+  command(ref: RunRef, given: Given, options?: CommandOptions): Promise<void> {
+    return giveCommand(this, ref, given, options);
   }
 
   /** Takes the lease of a run that only waits, or whose driver is about to release it. Call it under the run's lock. */
@@ -207,74 +182,7 @@ export class RunRegistry implements RunService {
     );
   }
 
-  async #give(ref: RunRef, command: Command, { output, before }: CommandOptions): Promise<[Promise<void>?]> {
-    const active = this.dispatcher.inProcess ? await this.#obtain(ref) : this.local(ref);
-    const lookingUp = active && lookUp(command, active, this.store);
-    if (lookingUp && (await lookingUp)) return [];
-    if (!active || active.session.closed) {
-      if (active && this.dispatcher.inProcess) return this.#give(ref, command, { output, before });
-      const record = await this.record(ref);
-      if (record.status === 'active') return this.#post(ref, record, command, before);
-      applyToEnded(command, ref.id);
-      return [];
-    }
-    const { journal } = active;
-    const apply = (): void => {
-      before?.(journal.cursor);
-      applyCommand(command, active, output);
-    };
-    // A moment later, the commit also holds the intent of the first effect, which saves a wait for the disk.
-    const stored = (): Promise<void> =>
-      this.durable
-        ? new Promise<void>((resolve) => this.env.soon(resolve)).then(() => journal.flush())
-        : journal.flush();
-    if (!active.session.replaying) {
-      apply();
-      return [markHandled(stored())];
-    }
-    // Not under the lock, which a cancel must be able to get meanwhile.
-    let applied: Promise<void> | undefined;
-    active.whenReady(command, () => {
-      applied = markHandled(new Promise((resolve) => resolve(apply())));
-    });
-    const released = this.released(ref.id);
-    const afterReplay = async (): Promise<void> => {
-      if ((await active.replayed) && applied) return applied.then(stored);
-      throwFault(await released);
-      return this.command(ref, command, { output, before });
-    };
-    return [markHandled(afterReplay())];
-  }
-
-  /** Cancelling needs no chart. Resolves with whether the command was such. */
-  #endStranded(ref: RunRef, command: Command): Promise<boolean> {
-    return this.withRunLock(ref.id, async () => {
-      const lease = await this.claimAtRest(ref.id);
-      const ended = endWork(this.store, lease, command, { at: this.env.clock.now() });
-      await ended.finally(() => this.store.release(lease, 0));
-      this.recovery.retry(ref.id);
-      // Turns may be queued behind the one that has gone.
-      await this.#dispatch(ref, this.env.clock.now());
-      return ended;
-    });
-  }
-
-  async #post(
-    ref: RunRef,
-    { cursor }: RunRecord,
-    command: Command,
-    before: CommandOptions['before'],
-  ): Promise<[Promise<void>]> {
-    // Nobody would hear whether it was taken, and the dispatcher would connect again.
-    if (this.stopped) throw this.stoppedError();
-    const item = { id: this.env.newId(), command };
-    before?.(cursor);
-    await this.store.post(ref.id, item);
-    await this.#dispatch(ref, this.env.clock.now());
-    return [markHandled(receiptFor(item, ref.id, this.feed.follow(ref.id, cursor)))];
-  }
-
-  #dispatch(ref: RunRef, at: number): Promise<void> {
+  dispatch(ref: RunRef, at: number): Promise<void> {
     const activate = (): Promise<void> =>
       this.activate(ref).then(
         () => {},
@@ -283,8 +191,8 @@ export class RunRegistry implements RunService {
     return this.dispatcher.wake({ runId: ref.id, of: ref.definition, at, activate });
   }
 
-  /** Its activation here, made if need be. Nothing if it has ended or another process has it. */
-  async #obtain(ref: RunRef): Promise<ActiveRun | undefined> {
+  /** The run, taken up here if need be. Nothing if it has ended or another process has it. */
+  async obtain(ref: RunRef): Promise<ActiveRun | undefined> {
     const known = this.local(ref);
     if (known) return known;
     await this.released(ref.id);
@@ -294,7 +202,7 @@ export class RunRegistry implements RunService {
     const lease = await this.store.claim(ref.id, LEASE_MS);
     if (lease) return this.#drive(ref, record, lease);
     // Whoever has it may die, and in this process nothing else would notice.
-    if (this.dispatcher.inProcess) await this.#dispatch(ref, this.env.clock.now() + RETRY_CLAIM_MS);
+    if (this.dispatcher.inProcess) await this.dispatch(ref, this.env.clock.now() + RETRY_CLAIM_MS);
     return undefined;
   }
 
@@ -314,7 +222,7 @@ export class RunRegistry implements RunService {
       active = new ActiveRun({ env, controls: this.#controls, supervisor, definition, ...stored });
     } catch (error) {
       stopRenewing?.();
-      if (isStranded(error)) await this.#endByInbox(lease);
+      if (isStranded(error)) await endByInbox(store, lease, this.env.clock.now());
       await store.release(lease, record.dueAt);
       throw error;
     }
@@ -328,15 +236,6 @@ export class RunRegistry implements RunService {
     return active;
   }
 
-  /** Obeys what other processes have posted to end a run that is stranded. Resolves with whether there was any. */
-  async #endByInbox(lease: Lease): Promise<boolean> {
-    let hasEnded = false;
-    for (const { id: inboxId, command } of await this.store.inbox(lease.runId)) {
-      if (await endWork(this.store, lease, command, { at: this.env.clock.now(), inboxId })) hasEnded = true;
-    }
-    return hasEnded;
-  }
-
   async #release(ref: RunRef, lease: Lease, closing: Closing): Promise<Closing> {
     const { store } = this;
     const { clock } = this.env;
@@ -345,7 +244,8 @@ export class RunRegistry implements RunService {
     else {
       try {
         if (checkpoint) await store.append(lease, { entries: [], handled: [], checkpoint: JSON.stringify(checkpoint) });
-        if (isStranded(fault) && (await this.#endByInbox(lease))) [fault, dueAt] = [undefined, 0];
+        if (isStranded(fault) && (await endByInbox(store, lease, this.env.clock.now())))
+          [fault, dueAt] = [undefined, 0];
         dueAt = await store.release(lease, dueAt);
       } catch {
         // If the store cannot be reached, the lease runs out by itself.
@@ -354,7 +254,7 @@ export class RunRegistry implements RunService {
     this.#active.delete(ref.id);
     if (fault && fault.code !== 'lease_lost') this.report(ref.id, fault);
     else if (dueAt !== undefined)
-      await this.#dispatch(ref, dueAt).catch((error) => this.report(ref.id, storeError(error)));
+      await this.dispatch(ref, dueAt).catch((error) => this.report(ref.id, storeError(error)));
     return { ...closing, fault };
   }
 
@@ -373,9 +273,4 @@ function versionFor(definition: Definition, version: number | undefined): Defini
   const found = definition.kind === 'role' ? definition : findVersion(definition, version);
   if (!found) throw diverged(missingVersion(definition as AnyWorkflow, version));
   return found;
-}
-
-/** A lost lease is not a fault: the run continues elsewhere. */
-function throwFault({ fault }: Closing = {}): void {
-  if (fault && fault.code !== 'lease_lost') throw fault;
 }

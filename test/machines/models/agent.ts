@@ -33,15 +33,29 @@ export default {
     'think answers': ({ events }) =>
       expect(turnsIn(events, 'replied')).toMatchObject([{ reply: { content: 'Hello.' } }]),
     'think calls a tool': () => 'acting',
-    'think makes a mistake': ({ was }) => (was.mistakes < 2 ? 'thinking' : 'idle'),
-    'over its window|refused as too long': ({ was }) => (was.halvings < 4 ? 'fitting' : 'idle'),
-    'act runs the tools': ({ now, events }) => {
-      expect(events.filter(({ type }) => type === 'tool.ended')).toMatchObject([{ result: 'seen' }]);
-      expect(now.capped).toBe(now.rounds === 2);
-    },
+    'act runs the tools': ({ events }) =>
+      expect(events.filter(({ type }) => type === 'tool.ended')).toMatchObject([{ result: 'seen' }]),
     'fit drops lines': () => 'thinking',
     'fails|can drop nothing': ({ events }) => expect(turnsIn(events, 'failed')).toHaveLength(1),
     'an interrupt': ({ events }) => expect(turnsIn(events, 'interrupted')).toHaveLength(1),
+  },
+  ends({ steps, error }) {
+    const since = (pattern) => steps.slice(steps.findLastIndex(({ name }) => pattern.test(name)) + 1);
+    const count = (pattern, among = steps) => among.filter(({ name }) => pattern.test(name)).length;
+    const last = steps.at(-1).name;
+    // What a user pays for: three unusable replies, two rounds of tools, and five prompts that are too long in a row.
+    expect(count(/makes a mistake/)).toBeLessThanOrEqual(3);
+    expect(count(/runs the tools/)).toBeLessThanOrEqual(2);
+    expect(count(/too long/, since(/drops lines/))).toBeLessThanOrEqual(5);
+    // And the turn is not given up sooner than that.
+    if (error && /makes a mistake/.test(last)) expect(count(/makes a mistake/)).toBe(3);
+    if (error && /too long/.test(last)) expect(count(/too long/, since(/drops lines/))).toBe(5);
+    if (error) expect(last).not.toMatch(/over its window/);
+    // Tools are taken away after the last round, and no earlier.
+    const withoutTools = steps.findIndex(({ context }) => context.capped);
+    if (count(/runs the tools/) === 2 || withoutTools >= 0) {
+      expect(count(/runs the tools/, steps.slice(0, withoutTools + 1))).toBe(2);
+    }
   },
   breakages: {
     'think takes tool calls for an answer': giving('think', (thought) => ({

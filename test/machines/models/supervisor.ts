@@ -22,9 +22,9 @@ const crash = (policy) => ({
 const events = [
   { type: 'SPAWN', child: 'd' },
   { type: 'CANCEL', child: 'b' },
-  crash({}),
-  crash({ restart: false }),
-  crash({ maxRestarts: 0 }),
+  crash({ fate: { comesBack: true, parentIsTold: false } }),
+  crash({ restart: false, fate: { comesBack: false, parentIsTold: false } }),
+  crash({ maxRestarts: 0, fate: { comesBack: false, parentIsTold: true } }),
   { type: 'STOP', drainMs: 0 },
   { type: 'STOP', drainMs: 1000 },
 ];
@@ -55,15 +55,17 @@ export default {
   laws: {
     '^SPAWN': () => expect(lastOrder()).toEqual({ type: 'START', child: 'd' }),
     '^CANCEL': () => expect(lastOrder()).toEqual({ type: 'REMOVE', child: 'b' }),
-    '^CRASHED': ({ event: { restart, maxRestarts }, now }) =>
-      expect(lastOrder()).toMatchObject(
-        !restart
-          ? { type: 'GIVE_UP', escalate: false }
-          : maxRestarts === 0
-            ? { type: 'GIVE_UP', escalate: true }
-            : { group: GROUPS[now.strategy], delayMs: 100 },
-      ),
-    '^STOP': ({ event, from }) => (event.drainMs > 0 && from.endsWith('running') ? 'draining' : 'stopped'),
+    '^CRASHED': ({ event, now }) => {
+      const { type, escalate = false, group = [] } = lastOrder();
+      expect({ comesBack: type === 'RESTART', parentIsTold: escalate }).toEqual(event.fate);
+      if (event.fate.comesBack) expect(group).toEqual(GROUPS[now.strategy]);
+    },
+    '^STOP': ({ event, from, state }) => {
+      const childrenLive = state !== 'stopped';
+      if (event.drainMs === 0) expect(childrenLive, 'with no time to drain, they stop at once').toBe(false);
+      else if (from.endsWith('running')) expect(childrenLive, 'work that was taken on gets its time').toBe(true);
+      else expect(childrenLive, 'a second stop cuts the drain short').toBe(false);
+    },
     'drain is done|timer': () => 'stopped',
   },
   async drive({ steps: [start, ...steps] }) {
