@@ -37,10 +37,13 @@ export const machinesOf = ({ walks }) => [...new Set(walks.map(([subject]) => su
 
 /** Puts something else in the place of one of the chart's guards or actors. Returns how to undo that. */
 export function replace(model, kind, name, change) {
-  const tables = machinesOf(model).map(({ implementations }) => [implementations[kind], implementations[kind][name]]);
-  for (const [table, original] of tables) table[name] = change(original);
+  const originals = machinesOf(model).map((machine) => [machine, machine.implementations]);
+  // A new object, since the runtime keeps a copy of each that it has run.
+  for (const [machine, old] of originals) {
+    machine.implementations = { ...old, [kind]: { ...old[kind], [name]: change(old[kind][name]) } };
+  }
   return () => {
-    for (const [table, original] of tables) table[name] = original;
+    for (const [machine, old] of originals) machine.implementations = old;
   };
 }
 

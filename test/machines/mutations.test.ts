@@ -53,4 +53,8 @@ describe.each(models)('the tests of %s fail', (_, model) => {
     // Any other error would be a fault of the breakage itself.
     expect(failure?.code ?? failure?.name, failure?.stack).toMatch(/^(path_failed|AssertionError)$/);
   });
+
+  test('no more when all is mended', async () => {
+    for (const path of sound.paths.slice(-5)) await (model.drive?.(path) ?? path.run());
+  });
 });

@@ -421,19 +421,19 @@ export function chartAbove(actor: AnyActorRef): ChartDriver | undefined {
 const chartOf = (self: AnyActorRef): ChartDriver => (xstate.ownerOf(self) ?? driverOf.get(self)) as ChartDriver;
 
 const systems = attachment<object, AnyActorRef['system']>();
-const logics = new WeakMap<AnyStateMachine, AnyActorLogic>();
+const logics = new WeakMap<AnyStateMachine['implementations'], AnyActorLogic>();
 const driven = new WeakSet<AnyActorLogic>();
 
 /** The machine as logic that a `ChartDriver` drives, and likewise each machine that is named in its `setup`. */
 function withDriver(machine: AnyStateMachine): AnyActorLogic {
-  let logic = logics.get(machine);
+  let logic = logics.get(machine.implementations);
   if (!logic) {
     const actors = Object.entries(machine.implementations.actors).map(([name, actor]) => [
       name,
       xstate.isMachine(actor) ? withDriver(actor) : actor,
     ]);
     logic = xstate.interpreted(strict(machine, Object.fromEntries(actors)), chartOf);
-    logics.set(machine, logic);
+    logics.set(machine.implementations, logic);
     driven.add(logic);
   }
   return logic;
