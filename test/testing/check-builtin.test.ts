@@ -95,24 +95,27 @@ test('the software team is sound in every order in which two files can be writte
   expect(report.schedules).toBeGreaterThan(10);
 });
 
-test.each(faults)("the Engineer's loop and the user's answers are sound, with any one %s", async (fault) => {
-  const rules = { confirm: true, toolRounds: 1 };
-  const report = await check(softwareTeam({ review: false, summarizeRounds: 0, ...rules }), {
-    input: { dir, job: 'fix', request: 'Count.' },
-    results: { openProject: [workOn({ job: 'fix', id: null, ...rules }, { summarizeRounds: 0 }).project] },
-    // Its text is read as the plan once no more tools may be called.
-    replies: {
-      Engineer: [{ ...calling(['write', { path: 'x.py', content: 'x = 1' }]), text: JSON.stringify(finished()) }],
-    },
-    answers: { diff: [true, false] },
-    unused: ['ProductManager', 'Architect', 'ProjectManager'],
-    faults: [fault],
-    beforeEach: reset,
-    invariants: {
-      'it commits if it is done': ({ status }) => status !== 'done' || git(dir, 'ls-files', 'x.py') !== '',
-      'it commits nothing if it fails by itself': ({ status, faults: putIn }) =>
-        status !== 'failed' || putIn.length > 0 || git(dir, 'ls-files', 'x.py') === '',
-    },
-  });
-  expect(report).toMatchObject(SOUND);
-});
+test.each([...faults, 'restart'])(
+  "the Engineer's loop and the user's answers are sound, with any one %s",
+  async (fault) => {
+    const rules = { confirm: true, toolRounds: 1 };
+    const report = await check(softwareTeam({ review: false, summarizeRounds: 0, ...rules }), {
+      input: { dir, job: 'fix', request: 'Count.' },
+      results: { openProject: [workOn({ job: 'fix', id: null, ...rules }, { summarizeRounds: 0 }).project] },
+      // Its text is read as the plan once no more tools may be called.
+      replies: {
+        Engineer: [{ ...calling(['write', { path: 'x.py', content: 'x = 1' }]), text: JSON.stringify(finished()) }],
+      },
+      answers: { diff: [true, false] },
+      unused: ['ProductManager', 'Architect', 'ProjectManager'],
+      faults: [fault],
+      beforeEach: reset,
+      invariants: {
+        'it commits if it is done': ({ status }) => status !== 'done' || git(dir, 'ls-files', 'x.py') !== '',
+        'it commits nothing if it fails by itself': ({ status, faults: putIn }) =>
+          status !== 'failed' || putIn.length > 0 || git(dir, 'ls-files', 'x.py') === '',
+      },
+    });
+    expect(report).toMatchObject(SOUND);
+  },
+);

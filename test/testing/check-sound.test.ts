@@ -12,19 +12,24 @@ const REAL_RUNS = 20;
 const endingOf = (output, world) =>
   `${output.messages?.map(({ from, content }) => `${from}:${content}`) ?? output} | ${world.cell}`;
 
+const repliesOf = (moves) => (moves?.[0] === 'tool' ? [toolUse] : REPLIES);
+
+const optionsFor = (spec, world) => ({
+  input: 'Go.',
+  replies: { A: repliesOf(spec.roles?.[0]), B: repliesOf(spec.roles?.[1]) },
+  answers: { which: REPLIES },
+  events: [{ type: 'POKE' }],
+  beforeEach: () => Object.assign(world, { cell: '' }),
+});
+
 /** Every ending that check() comes to. An abandoned effect may still change the world after the run has ended. */
 async function checked(spec, options) {
   const [world, endings] = [{ cell: '' }, new Set()];
-  const repliesOf = (moves) => (moves?.[0] === 'tool' ? [toolUse] : REPLIES);
   const { exhaustive, problems } = await check(
     build(spec, world, () => {}),
     {
-      input: 'Go.',
-      replies: { A: repliesOf(spec.roles?.[0]), B: repliesOf(spec.roles?.[1]) },
-      answers: { which: REPLIES },
-      events: [{ type: 'POKE' }],
+      ...optionsFor(spec, world),
       faults: spec.interrupts ? ['interrupt'] : [],
-      beforeEach: () => Object.assign(world, { cell: '' }),
       invariants: [({ status, output }) => void (status === 'done' && endings.add(endingOf(output, world)))],
       world: options.knowsWorld ? () => world.cell : undefined,
       prune: options.prune,
@@ -77,6 +82,19 @@ test.each(Object.keys(programs))('pruning loses no ending of a random %s', async
     const all = await checked(spec, { prune: false, maxSchedules: 400 });
     fc.pre(all !== undefined);
     expect(await checked(spec, { knowsWorld })).toEqual(all);
+  });
+  await fc.assert(property, runs);
+});
+
+test.each(Object.keys(programs))('a restart breaks no law in a random %s', async (kind) => {
+  const property = fc.asyncProperty(programs[kind], async (spec) => {
+    const world = { cell: '' };
+    const options = { ...optionsFor(spec, world), faults: ['restart'], maxSchedules: 5, samples: 40 };
+    const { problems } = await check(
+      build(spec, world, () => {}),
+      options,
+    );
+    expect(problems.filter(({ message }) => !/Nothing ever wakes|is not journaled/.test(message))).toEqual([]);
   });
   await fc.assert(property, runs);
 });
