@@ -36,7 +36,11 @@ async function say(conversation: string): Promise<void> {
 
 async function grow(): Promise<object> {
   for (const other of OTHERS) await say(other);
-  for (let turn = 0; turn < Number(count); turn++) await say('long');
+  await say('long');
+  // The same turns, made more quickly.
+  const { id, owner } = (await system.list({ limit: 1 })).runs[0];
+  const long = system.open(eve, id, { owner });
+  for (let turn = 1; turn < Number(count); turn++) await long.ask(text());
   return {};
 }
 

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
-import { RolechartError, RunError } from '../runtime/api/errors.ts';
+import { isOurs, RolechartError, RunError } from '../runtime/api/errors.ts';
 import type { Wait } from '../runtime/api/events.ts';
 import type { RunRecord } from '../runtime/api/runs.ts';
 import { withoutVoided } from '../runtime/journal/entries.ts';
 import { failureIn } from '../runtime/runs/resume.ts';
 import type { Store } from '../runtime/store/store.ts';
+import { describeDoubts, doubtsOf } from './doubts.ts';
 import { recipeOf } from './saved.ts';
 import { commandFor, quoted, type StoreFlags } from './store.ts';
 import { safeLine } from './terminal.ts';
@@ -49,8 +50,36 @@ interface Attempt {
   readonly remains: string | undefined;
 }
 
+/** The message of `chart_changed`, without the library's ways forward. */
+export const differenceIn = (message: string): string =>
+  message.replace(/^The stored run does not fit this code: (.*) It is kept as it was\..*/s, '$1');
+
+/** For a run that needs a person's decision, since the code does not fit it or a step is in doubt. */
+async function waysForward({ code }: RolechartError, { store, id, flags }: Attempt): Promise<string[]> {
+  const record = await store?.get(id);
+  if (!store || !record) return [];
+  const doubts = await doubtsOf(store, record, await store.read(id, 0));
+  const toSettle = describeDoubts(
+    id,
+    doubts.filter(({ mayBeRunning }) => !mayBeRunning),
+    flags,
+  );
+  if (code === 'in_doubt') return toSettle;
+  return [
+    ...toSettle,
+    `To give it up: ${commandFor('cancel', id, flags)}`,
+    `To go on regardless: ${commandFor('resume', id, flags, ...moduleOf(flags), '--force')}`,
+  ];
+}
+
 /** Throws the error of a run again, with what it has left and how to go on. */
-export async function withAdvice(error: unknown, { store, id, flags, remains }: Attempt): Promise<never> {
+export async function withAdvice(error: unknown, attempt: Attempt): Promise<never> {
+  const { store, id, flags, remains } = attempt;
+  if (isOurs(error) && (error.code === 'chart_changed' || error.code === 'in_doubt')) {
+    const ways = await waysForward(error, attempt).finally(() => store?.close());
+    const advised = new RolechartError(error.code, [error.message, ...ways].join('\n'));
+    throw error instanceof RunError ? new RunError(advised, error.usage, error.messages) : advised;
+  }
   if (!(error instanceof RunError)) throw error;
   const advise = async (kept: Store): Promise<string | undefined> => {
     const record = await kept.get(id);

@@ -33,6 +33,7 @@ const REWORDINGS: readonly (readonly [string, readonly [RegExp, string]])[] = [
   ['bad_request', [/api: 'responses'/, '--api responses']],
   ['rate_limit', [/lower concurrency/, 'lower --concurrency']],
   ['context_length', [/Shorten it/, 'Lower --prompt-chars']],
+  ['invalid_argument', [/as `step`, by/, 'as --step, by']],
   ['budget', [/^The budget of \S+ (\w+) .*/, '$& Raise --budget-$1.']],
 ];
 

@@ -13,6 +13,7 @@ import { prune } from './commands/prune.ts';
 import { resume } from './commands/resume.ts';
 import { runs } from './commands/runs.ts';
 import { serve } from './commands/serve.ts';
+import { settle } from './commands/settle.ts';
 import { show } from './commands/show.ts';
 import { undo } from './commands/undo.ts';
 import { view } from './commands/view.ts';
@@ -20,7 +21,7 @@ import { worker } from './commands/worker.ts';
 import { version } from './version.ts';
 
 const SOFTWARE = [demo, build, implement, change, fix, undo];
-const STORED_RUNS = [runs, show, resume, answer, cancel, prune];
+const STORED_RUNS = [runs, show, resume, answer, settle, cancel, prune];
 const SEEING = [view, chart, check];
 
 export function createProgram(): Command {

@@ -19,7 +19,7 @@ import { commandFor } from './store.ts';
 import { budgetOf, systemOf } from './system.ts';
 import { print, printJson, safeText } from './terminal.ts';
 
-export type GoOnFlags = RunFlags & { module?: string; acceptFailing?: boolean };
+export type GoOnFlags = RunFlags & { module?: string; acceptFailing?: boolean; force?: boolean };
 
 const POLL_MS = 100;
 export const AT_REST = Symbol('at rest');
@@ -97,10 +97,9 @@ export async function goOn(
     return Promise.race([ended, atRest(system, handle, polling.signal)]).finally(() => polling.abort());
   };
   const begin = (): Pick<Run, 'events' | 'result' | 'usage'> & { attendance?: Attendance } => {
-    handle =
-      definition.kind === 'role'
-        ? system.open(definition, id)
-        : system.resume(definition, id, { budget: budgetOf(flags) });
+    const { force } = flags;
+    if (definition.kind === 'workflow') handle = system.resume(definition, id, { budget: budgetOf(flags), force });
+    else handle = force ? system.resume(definition, id, { force }) : system.open(definition, id);
     const attendance = ask && { run: handle, ask, answered: answer?.waitId };
     return { events: () => handle.events(), usage: () => handle.usage(), result: outcome(), attendance };
   };

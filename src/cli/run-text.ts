@@ -7,6 +7,7 @@ import { ReplayState } from '../runtime/journal/replay-state.ts';
 import { openWaits } from '../runtime/runs/offline.ts';
 import type { Store } from '../runtime/store/store.ts';
 import { describeWaits, resumeCommand, statusOf } from './advice.ts';
+import { type Doubt, describeDoubts, doubtsOf } from './doubts.ts';
 import type { StoreFlags } from './store.ts';
 import { counted, safeLine } from './terminal.ts';
 
@@ -23,6 +24,7 @@ interface Details extends Summary {
   readonly usage: Usage;
   readonly turns: readonly TurnLine[];
   readonly waits: readonly Wait[];
+  readonly doubts: readonly Doubt[];
   readonly output?: unknown;
   readonly error?: ErrorRecord;
   /** The command that makes it go on. */
@@ -88,7 +90,8 @@ export async function detailsOf(store: Store, record: RunRecord, flags: StoreFla
   });
   const { output, error } = Object(past.ended);
   const [waits, resume] = [await openWaits(store, record.id, past), await resumeCommand(store, record, flags)];
-  return { ...summaryOf(record), usage: past.usage, turns, waits, output, error, resume };
+  const doubts = await doubtsOf(store, record, entries);
+  return { ...summaryOf(record), usage: past.usage, turns, waits, doubts, output, error, resume };
 }
 
 export function describe(run: Details, flags: StoreFlags): string {
@@ -114,6 +117,7 @@ export function describe(run: Details, flags: StoreFlags): string {
     table(facts),
     [...(earlier > 0 ? [`${counted(earlier, 'earlier turn')}; give --json`] : []), ...table(lines)],
     describeWaits(run.id, run.waits, flags),
+    describeDoubts(run.id, run.doubts, flags),
     run.resume ? [`To go on: ${run.resume}`] : [],
   ];
   return parts.flatMap((part) => (part.length > 0 ? [part.join('\n')] : [])).join('\n\n');

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { UsageError } from '../runtime/api/errors.ts';
-import type { RunRecord } from '../runtime/api/runs.ts';
+import type { RunFilter, RunRecord } from '../runtime/api/runs.ts';
 import { workIdOf } from '../runtime/store/companion.ts';
 import { memoryStore } from '../runtime/store/memory.ts';
 import type { Store } from '../runtime/store/store.ts';
@@ -67,6 +67,19 @@ export async function findRun(store: Store, id: string): Promise<RunRecord> {
   if (!record) throw new UsageError('not_found', `There is no run "${id}". "rolechart runs" lists them.`);
   if (another) throw wrongUsage(`Both ${only} and ${another} begin with "${id}". Give more of the id.`);
   return record;
+}
+
+const PAGE = 1000;
+
+/** All pages. */
+export async function listAll(store: Store, filter: RunFilter): Promise<RunRecord[]> {
+  const found = new Map<string, RunRecord>();
+  for (let offset = 0, full = true; full; offset += PAGE) {
+    const { runs } = await store.list({ ...filter, limit: PAGE, offset });
+    for (const run of runs) found.set(run.id, run);
+    full = runs.length === PAGE;
+  }
+  return [...found.values()];
 }
 
 export const quoted = (word: string): string =>

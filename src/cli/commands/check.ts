@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { AnyWorkflow } from '../../runtime/api/runs.ts';
 import { type CheckOptions, FAULTS, type Fault, type Report } from '../../testing/check/options.ts';
 import { progressLine } from '../check-progress.ts';
@@ -11,6 +11,7 @@ import { counted, print, printJson, safeBlock, safeLine, safeText } from '../ter
 
 interface CheckFlags extends Pick<CheckOptions, 'faults' | 'maxFaults' | 'maxSchedules' | 'samples' | 'seed'> {
   from?: string;
+  store?: string | true;
   workflow?: string;
   allowPartial?: boolean;
   json?: boolean;
@@ -134,13 +135,26 @@ export function check(program: Command): void {
     .option('--samples <n>', 'random schedules to try if that is too few (default: up to 1000)', wholeNumber(0))
     .option('--seed <n>', 'of the samples (default: 1)', wholeNumber(0))
     .option('--from <module>', 'the code that is deployed now: wake each state that it can store on the new code')
+    .addOption(
+      new Option(
+        '--store [file|url]',
+        'in place of the search, replay the unfinished runs of this store (default: that of ROLECHART_STORE) on the module, and name those that would stop',
+      ).conflicts(['from', 'faults', 'maxFaults', 'maxSchedules', 'samples', 'seed', 'allowPartial', 'view']),
+    )
     .option('--allow-partial', 'pass a search that found nothing but was not exhaustive')
     .option('--json', 'print the reports as JSON')
     .option('--view', 'then step through each problem in the local viewer')
     .addOption(portFlag('view'))
     .addHelpText(
       'after',
-      '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.',
+      '\nSteps and tools really run, once in every schedule, unless `results` in `checks` stands in for them.\n' +
+        'With --store nothing is written and no new effect begins, but the code that leads up to an open wait runs.',
     )
-    .action(withUserModule(checkModule));
+    .action(
+      withUserModule(async (given: string, { store, ...flags }: CheckFlags) =>
+        store === undefined
+          ? checkModule(given, flags)
+          : (await import('../check-store.ts')).checkStore(given, { ...flags, store }),
+      ),
+    );
 }

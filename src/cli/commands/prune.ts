@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
-import type { RunFilter } from '../../runtime/api/runs.ts';
 import { deleteRun, workIdOf } from '../../runtime/store/companion.ts';
 import type { Store } from '../../runtime/store/store.ts';
 import { amount } from '../flags.ts';
-import { type StoreFlags, storeFlag, withStore } from '../store.ts';
+import { listAll, type StoreFlags, storeFlag, withStore } from '../store.ts';
 import { counted, print, printJson } from '../terminal.ts';
 
 interface PruneFlags extends StoreFlags {
@@ -14,17 +13,6 @@ interface PruneFlags extends StoreFlags {
 }
 
 const DAY_MS = 86_400_000;
-const PAGE = 1000;
-
-async function idsOf(store: Store, filter: RunFilter): Promise<string[]> {
-  const ids: string[] = [];
-  for (let full = true; full; ) {
-    const { runs } = await store.list({ ...filter, limit: PAGE, offset: ids.length });
-    ids.push(...runs.map(({ id }) => id));
-    full = runs.length === PAGE;
-  }
-  return ids;
-}
 
 /** It may have gone on since it was listed. The record of a task that has begun goes only with its work. */
 async function isOld(store: Store, id: string, updatedBefore: number): Promise<boolean> {
@@ -46,7 +34,7 @@ export function prune(program: Command): void {
       const updatedBefore = Math.floor(Date.now() - flags.olderThan * DAY_MS);
       const ids: string[] = [];
       for (const status of flags.all ? [undefined] : (['done', 'failed', 'cancelled'] as const)) {
-        for (const id of await idsOf(store, { status, updatedBefore })) {
+        for (const { id } of await listAll(store, { status, updatedBefore })) {
           if (!(await isOld(store, id, updatedBefore))) continue;
           if (flags.dryRun || (await deleteRun(store, id))) ids.push(id);
         }

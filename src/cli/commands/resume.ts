@@ -19,6 +19,7 @@ export function resume(program: Command): void {
     .command('resume')
     .description('go on with a run that was stopped, or whose budget or quota was spent')
     .argument('<run>', 'its id')
+    .option('--force', 'go on though the code no longer fits the run; effects that it does not find are done again')
     .option('--accept-failing', 'for a software job: commit though tests fail that failed before');
   runFlags(moduleFlag(command)).action((id: string, flags: GoOnFlags) =>
     withStoreAndModule(flags, async (store) => {
