@@ -185,6 +185,8 @@ export class Invocation implements TaskCode {
 
   /** Awaits something that a resume would find again. If it ends first, `abandon` is called and this rejects. */
   park<Value>(outcome: Promise<Value>, abandon: (reason: RolechartError) => void): Promise<Value> {
+    // Once it has ended, nothing else listens to the outcome.
+    markHandled(outcome);
     if (this.#ended) return markHandled(Promise.reject(this.#reason ?? outlived()));
     this.#parks++;
     const parked = new Promise<Value>((resolve, reject) => {
