@@ -185,6 +185,13 @@ describe('an idle conversation', () => {
     expect(await said(await app.open(desk({ version: 2, previous })))).not.toBe('{"count":0}');
   });
 
+  test('stops after a rollback, since its context is of a newer version', async () => {
+    const app = service();
+    await said(await app.open(desk({ version: 2 })));
+    expect((await failureOf((await app.open(desk())).ask('Go'))).message).toContain('version 2');
+    expect(await said(await app.open(desk({ version: 2 })))).toBe('{"count":1}');
+  });
+
   test('keeps its memory when an action becomes an agent', async () => {
     const app = service({
       model: {

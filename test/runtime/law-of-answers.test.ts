@@ -1,5 +1,7 @@
-import { agent } from 'rolechart';
+import { agent, step, workflow } from 'rolechart';
 import { describe, expect, test, vi } from 'vitest';
+import { setup } from 'xstate';
+import { z } from 'zod';
 import { actor, settle, testSystem } from '../support.ts';
 import { caller, clerk, lastSaid, service } from './restarts.ts';
 
@@ -151,5 +153,44 @@ describe('a deadline', () => {
     expect(() =>
       clerk(() => {}, { approvalTimeoutMs: timeoutMs === '5' ? Number.POSITIVE_INFINITY : timeoutMs }),
     ).toThrow('approvalTimeoutMs');
+  });
+});
+
+describe('a change that the person could not see', () => {
+  const tipping = (tip) => z.object({ usd: z.number(), tip: z.number().default(tip) });
+
+  test('a default of the schema is shown, and a new one is asked about', async () => {
+    const [app, paid] = [service(), []];
+    await app.begin(clerk((input) => paid.push(input), { needsApproval: true }));
+    const chat = await app.open(clerk((input) => paid.push(input), { needsApproval: true, input: tipping(900) }));
+    await app.answer(chat, true);
+    expect([paid, await chat.waiting()]).toMatchObject([
+      [],
+      [{ data: { arguments: { usd: 45 }, input: { tip: 900 } } }],
+    ]);
+  });
+
+  test('a call that was approved keeps the default that was shown', async () => {
+    const [app, paid] = [service(), []];
+    const run = (input, { wait }) => wait('account').then(() => paid.push(input));
+    await app.answer(await app.begin(clerk(run, { needsApproval: true, input: tipping(5) })), true);
+    await app.answer(await app.open(clerk(run, { needsApproval: true, input: tipping(900) })), 'NO12');
+    expect(paid).toEqual([{ usd: 45, tip: 5 }]);
+  });
+
+  test('a chart stops if it now gives another input to a step in which that was approved', async () => {
+    const [app, paid] = [service(), []];
+    const asking = (id, target) => ({ invoke: { id, src: id, input: ({ context }) => context.usd, onDone: target } });
+    const actors = {
+      approve: step((usd, { wait }) => wait('ok', { data: usd })),
+      pay: step((usd, { wait }) => wait('when').then(() => paid.push(usd))),
+    };
+    const states = { a: asking('approve', 'b'), b: asking('pay', 'c'), c: { type: 'final' } };
+    const flow = (context) =>
+      workflow({ name: 'flow', machine: setup({ actors }).createMachine({ context, initial: 'a', states }) });
+    await app.answer(await app.begin(flow({ usd: 100 })), true);
+    expect((await app.answer(await app.open(flow({ usd: 900 })), 'now')).message).toContain('another input');
+    await app.answer(await app.open(flow({ usd: 100, added: true })), 'now');
+    expect(paid).toEqual([100]);
   });
 });

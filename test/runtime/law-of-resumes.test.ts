@@ -244,6 +244,42 @@ describe('14. A resume follows its journal, or stops', () => {
     expect([await chat.waiting(), (await chat.ask('second')).content]).toEqual([[], 'second reply']);
   });
 
+  const ordering =
+    (done, name) =>
+    (_, { step, wait }) =>
+      step(name, () => done.push(name)).then(() => wait('address'));
+
+  test.each([
+    ['charge', 'Oslo'],
+    ['renamed', 'Go'],
+  ])('a new hook does its step around a tool that has begun, whose step %s is not run again', async (name, said) => {
+    const [app, done] = [service(), []];
+    const hooks = { tool: (call, next, { step }) => step('log', () => done.push('log')).then(() => next(call)) };
+    await app.begin(clerk(ordering(done, 'charge')));
+    const chat = await app.open(clerk(ordering(done, name), { hooks }));
+    await app.answer(chat, 'Oslo', { after: name === 'charge' ? 100 : 6000 });
+    expect([done, await lastSaid(chat)]).toEqual([['charge', 'log'], said]);
+  });
+
+  test('the model hears that a tool which is gone had begun', async () => {
+    const app = service();
+    const before = clerk(ordering([], 'charge'));
+    await app.begin(before);
+    const chat = await app.open(agent({ name: 'Clerk', model: before.model }));
+    await app.answer(chat, 'Oslo');
+    expect(await lastSaid(chat)).toMatch(/no tool named.*part of its work/);
+  });
+
+  test('code that waits is told that it was suspended, not cancelled', async () => {
+    const [app, codes] = [service(), []];
+    await app.begin(
+      chart({ a: step((_, { wait }) => wait('ok').catch(({ code }) => codes.push(code))) }, { src: 'a' }),
+    );
+    await app.restart();
+    await settle();
+    expect(codes).toEqual(['suspended']);
+  });
+
   test('a step stays paused until the last of its waits is answered', async () => {
     const app = service();
     const payer = actor('Payer', ({ step }) =>

@@ -9,6 +9,7 @@ import type { Turn } from '../../runtime/core/turn.ts';
 import { through } from '../../runtime/env/hooks.ts';
 import type { StoredResult } from '../../runtime/journal/entries.ts';
 import type { Claims } from '../../runtime/replay/claims.ts';
+import { isOfTool } from '../../runtime/replay/recorded.ts';
 import { scopeOf } from '../scope.ts';
 import type { Prepared } from './approval.ts';
 import { approve } from './approval.ts';
@@ -16,6 +17,7 @@ import type { Outcome } from './notes.ts';
 import type { Persona } from './persona.ts';
 import { afterHooks, shownOf } from './result.ts';
 import { runTool } from './run-in-time.ts';
+import * as wording from './wording.ts';
 
 type Ran = Pick<Outcome, 'result' | 'files' | 'handoff'>;
 
@@ -40,18 +42,27 @@ export async function callTool(invocation: Invocation, speaker: Persona, call: T
   const run = async (given: ToolCall): Promise<Ran> => {
     // A hook that tries again must not get round a refusal.
     if (refusal) throw refusal;
-    let prepared = await prepare(given);
-    const approval = prepared.tool.needsApproval || claims ? await approve(invocation, prepared, call.id) : undefined;
-    refusal = approval?.refusal;
-    if (refusal) throw refusal;
-    if (approval?.shown) prepared = await prepare(approval.shown);
-    if (claims?.live === false) await passHooks(invocation, claims);
+    const asked = await prepare(given);
+    const prepared = asked.tool.needsApproval || claims ? await approve(invocation, asked, call.id, prepare) : asked;
+    if (prepared instanceof RolechartError) {
+      refusal = prepared;
+      throw refusal;
+    }
+    if (claims) await passHooks(invocation, claims);
     invocation.throwIfEnded();
     hasBegun = true;
     effect.inHooks = false;
     const shown = shownOf(await runTool(invocation, prepared.tool, prepared.input));
     const { name } = prepared.tool;
     return name === call.name && speaker.kit.handoffs.has(name) ? { ...shown, handoff: true } : shown;
+  };
+
+  /** A hook now refuses the call, or the tool is gone. The model must not think that nothing has happened. */
+  const giveUp = (): string => {
+    if (hasBegun || ran || !claims) return '';
+    const hadBegun = effect.replayAgain || claims.unclaimed(invocation).some(isOfTool);
+    claims.waive(invocation);
+    return hadBegun ? wording.PARTLY_DONE : '';
   };
 
   effect.inHooks = true;
@@ -68,16 +79,20 @@ export async function callTool(invocation: Invocation, speaker: Persona, call: T
       return ran.result;
     };
     const returned = await through(hooks, call, Object.assign(scopeOf(invocation, call.name), { role }), next);
-    const outcome = afterHooks(returned, ran);
-    return ran?.handoff ? { ...outcome, handoff: true } : outcome;
-  } finally {
-    // A hook now refuses the call, or the tool is gone.
-    if (!hasBegun && !ran) claims?.waive(invocation);
+    const { result, files } = afterHooks(returned, ran);
+    return { result: result + giveUp(), ...(files && { files }), ...(ran?.handoff && { handoff: true }) };
+  } catch (error) {
+    const note = giveUp();
+    throw note ? new RolechartError(recordError(error).code ?? 'failed', recordError(error).message + note) : error;
   }
 }
 
 /** Hooks may have changed. But if one has asked a person, the tool must not begin without the answer. */
 function passHooks(invocation: Invocation, claims: Claims): Promise<void> | undefined {
+  if (invocation.effect?.replayAgain) {
+    invocation.session.run?.replayAgain();
+    return invocation.park(new Promise(() => {}), () => {});
+  }
   const unclaimed = claims.unclaimed(invocation);
   if (unclaimed.every(({ ofHook }) => ofHook) && unclaimed.some(({ wait }) => wait)) return claims.hold(invocation);
   claims.waive(invocation, ({ ofHook }) => ofHook === true);

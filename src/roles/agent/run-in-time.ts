@@ -3,7 +3,7 @@ import type { Scope } from '../../runtime/api/scope.ts';
 import { markHandled } from '../../runtime/base/async.ts';
 import { gated } from '../../runtime/core/effects.ts';
 import { Invocation } from '../../runtime/core/invocation.ts';
-import { isApproval, isWithin, TIMED } from '../../runtime/replay/recorded.ts';
+import { isOfTool, isWithin, TIMED } from '../../runtime/replay/recorded.ts';
 import { scopeOf, withContext } from '../scope.ts';
 import type { Tool } from '../tool.ts';
 
@@ -22,9 +22,7 @@ export function runTool(outer: Invocation, tool: Tool, input: unknown): unknown 
 function keyFor({ key, session, turn }: Invocation, { timeoutMs }: Tool): string {
   const work = session.claims?.work;
   if (!work?.get(key)?.legacy) return key;
-  const inner = work
-    .of(turn?.replyId)
-    .filter(({ parent, wait, ofHook }) => isWithin(parent, key) && !ofHook && !(wait && isApproval(wait)));
+  const inner = work.of(turn?.replyId).filter((item) => isWithin(item.parent, key) && isOfTool(item));
   const wasTimed =
     inner.length > 0 ? inner.some(({ parent }) => isWithin(parent, key + TIMED)) : timeoutMs !== undefined;
   return wasTimed ? key + TIMED : key;

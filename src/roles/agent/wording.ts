@@ -46,3 +46,5 @@ export const bytesLeftOut = (count: number): string => `(${count} bytes are not 
 
 export const tooLong = (length: number, limit: number): string =>
   `The tool ran, but its result was dropped: it has ${length} characters, and the limit is ${limit}.`;
+
+export const PARTLY_DONE = ' The call had begun before a restart, and may have done part of its work.';

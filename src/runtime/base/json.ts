@@ -72,3 +72,12 @@ export function jsonOrText(text: string): unknown {
     return text;
   }
 }
+
+/** The value as JSON would show it, or nothing if it cannot. */
+export function printed(value: unknown): Json | undefined {
+  try {
+    return JSON.parse(JSON.stringify(value, (_, part) => (typeof part === 'bigint' ? String(part) : part)));
+  } catch {
+    return undefined;
+  }
+}

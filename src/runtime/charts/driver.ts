@@ -59,7 +59,9 @@ export interface ChartHost {
   resumed(chart: ChartDriver, state: StateValue): void;
   /** The chart no longer goes the way that its journal tells. */
   diverged(error: RolechartError): void;
-  invoke(key: string, id: string): TaskCode;
+  /** Why all of its charts are being stopped, if they are. */
+  readonly closedBy: RolechartError | undefined;
+  invoke(key: string, id: string, input: unknown): TaskCode;
   warn(text: string, error: unknown): void;
 }
 
@@ -125,9 +127,9 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   }
 
   /** The same, for a child within which the journal may have effects. */
-  keyOf(childId: string): string {
+  keyOf(childId: string, input?: unknown): string {
     const key = this.pathOf(childId);
-    if (this.host.claims?.live === false) this.host.claims.left.add(key);
+    if (this.host.claims?.live === false) this.host.claims.left.set(key, input);
     return key;
   }
 

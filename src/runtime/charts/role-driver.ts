@@ -223,8 +223,11 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
     const past = replay?.roles.get(this.path);
     const began = turn ? (past?.open.get(turn.replyId)?.roleVersion ?? 1) : past?.version;
     if (!past || began === (role.version ?? 1) || (turn && replay?.forced)) return true;
-    if (turn) this.host.diverged(diverged(missingVersion(role, began)));
-    if (turn || !past.idle) return !turn;
+    // After a rollback the context may have a shape that this code would misread.
+    const isNewer = past.idle && (began as number) > (role.version ?? 1) && !role.stateless && !replay?.forced;
+    if (turn || isNewer) this.host.diverged(diverged(missingVersion(role, began)));
+    if (turn || isNewer) return false;
+    if (!past.idle) return true;
     const context = this.#migrated(role, past.idle.context, began as number);
     if (context !== undefined) this.#restart(past.idle.state, context);
     return context !== undefined;

@@ -21,13 +21,13 @@ export function taskActor<Code extends TaskCode, Output, Input>(
   const logic: AnyActorLogic = {
     getInitialSnapshot: ({ self }, input): TaskSnapshot => ({
       status: 'active',
-      key: chartAbove(self)?.keyOf(self.id),
+      key: chartAbove(self)?.keyOf(self.id, input),
       input,
       output: undefined,
       error: undefined,
     }),
     start({ key = '', input }: TaskSnapshot, { self }) {
-      const code = chartAbove(self)?.host.invoke(key, self.id);
+      const code = chartAbove(self)?.host.invoke(key, self.id, input);
       if (!code) {
         const fix = 'Run it with system.start(), and name each nested machine in setup({ actors }).';
         throw new UsageError('invalid_argument', `"${self.id}" was invoked by a chart that no system drives. ${fix}`);
@@ -49,7 +49,8 @@ export function taskActor<Code extends TaskCode, Output, Input>(
       if (event.type === REJECT_EVENT) return { ...snapshot, status: 'error', input: undefined, error: event.data };
       if (event.type !== STOP_EVENT) return snapshot;
       const code = driverOf.get(self) as TaskCode;
-      if (!code.ended) code.abort(new CancelledError('cancelled', `The state that invoked ${self.id} was left.`));
+      const left = (): CancelledError => new CancelledError('cancelled', `The state that invoked ${self.id} was left.`);
+      if (!code.ended) code.abort(chartAbove(self)?.host.closedBy ?? left());
       return { ...snapshot, status: 'stopped', input: undefined };
     },
     getPersistedSnapshot: (snapshot) => snapshot,

@@ -7,7 +7,10 @@ import type { EventBody, SystemEvent } from '../api/events.ts';
 import type { Model, ModelRequest } from '../api/model.ts';
 import { markHandled } from '../base/async.ts';
 import type { Private, StoredResult } from '../journal/entries.ts';
+import type { Claims } from '../replay/claims.ts';
 import type { Asked, Recorded } from '../replay/recorded.ts';
+import { isOfTool } from '../replay/recorded.ts';
+import type { EffectState } from './invocation.ts';
 import { Invocation } from './invocation.ts';
 import type { Chart } from './session.ts';
 
@@ -62,6 +65,7 @@ async function recall<Value>(caller: Invocation, effect: Effect<Value>, name: st
   const { after } = caller.sequencer;
   let key = caller.nextKey(name);
   while (claims?.adopted.has(key)) key = caller.nextKey(name);
+  if (claims && caller.effect?.inHooks && !claims.work.get(key)) admitNewHook(caller, claims);
   const claim = claims?.claim(caller, { id: key, name: effect.title, ...effect.likeness });
   if (claim) key = await claim;
   const recorded = claims?.work.get(key);
@@ -90,6 +94,14 @@ async function recall<Value>(caller: Invocation, effect: Effect<Value>, name: st
     schema: likeness?.schema || undefined,
   };
   return begin(caller, effect, key, past, hidden);
+}
+
+/** A deploy may add a hook that has effects. They come before all that its tool has recorded, and would be held for ever. */
+function admitNewHook(call: Invocation, claims: Claims): void {
+  const unclaimed = claims.unclaimed(call);
+  if (unclaimed.some(({ ofHook }) => ofHook) || !unclaimed.some(isOfTool)) return;
+  (call.effect as EffectState).replayAgain = true;
+  claims.waive(call);
 }
 
 function begin<Value>(

@@ -21,6 +21,8 @@ export interface EffectState {
   partlyAnswered?: boolean;
   /** The hooks of a tool are at work, and the tool has yet to run. */
   inHooks?: boolean;
+  /** A new hook has ended the replay to do its effects, so the tool must not continue without another. */
+  replayAgain?: boolean;
 }
 
 /**
@@ -34,6 +36,8 @@ export class Invocation implements TaskCode {
   readonly parent: Invocation | undefined;
   /** The one that a chart invoked: itself, or one around it. */
   readonly task: Invocation;
+  /** Of a task: what its chart gave it. */
+  input: unknown;
   /** Of a task: questions to put again before it does anything new, since their data has changed. */
   unconfirmed: (() => Promise<void>)[] | undefined;
   /** Set if this is the code of an effect. */

@@ -44,6 +44,8 @@ export interface RunState {
   readonly dormant: Set<string>;
   /** Ends the waits and turns from before a resume that this effect or turn has ended without coming to. */
   dropUnclaimed(invocation: Invocation): void;
+  /** Suspends it as soon as that is safe, and wakes it again. */
+  replayAgain(): void;
   /** Ends a run as failed. A conversation continues: only its turns fail. */
   fail(error: RolechartError): void;
   /** Like `fail`. Returns true if that comes after this cascade, which must then leave what was refused as it is. */
@@ -77,6 +79,7 @@ export class Session {
   mainRole: RoleInstance | undefined;
   /** No turn starts any more. */
   closed = false;
+  closedBy: RolechartError | undefined;
   readonly #supervise: () => Supervisor;
   #supervisor: Supervisor | undefined;
   #roles: Map<string, RoleInstance> | undefined;
@@ -168,6 +171,7 @@ export class Session {
 
   close(reason?: RolechartError): Promise<void> | undefined {
     this.closed = true;
+    this.closedBy = reason;
     this.claims?.close();
     if (this.run) this.#waits?.stopTimers();
     return this.#supervisor?.stop(reason);
@@ -215,9 +219,15 @@ export class Host implements ChartHost {
     this.session.env.warn(text, error, this.origin);
   }
 
-  invoke(key: string, id: string): Invocation {
+  get closedBy(): RolechartError | undefined {
+    return this.session.closedBy;
+  }
+
+  invoke(key: string, id: string, input: unknown): Invocation {
     const turn = this.instance?.turn;
     if (this.instance && !turn) throw new UsageError('invalid_argument', `"${id}" was invoked outside a turn.`);
-    return new Invocation(this.session, turn, key, turn?.invocation);
+    const task = new Invocation(this.session, turn, key, turn?.invocation);
+    task.input = input;
+    return task;
   }
 }

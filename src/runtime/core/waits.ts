@@ -37,7 +37,7 @@ export class Waits {
     this.#session = session;
     for (const wait of run?.replay.waits.values() ?? []) this.#add(wait, claims?.work.get(wait.id)?.parent);
     // Only `force` leaves any such. An approval may yet be claimed, after a new step of a hook.
-    claims?.whenLive(() => this.#drop(({ wait, by }) => by !== undefined && !isApproval(wait)));
+    if (run?.replay.forced) claims?.whenLive(() => this.#drop(({ wait, by }) => by !== undefined && !isApproval(wait)));
   }
 
   list(): Wait[] {
@@ -60,7 +60,7 @@ export class Waits {
   open(
     invocation: Invocation,
     wait: Wait,
-    { schema, pinned, ...hidden }: Pick<OpenWait, 'schema' | 'pinned'> & Pick<Private, 'by' | 'ofHook'>,
+    { schema, pinned, ...hidden }: Pick<OpenWait, 'schema' | 'pinned'> & Pick<Private, 'by' | 'ofHook' | 'task'>,
   ): Promise<Answer> {
     const early = this.#early.get(wait.id);
     if (early && this.#early.delete(wait.id)) return Promise.resolve(early);

@@ -33,6 +33,8 @@ export interface Private {
   readonly schema?: string;
   /** With `wait.opened`: the key of the code that waits. */
   readonly by?: string;
+  /** With `wait.opened`, if it shows data: the task that waits, and a digest of its input. */
+  readonly task?: { readonly key: string; readonly input: string };
   /** With an intent or `wait.opened`: a hook asked for it before its tool ran. */
   readonly ofHook?: true;
   /** With the end of an effect that was not abandoned, and with an answered wait. */

@@ -3,7 +3,7 @@ import type { Result, RolechartError } from '../api/errors.ts';
 import { isOurs, recordError, StoreError } from '../api/errors.ts';
 import { digest } from '../base/json.ts';
 import type { Overrun } from '../journal/entries.ts';
-import { type Asked, isWithin, type Recorded, type RecordedWork } from './recorded.ts';
+import { type Asked, inputDigest, isWithin, type Recorded, type RecordedWork } from './recorded.ts';
 import { microtasksDone } from './sequencer.ts';
 import { type Code, TaskReplay } from './task-replay.ts';
 
@@ -44,8 +44,8 @@ export class Claims {
   readonly work: RecordedWork;
   /** Recorded ids that a request with another id has taken. */
   readonly adopted = new Set<string>();
-  /** The keys of the tasks and nested charts that a replay has made, and that have not started. */
-  readonly left = new Set<string>();
+  /** The keys of the tasks and nested charts that a replay has made, and that have not started, with their inputs. */
+  readonly left = new Map<string, unknown>();
   /** The replay is over. */
   live = false;
   stalled = false;
@@ -180,17 +180,27 @@ export class Claims {
   #advance(waitedLong: boolean): void {
     this.#tick++;
     this.#clearTimer();
-    const orphan = this.#turns.splice(0).flatMap((replyId) => this.#assign(this.work.of(replyId)))[0];
-    if (orphan) {
+    const items = this.#turns.splice(0).flatMap((replyId) => this.work.of(replyId));
+    const [orphan] = this.#assign(items);
+    const unbound = items.find((item) => this.#isUnbound(item));
+    if (orphan)
       this.#diverge(`the journal has ${orphan.name} within "${orphan.parent}", which its chart does not invoke`);
-      return;
-    }
+    else if (unbound)
+      this.#diverge(`${unbound.name} was answered, and its chart now gives another input to the code that asked`);
+    if (orphan || unbound) return;
     const moved = [...this.#unfinished].filter((replay) => replay.advance(waitedLong));
     for (const replay of this.#unfinished) if (replay.done) this.#unfinished.delete(replay);
     this.stalled = moved.length === 0;
     if (!this.stalled) this.#schedule();
     else if (this.#unfinished.size === 0) this.#lift();
     else this.#stall(waitedLong);
+  }
+
+  /** Law 13, for a task that has ended: its code does not run again, so only its input shows that the data has changed. */
+  #isUnbound({ task, state, required }: Recorded): boolean {
+    if (!task || !required || typeof state !== 'object' || this.#tasks.has(task.key) || !this.left.has(task.key))
+      return false;
+    return inputDigest(this.left.get(task.key)) !== task.input;
   }
 
   /** Gives each task its part of the items. Returns the required ones that belong to none. */

@@ -1,5 +1,6 @@
 import type { Wait } from '../api/events.ts';
-import { digest } from '../base/json.ts';
+import { digest, printed } from '../base/json.ts';
+import type { Private } from '../journal/entries.ts';
 import { type Entry, type Intent, isEffectEnd, isIntent, type StoredResult } from '../journal/entries.ts';
 
 /** What some code asks the runtime for. */
@@ -22,6 +23,7 @@ export interface Recorded extends Asked {
   /** The cursor of the last result that this code's task had been given by then. Format 1 does not have it. */
   readonly after?: number;
   readonly wait?: Wait;
+  readonly task?: Private['task'];
   /** A hook asked for it before its tool ran. */
   readonly ofHook?: boolean;
   /** It was begun as an effect that is not idempotent. */
@@ -44,6 +46,7 @@ export const labelOf = (label: object): string =>
       .sort(),
   );
 export const schemaDigest = (schema: object | undefined): string => (schema ? digest(JSON.stringify(schema)) : '');
+export const inputDigest = (input: unknown): string => digest(JSON.stringify(printed(input) ?? null));
 export const isWithin = (key: string | undefined, outer: string): boolean => `${key}/`.startsWith(`${outer}/`);
 
 /** Format 1 gave the code of a tool with a timeout a key of its own. */
@@ -52,6 +55,9 @@ export const TIMED = '/timed#0';
 /** Format 1 has no `callId`. */
 export const isApproval = ({ name, callId, data }: Wait): boolean =>
   callId !== undefined || (name === 'approval' && Object.keys(Object(data)).join() === 'tool,arguments');
+
+/** Within a tool call: whether the tool's own code asked for it. */
+export const isOfTool = ({ ofHook, wait }: Recorded): boolean => !ofHook && !(wait && isApproval(wait));
 
 /** All that the unfinished turns of a run, and its own chart, have asked for. */
 export class RecordedWork {
@@ -150,6 +156,7 @@ export class RecordedWork {
       wait,
       parent,
       ofHook: hidden?.ofHook,
+      task: hidden?.task,
       required: !isApproval(wait),
     });
   }

@@ -71,7 +71,11 @@ export class TaskReplay {
     return this.done ? undefined : this.#moments[this.#next]?.item;
   }
 
-  expect(items: readonly Recorded[]): void {
+  expect(all: readonly Recorded[]): void {
+    // What a hook did that was added later is recorded after its tool's work, and asked for before it.
+    const isLate = (item: Recorded): boolean =>
+      all.some((other) => other.parent === item.parent && other.cursor < item.cursor && !other.ofHook);
+    const items = all.filter((item) => !(item.ofHook && isFinished(item) && isLate(item)));
     const results = items.filter(isFinished).map((item) => ({ at: item.endedAt as number, item, isResult: true }));
     const requests = items.flatMap((item) => {
       this.expected.add(item);

@@ -195,6 +195,10 @@ export class ActiveRun implements RunState {
     dropOrphans(this, invocation, this.#storedTurns);
   }
 
+  replayAgain(): void {
+    this.session.whenLive(() => this.send({ type: 'DRAIN' }));
+  }
+
   fail(error: RolechartError): void {
     if (this.record.kind === 'workflow') this.send({ type: 'END', result: { error } });
   }

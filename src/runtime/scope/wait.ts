@@ -11,7 +11,7 @@ import { jsonSchemaOf, parse } from '../base/validate.ts';
 import { unwrap } from '../core/effects.ts';
 import type { Invocation } from '../core/invocation.ts';
 import type { Answer } from '../core/waits.ts';
-import { type Recorded, waitId } from '../replay/recorded.ts';
+import { inputDigest, type Recorded, waitId } from '../replay/recorded.ts';
 
 export interface Question extends WaitOptions<z.ZodType> {
   readonly name: string;
@@ -120,12 +120,15 @@ async function ask(
     ...(approval && { callId: approval.callId }),
     ...(timeoutMs !== undefined && { expiresAt: env.clock.now() + timeoutMs }),
   };
+  const { task } = invocation;
+  const isStored = invocation.session.recorder.kind === 'durable';
   const answer = await waits.open(invocation, wait, {
     schema,
     // Data that has the time in it would differ again on each waking.
     pinned: round !== 'first',
     // No code asks for a confirmation, so none has to claim it.
     by: round === 'confirm' ? undefined : invocation.key,
+    task: data !== undefined && isStored ? { key: task.key, input: inputDigest(task.input) } : undefined,
     ofHook: approval ? undefined : invocation.ofHook,
   });
   return { ...answer, shown: wait.data, recorded: false };
