@@ -86,6 +86,24 @@ describe('versions', () => {
     expect(contents(await chat.memory())).toEqual(['Go', 'old', 'Next', 'new']);
   });
 
+  test('a new version asks its own helper, though the old one has begun with another of that name', async () => {
+    const app = service();
+    const boss = (busy, options) =>
+      actor(
+        'Boss',
+        async ({ ask, wait, message }) => {
+          const { content } = await ask(desk({ busy, run: ({ input }) => `${busy} ${input.count}` }), 'x');
+          return message.content === 'Go' ? wait('ok') : content;
+        },
+        options,
+      );
+    const first = boss('old');
+    await (await app.begin(first)).tell('Next');
+    const chat = await app.open(boss('new', { version: 2, previous: [first] }));
+    await app.answer(chat, 'yes');
+    expect(await lastSaid(chat)).toBe('new 1');
+  });
+
   test.each([
     [{ version: 0 }, 'whole number'],
     [{ previous: [actor('Desk', () => {})] }, 'cannot have version 1'],

@@ -235,7 +235,7 @@ export class RoleDriver<Host extends ChartHost> extends ChartDriver<Host> {
 
   /** Nothing, and the run stops, if the role's `migrate` fails. */
   #migrated(role: Role, context: Json | undefined, version: number): Json | undefined {
-    if (context === undefined || !role.migrate || version > (role.version ?? 1)) return context ?? {};
+    if (context === undefined || !role.migrate || version >= (role.version ?? 1)) return context ?? {};
     try {
       const given = synchronous(role.migrate(decode(context) as MachineContext, version), '`migrate`');
       const migrated = typeof given === 'object' && given ? encode(given) : undefined;

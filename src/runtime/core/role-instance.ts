@@ -185,6 +185,11 @@ export class RoleInstance implements Child {
     session.whenLive(() => this.#advance());
   }
 
+  /** Its next turn is taken by this definition. */
+  moveTo(role: Role): void {
+    this.#newest = role;
+  }
+
   warn(text: string, error: unknown): void {
     this.session.env.warn(text, error, this.origin);
   }
@@ -261,6 +266,7 @@ export class RoleInstance implements Child {
   /** A chart whose context cannot be noted stays on its version. */
   #upgrade(): void {
     if (!this.chart.moveTo(this.#newest, () => this.#become(this.#newest))) this.#newest = this.role;
+    else this.session.upgraded(this);
   }
 
   #advanceLater(): void {

@@ -83,6 +83,7 @@ export class Session {
   readonly #supervise: () => Supervisor;
   #supervisor: Supervisor | undefined;
   #roles: Map<string, RoleInstance> | undefined;
+  #outdated: Set<RoleInstance> | undefined;
   #waits: Waits | undefined;
 
   constructor({ env, controls, name, budget, policy, recorder, run, supervise }: SessionOptions) {
@@ -128,10 +129,18 @@ export class Session {
   /** The one of that name, started on first use. */
   instance(role: Role): RoleInstance {
     const known = role.name === this.mainRole?.name ? this.mainRole : this.#roles?.get(role.name);
+    // A helper that the old version of the main role began with is that version's, even if it has none of its own.
+    if (known && this.#outdated?.delete(known)) known.moveTo(role);
     if (known) return known;
     const instance = this.createRole(role);
     this.supervisor.spawn(instance);
     return instance;
+  }
+
+  /** That role has moved to a newer version. */
+  upgraded(instance: RoleInstance): void {
+    if (instance !== this.mainRole) return;
+    this.#outdated = new Set([...(this.#roles?.values() ?? [])].filter((other) => other !== instance));
   }
 
   /** The caller spawns it. */
