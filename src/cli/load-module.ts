@@ -1,5 +1,5 @@
 import { Console } from 'node:console';
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -37,10 +37,17 @@ export interface LoadedModule {
   readonly exports: Readonly<Record<string, unknown>>;
 }
 
+/** TypeScript has `./clerk.js` stand for `clerk.ts`, and Node does not. */
+function missesCompiledFile(error: unknown): boolean {
+  const url = String(Object(error).url);
+  return /^file:.*\.[cm]?js$/.test(url) && existsSync(new URL(url.replace(/js$/, 'ts')));
+}
+
 /** Node 20 runs no TypeScript, and later versions run only what needs no compiling. */
 const needsLoader = (path: string, error: unknown): boolean =>
   /\.[cm]?tsx?$/.test(path) &&
-  /^ERR_UNKNOWN_FILE_EXTENSION$|^ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX$/.test(recordError(error).code ?? '');
+  (/^ERR_UNKNOWN_FILE_EXTENSION$|^ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX$/.test(recordError(error).code ?? '') ||
+    missesCompiledFile(error));
 
 async function importWithTsx(path: string): Promise<Record<string, unknown>> {
   let loader: string;

@@ -1,8 +1,8 @@
-import { mkdtempSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { inject, test } from 'vitest';
+import { expect, inject, test } from 'vitest';
 import { blocksOf, followTutorial } from '../recipes/tutorial.ts';
 
 test('the tutorial works word for word, from an empty folder and with no key', { timeout: 900_000 }, async () => {
@@ -15,4 +15,8 @@ test('the tutorial works word for word, from an empty folder and with no key', {
   await followTutorial(cwd, (command) =>
     execa(command, { shell: true, cwd, env, all: true, reject: false, detached: true }),
   );
+
+  // A Node that runs TypeScript by itself does not take `.js` for `.ts`.
+  writeFileSync(join(cwd, 'index.ts'), "export { refund } from './refund.js';");
+  expect((await execa({ cwd, env })`npx rolechart chart index.ts`).stdout).toContain('approving');
 });
