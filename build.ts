@@ -54,7 +54,8 @@ async function joinModules(entry: string, outfile: string): Promise<void> {
     Object.keys(metafile.inputs)
       .filter((file) => !file.startsWith('builtin:'))
       .map(async (file, at) => {
-        const names = Object.keys(await import(pathToFileURL(file).href));
+        // Newer versions of Node add this name to every CommonJS module.
+        const names = Object.keys(await import(pathToFileURL(file).href)).filter((name) => name !== 'module.exports');
         return { path: resolve(file), aliases: names.map((name) => [name, `${name}$${at}`]) };
       }),
   );
