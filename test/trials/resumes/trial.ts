@@ -79,6 +79,7 @@ const receiptsOf = ({ turns }) => turns.flatMap(({ output }) => JSON.parse(outpu
 
 const TRAITS = ['timed', 'refused', 'idempotent', 'approval', 'hasId', 'hangs', 'fails'];
 const SCHEDULES_TRIED = 25;
+const SHRINK_MS = 45_000;
 
 /** The same case with one thing less. */
 function* smaller(given) {
@@ -116,7 +117,7 @@ function* smaller(given) {
 /** The shortest of some schedules by which the case goes wrong in that way. */
 async function failing(given, kind, { tryAll = false } = {}) {
   let best = null;
-  for (let more = 0; more < SCHEDULES_TRIED * (tryAll ? 8 : 1) && (tryAll || !best); more++) {
+  for (let more = 0; more < SCHEDULES_TRIED * (tryAll ? 2 : 1) && (tryAll || !best); more++) {
     const tried = { ...given, schedule: given.schedule + more };
     const { problems, log } = (await judge(tried)).world;
     if (problems[0]?.kind === kind && !(best?.log.length <= log.length)) best = { ...tried, log };
@@ -126,8 +127,9 @@ async function failing(given, kind, { tryAll = false } = {}) {
 
 export async function explain(seed, kind) {
   let small = caseFrom(seed);
+  const deadline = performance.now() + SHRINK_MS;
   // One that was tried in vain is not tried again until the others have been.
-  for (let at = 0, inVain = 0, all = [...smaller(small)]; inVain < all.length; ) {
+  for (let at = 0, inVain = 0, all = [...smaller(small)]; inVain < all.length && performance.now() < deadline; ) {
     const found = await failing(all[at % all.length], kind);
     if (found) [small, all, inVain] = [found, [...smaller(found)], 0];
     else [at, inVain] = [at + 1, inVain + 1];
