@@ -81,6 +81,7 @@ export async function play(program, seed, { broken, deployed, versioned, onDisk 
     }
     const nowhere = new World(dice(0));
     const mine = { isNew, writesLeft: -1, hasSlowDisk: roll.chance(0.3), begun: world.begun, commands: 0 };
+    mine.rerunnable = world.rerunnable.length;
     const outside = () => (mine.killed || mine.gone ? nowhere : world);
     const old = build(program, outside);
     const versioning = versioned ? { version: 2, previous: [old.definition] } : {};
@@ -192,9 +193,12 @@ export async function play(program, seed, { broken, deployed, versioned, onDisk 
   async function rollBack() {
     world.log.push(`chart_changed: ${life.changed.message}`);
     const { status, cursor } = await store.get('it');
+    const rerun = world.rerunnable.slice(life.rerunnable);
+    for (const effect of rerun) Object.assign(effect, { stored: false, mayRepeat: true });
     if (!life.isNew) world.problem('stranded', `the code that began the run cannot go on with it`);
     else if (status !== 'active') world.problem('touched', `the run stopped with chart_changed, and is ${status}`);
-    else if (world.begun > life.begun) world.problem('touched', 'an effect began, and then the run stopped');
+    else if (world.begun > life.begun + rerun.length)
+      world.problem('touched', 'an effect began, and then the run stopped');
     else if (cursor !== life.cursor && life.commands === 0) world.problem('touched', 'the journal was written to');
     outcome.stopped = life.changed;
     await restart('roll back');

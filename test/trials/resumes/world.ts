@@ -17,6 +17,7 @@ export class World {
   waived = new Set();
   /** The ids of the parts that any process has come to. */
   reached = new Set();
+  rerunnable = [];
   problems = [];
   log = [];
   begun = 0;
@@ -38,6 +39,8 @@ export class World {
     this.log.push(`  ${path} begins${isInstant ? ' and ends' : ''}`);
     if (before && (once || !before.mayRepeat)) this.problem('repeated', `${path} was done twice`);
     const effect = { path, hangs, receipt: `${path}#${++this.begun}`, keys: [...(before?.keys ?? []), key] };
+    // An idempotent step that was under way has to run again before anybody can tell whether its code still fits.
+    if (!once && key) this.rerunnable.push(effect);
     this.effects.set(path, effect);
     return new Promise((resolve, reject) => {
       effect.end = () => {
