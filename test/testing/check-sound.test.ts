@@ -9,6 +9,19 @@ import { build, programs, REPLIES, toolUse } from './random-programs.ts';
 const runs = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.PROGRAMS ?? 6) };
 const REAL_RUNS = 20;
 
+/** So that even the quick set has effects that are given up on. */
+const ABANDONING = {
+  chart: ['step', 'promise'].map((does) => ({
+    regions: [
+      [
+        { does, touch: 'write', after: 10 },
+        { does: 'step', touch: 'write', hearsPoke: true },
+      ],
+    ],
+  })),
+  team: [{ roles: [['tool'], ['read']] }],
+};
+
 const endingOf = (output, world) =>
   `${output.messages?.map(({ from, content }) => `${from}:${content}`) ?? output} | ${world.cell}`;
 
@@ -72,7 +85,8 @@ test.each(Object.keys(programs))('check() reports every ending that real runs of
     expect([...real].filter((ending) => !endings.includes(ending))).toEqual([]);
     seen.push(real.size);
   });
-  await fc.assert(property, runs);
+  const examples = ABANDONING[kind].map((spec) => [spec, true]);
+  await fc.assert(property, { ...runs, numRuns: runs.numRuns + examples.length, examples });
   // Or the delays would prove little.
   expect(Math.max(...seen)).toBeGreaterThan(4);
 });
