@@ -25,6 +25,7 @@ export interface StageExtras extends Pick<SystemOptions, 'store'> {
   readonly after?: Stage;
   /** Whether a chart's plain promises are held as steps are. */
   readonly holdsPromises?: boolean;
+  readonly onEvent?: (event: SystemEvent) => void;
   readonly onTransitions?: (chart: Chart, transitions: readonly AnyTransitionDefinition[]) => void;
 }
 
@@ -50,7 +51,7 @@ export class Stage {
   #steps = 0;
   #ids: number;
 
-  constructor(options: StageOptions, { store, after, holdsPromises, onTransitions }: StageExtras = {}) {
+  constructor(options: StageOptions, { store, after, holdsPromises, onEvent, onTransitions }: StageExtras = {}) {
     const { hooks, supervision, logger, inspect, inspectText } = options;
     const clock = new LooseClock(after?.clock.now());
     this.clock = clock;
@@ -72,7 +73,10 @@ export class Stage {
       { hooks, supervision, logger, inspect, inspectText, clock, ids, model, store },
       { standIn, keepsRuns: true, soon: queueMicrotask, gate: (effect, code) => this.#gate(effect, code) },
     );
-    this.system.events$.subscribe((event) => this.events.push(event));
+    this.system.events$.subscribe((event) => {
+      this.events.push(event);
+      onEvent?.(event);
+    });
     this.system.controls.chartWatchers.add((chart) => this.charts.add(chart));
     xstate.watchSystem(
       this.system.supervisor.actor,

@@ -203,11 +203,11 @@ export class Schedule {
       after,
       store: restarts.store,
       holdsPromises: true,
+      onEvent: (event) => this.#see(event),
       onTransitions({ host: { instance } }, transitions) {
         if (!instance?.role.stateless) findings.coverage.add(instance?.role.name ?? '', transitions);
       },
     });
-    stage.system.events$.subscribe((event) => this.#see(event));
     stage.system.controls.chartWatchers.add((chart) => {
       if (chart.host.instance) this.#instances.add(chart.host.instance);
       else this.chart ??= chart;
