@@ -37,6 +37,8 @@ interface Branch {
 /** A small search tries even the orders that cannot matter, since code may share a variable where it should not. */
 const THOROUGH_SCHEDULES = 100;
 const MAX_SAMPLES = 1000;
+/** With this many left that have no fault, and this many for each that was run, a search is out of reach. */
+const [WIDE_QUEUE, WIDE_RATIO] = [1000, 10];
 
 /** Runs schedule after schedule, each from the start, those with fewer faults and shorter ways first. */
 export class Search {
@@ -63,12 +65,12 @@ export class Search {
     for (const inputIndex of this.#subject.starts.keys()) this.#push({ inputIndex, last: undefined }, 0);
     for (let branch = this.#next(); branch; branch = this.#next()) {
       const { last, yieldsTo } = branch;
-      const isNeedless = prune && tally.schedules >= THOROUGH_SCHEDULES && yieldsTo?.unproven === 0;
-      // As soon as it is certain that the search will not finish, since it only gets to the first moves of a large team.
-      if (!isNeedless && !hasSampled && tally.schedules + this.#queued >= maxSchedules) {
+      const isNeedless = prune && yieldsTo?.unproven === 0 && !this.#isSmall;
+      // Early, since a search that is too large only ever gets to vary the first moves.
+      if (!isNeedless && !hasSampled && this.#isTooLarge) {
         hasSampled = true;
         if (await this.#sample())
-          return this.#gap('The search is larger than `maxSchedules`, so it ended when a sample found a problem.');
+          return this.#gap('The search was heading past `maxSchedules`, so it ended when a sample found a problem.');
       }
       if (signal?.aborted) return this.#gap('The search was called off.');
       if (!isNeedless && tally.schedules >= maxSchedules)
@@ -79,6 +81,19 @@ export class Search {
       for (let stop = await this.#explore(branch); stop; stop = await this.#explore(stop)) await this.#try(stop);
       this.#tell();
     }
+  }
+
+  get #isSmall(): boolean {
+    return this.#queues.reduce((sum, { size }) => sum + size, this.tally.schedules) < THOROUGH_SCHEDULES;
+  }
+
+  get #isTooLarge(): boolean {
+    const { schedules } = this.tally;
+    const faultless = Math.min(this.#queued, this.#queues[0]?.size ?? 0);
+    const isWide =
+      this.#subject.settings.maxSchedules < Number.POSITIVE_INFINITY &&
+      faultless >= Math.max(WIDE_QUEUE, WIDE_RATIO * schedules);
+    return isWide || schedules + this.#queued >= this.#subject.settings.maxSchedules;
   }
 
   /** Returns whether it found a problem. */
