@@ -23,7 +23,7 @@ export function statusOf({ status, kind, dueAt }: RunRecord, waits: readonly Wai
   return dueAt > Date.now() ? 'sleeping' : 'unfinished';
 }
 
-/** The command that makes the run go on, if one can. */
+/** The command that resumes the run, if one can. */
 export async function resumeCommand(store: Store, record: RunRecord, flags: Flags): Promise<string | undefined> {
   const command = (...more: string[]): string =>
     commandFor('resume', record.id, flags, ...moduleOf(flags, recipeOf(record) ? [] : ['--module <file>']), ...more);
@@ -37,7 +37,7 @@ export async function resumeCommand(store: Store, record: RunRecord, flags: Flag
   try {
     return failureIn(entries) && command(...more);
   } catch {
-    // Going on would repeat an effect.
+    // Resuming would repeat an effect.
     return undefined;
   }
 }
@@ -67,12 +67,12 @@ async function waysForward({ code }: RolechartError, { store, id, flags }: Attem
   if (code === 'in_doubt') return toSettle;
   return [
     ...toSettle,
-    `To give it up: ${commandFor('cancel', id, flags)}`,
-    `To go on regardless: ${commandFor('resume', id, flags, ...moduleOf(flags), '--force')}`,
+    `To cancel it: ${commandFor('cancel', id, flags)}`,
+    `To continue anyway: ${commandFor('resume', id, flags, ...moduleOf(flags), '--force')}`,
   ];
 }
 
-/** Throws the error of a run again, with what it has left and how to go on. */
+/** Throws the error of a run again, with what it left behind and how to resume. */
 export async function withAdvice(error: unknown, attempt: Attempt): Promise<never> {
   const { store, id, flags, remains } = attempt;
   if (isOurs(error) && (error.code === 'chart_changed' || error.code === 'in_doubt')) {
@@ -92,7 +92,7 @@ export async function withAdvice(error: unknown, attempt: Attempt): Promise<neve
   // The store may be what has failed.
   const command = await (store && isWorthIt ? advise(store).catch(() => undefined) : undefined);
   await store?.close();
-  const lines = [error.message, isPaidFor && remains, command && `To go on: ${command}`];
+  const lines = [error.message, isPaidFor && remains, command && `To continue: ${command}`];
   throw new RunError(new RolechartError(error.code, lines.filter(Boolean).join('\n')), error.usage, error.messages);
 }
 

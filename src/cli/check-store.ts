@@ -38,7 +38,9 @@ export async function checkStore(
   if (json) return printJson({ passed: stopping.length === 0, checked: runs.length, runs: notable });
   for (const { id, name, stops, warnings } of notable) {
     const what =
-      stops === undefined ? `would go on with a warning: ${warnings.join(' ')}` : `would stop: ${differenceIn(stops)}`;
+      stops === undefined
+        ? `would continue with a warning: ${warnings.join(' ')}`
+        : `would stop: ${differenceIn(stops)}`;
     print(safeLine(`${id} (${name}) ${what}`));
   }
   print(`${counted(runs.length, 'unfinished run')} checked: ${stopping.length || 'none'} would stop.`);

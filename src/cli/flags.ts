@@ -113,12 +113,12 @@ export function modelFlags(command: Command): Command {
     .addOption(new Option('--api <api>', 'default: responses at OpenAI, else chat').choices(['chat', 'responses']))
     .option('--reasoning-effort <effort>', "such as none, low or high (default: the server's)")
     .option('--body <json>', "more fields for every request, or a provider's options", jsonObject)
-    .option('--no-stream', 'ask for each reply whole')
-    .option('--requests-per-minute <n>', 'send no more than this', wholeNumber(1))
-    .option('--tokens-per-minute <n>', 'use no more than this', wholeNumber(1))
-    .option('--max-tokens <n>', 'the longest reply', wholeNumber(1))
+    .option('--no-stream', 'do not stream replies')
+    .option('--requests-per-minute <n>', 'rate limit for requests', wholeNumber(1))
+    .option('--tokens-per-minute <n>', 'rate limit for tokens', wholeNumber(1))
+    .option('--max-tokens <n>', 'the most tokens in one reply', wholeNumber(1))
     .option('--temperature <t>', "the sampling temperature (default: the server's)", amount)
-    .option('--retries <n>', 'how often a passing fault is tried again (default: 3)', wholeNumber(0))
+    .option('--retries <n>', 'retries after a transient error (default: 3)', wholeNumber(0))
     .option('--idle-timeout <seconds>', 'how long the server may be silent (default: 300)', seconds)
     .option('--input-price <usd>', 'the price of a million prompt tokens', amount)
     .option('--cached-input-price <usd>', 'the same, when they are read from the cache', amount)
@@ -129,10 +129,10 @@ export function budgetFlags(command: Command): Command {
   return command
     .optionsGroup('Budget, for the whole run:')
     .option('--budget-turns <n>', 'turns of all roles (default: 200)', wholeNumber(1))
-    .option('--budget-calls <n>', 'calls of the model', wholeNumber(1))
+    .option('--budget-calls <n>', 'model calls', wholeNumber(1))
     .option('--budget-tokens <n>', 'tokens, in and out', wholeNumber(1))
-    .option('--budget-usd <usd>', 'money; a model with no list price needs both prices', amount)
-    .option('--budget-seconds <seconds>', 'time', seconds);
+    .option('--budget-usd <usd>', 'dollars; a model with no list price needs --input-price and --output-price', amount)
+    .option('--budget-seconds <seconds>', 'running time', seconds);
 }
 
 export const portFlag = (flag: string): Option =>
@@ -154,7 +154,7 @@ export function logFlags(command: Command): Command {
   return command
     .optionsGroup('Output:')
     .option('--log <file>', 'append a JSON line for each event; - is standard error')
-    .addOption(new Option('--log-level <level>', 'the least level to log (default: info)').choices(levels));
+    .addOption(new Option('--log-level <level>', 'the lowest level to log (default: info)').choices(levels));
 }
 
 export const outputFlags = (command: Command): Command =>

@@ -39,16 +39,16 @@ export function jobFlags(command: Command): Command {
     .optionsGroup('Tests, which run code that a model wrote:')
     .option('--run-tests', "write tests, and run them with the language's usual command")
     .option('--test-command <command>', 'write tests, and run them with this shell command')
-    .option('--test-timeout <seconds>', 'for one run of the tests (default: 300)', seconds)
+    .option('--test-timeout <seconds>', 'time limit for one run of the tests (default: 300)', seconds)
     .option('--repair-rounds <n>', 'how often failing tests go back to the Engineer (default: 3)', wholeNumber(0))
     .option('--setup-command <command>', 'install what the tests need with this shell command')
     .option('--check-command <command>', 'run this after the tests, such as lint and types')
     .option('--edit-tests', 'let existing tests be changed where the request changes what they assert')
-    .option('--accept-failing', 'commit though tests fail that failed before')
-    .optionsGroup("The model's commands, which at a terminal are asked for one by one:")
+    .option('--accept-failing', 'commit even if tests that were already failing still fail')
+    .optionsGroup("The model's commands (at a terminal, you are asked about each by default):")
     .option('--commands', 'run them in the sandbox, without asking')
     .addOption(
-      new Option('--unconfined-commands', 'run them with your own rights, as in a container').conflicts('commands'),
+      new Option('--unconfined-commands', 'run them without a sandbox, for use in a container').conflicts('commands'),
     )
     .option(
       '--allow-host <host>',
@@ -59,16 +59,20 @@ export function jobFlags(command: Command): Command {
     .optionsGroup('Git:')
     .option('--no-commit', 'leave the changes uncommitted')
     .option('--branch <name>', 'commit on this new branch')
-    .option('--confirm', 'show the diff, to be approved or sent back with words')
+    .option('--confirm', 'show the diff, and wait for approval or feedback')
     .option('--git-hooks', "run the repository's hooks, which may run code that a model wrote")
     .optionsGroup('Team:')
     .option('--no-documents', 'write no requirements, design or tasks')
-    .option('--tool-rounds <n>', 'how often the Engineer may call tools before its plan (default: 30)', wholeNumber(1))
+    .option('--tool-rounds <n>', 'rounds of tool calls before the Engineer must plan (default: 30)', wholeNumber(1))
     .option('--no-review', 'do not review each file, which halves the calls')
     .option('--review-rounds <n>', 'how often a review may send a file back (default: 2)', wholeNumber(0))
-    .option('--summarize-rounds <n>', 'how often the summary may; 0 turns it off (default: 1)', wholeNumber(0))
+    .option(
+      '--summarize-rounds <n>',
+      'how often the final review may send files back; 0 skips it (default: 1)',
+      wholeNumber(0),
+    )
     .option('--concurrency <n>', 'files written at a time (default: 8)', wholeNumber(1))
-    .option('--prompt-chars <n>', 'about how long a prompt may be (default: 48000)', wholeNumber(8000));
+    .option('--prompt-chars <n>', 'rough size of a prompt, in characters (default: 48000)', wholeNumber(8000));
   return runFlags(command);
 }
 

@@ -27,10 +27,10 @@ export async function launch(recipe: Recipe, input: unknown, flags: RunFlags): P
   const system = await systemOf(flags, { model, store });
   const id = randomBytes(5).toString('hex');
   let turns = 0;
-  // Said at the first turn, since a process that is killed has no last word.
+  // Said at the first turn, since a killed process cannot print it later.
   const announce: Narrator = (event) =>
     store && event.type === 'turn.started' && ++turns === 1
-      ? { notice: `If this run is cut short, go on with: ${commandFor('resume', id, flags)}` }
+      ? { notice: `If this run is interrupted, continue with: ${commandFor('resume', id, flags)}` }
       : narrate?.(event);
   const polling = new AbortController();
   let run!: Run<unknown, EventObject>;

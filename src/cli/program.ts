@@ -20,9 +20,12 @@ import { view } from './commands/view.ts';
 import { worker } from './commands/worker.ts';
 import { version } from './version.ts';
 
-const SOFTWARE = [demo, build, implement, change, fix, undo];
-const STORED_RUNS = [runs, show, resume, answer, settle, cancel, prune];
-const SEEING = [view, chart, check];
+const GROUPS = {
+  'Run a built-in team:': [demo, build, implement, change, fix, undo, debate],
+  'Manage stored runs:': [runs, show, resume, answer, settle, cancel, prune],
+  'Inspect and test:': [view, chart, check],
+  'Deploy:': [worker, serve],
+};
 
 export function createProgram(): Command {
   const program = new Command('rolechart')
@@ -31,6 +34,9 @@ export function createProgram(): Command {
     .exitOverride()
     // `reportFailure` says it, so that every failure has one form.
     .configureOutput({ outputError: () => {} });
-  for (const register of [...SOFTWARE, debate, ...STORED_RUNS, ...SEEING, worker, serve]) register(program);
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const register of commands) register(program);
+  }
   return program;
 }

@@ -6,7 +6,7 @@ import type { DebateRecipe } from './debate.ts';
 import type { Narrator } from './progress.ts';
 import type { Questioner } from './questions.ts';
 
-/** Plain JSON from which a command's workflow can be made again, so that a stored run can go on. */
+/** Plain JSON from which a command's workflow can be made again, so that a stored run can resume. */
 export type Recipe =
   | { readonly name: 'software'; readonly options: Omit<SoftwareTeamOptions, 'models'> }
   | { readonly name: 'debate'; readonly options: DebateRecipe }
@@ -24,7 +24,7 @@ export interface Prepared {
   describeWait?(wait: Wait): string | undefined;
   /** What a run leaves behind if it stops once the model has answered. */
   remains?(input: unknown): string;
-  /** The result for `--json`, and in words that are safe for a terminal. `undo` is the command that takes it back. */
+  /** The result for `--json`, and in words that are safe for a terminal. `undo` is the command that reverts it. */
   report(output: unknown, input: unknown, undo?: string): { json: object; text: string };
 }
 

@@ -12,7 +12,7 @@ import type { Store } from '../runtime/store/store.ts';
 import { RoleSystem } from '../runtime/system.ts';
 
 export interface Rehearsal extends Pick<RunRecord, 'id' | 'kind' | 'name'> {
-  /** Why it would not go on. */
+  /** Why it would stop. */
   readonly stops?: string;
   readonly warnings: readonly string[];
 }

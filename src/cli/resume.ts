@@ -55,7 +55,7 @@ async function codeOf(record: RunRecord, { module, acceptFailing }: GoOnFlags): 
   return [definition, { ...plainly, model }];
 }
 
-/** Resolves once it is put away and only a person can move it on. One that only sleeps is waited for. */
+/** Resolves once the run is suspended and needs a person. A run that only sleeps is waited for. */
 export async function atRest(system: System, handle: Run | Conversation, signal: AbortSignal): Promise<typeof AT_REST> {
   for (;;) {
     const record = await system.get(handle.id);
@@ -113,8 +113,5 @@ export async function goOn(
   const waits = await handle.waiting();
   if (flags.json) printJson({ id, waits, usage });
   else
-    print(
-      describeWaits(id, waits, flags, shown.describeWait).join('\n') ||
-        `${id} has nothing to do until it is written to.`,
-    );
+    print(describeWaits(id, waits, flags, shown.describeWait).join('\n') || `${id} is idle until it gets a message.`);
 }

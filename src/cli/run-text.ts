@@ -27,7 +27,7 @@ interface Details extends Summary {
   readonly doubts: readonly Doubt[];
   readonly output?: unknown;
   readonly error?: ErrorRecord;
-  /** The command that makes it go on. */
+  /** The command that resumes it. */
   readonly resume?: string;
 }
 
@@ -118,7 +118,7 @@ export function describe(run: Details, flags: StoreFlags): string {
     [...(earlier > 0 ? [`${counted(earlier, 'earlier turn')}; give --json`] : []), ...table(lines)],
     describeWaits(run.id, run.waits, flags),
     describeDoubts(run.id, run.doubts, flags),
-    run.resume ? [`To go on: ${run.resume}`] : [],
+    run.resume ? [`To continue: ${run.resume}`] : [],
   ];
   return parts.flatMap((part) => (part.length > 0 ? [part.join('\n')] : [])).join('\n\n');
 }

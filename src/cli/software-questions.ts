@@ -61,7 +61,7 @@ export function softwareQuestions({ allowHosts = [], acceptFailing }: SoftwareTe
         const names = [...tests.slice(0, SHOWN_TESTS), ...(tests.length > SHOWN_TESTS ? ['…'] : [])].join('\n');
         return yesOrNo(
           prompt,
-          `Nothing new fails, but these failed before and were not repaired:\n${indented(names)}\nGo on all the same?`,
+          `Nothing new fails, but these failed before and were not repaired:\n${indented(names)}\nContinue anyway?`,
         );
       }
       case 'diff': {

@@ -78,7 +78,7 @@ function summary(output: Output, dir: string, options: SoftwareTeamOptions, undo
     ...(todos.length > 0 ? [`${counted(todos.length, 'to-do')} left:`] : []),
     ...todos.map(({ file, todo }) => `  ${safeLine(file)}: ${safeBlock(todo, '    ')}`),
     ...testLines(output, options),
-    ...(undo && changed.length > 0 ? [`To take it back: ${undo}`] : []),
+    ...(undo && changed.length > 0 ? [`To undo it: ${undo}`] : []),
     `Repository: ${safeLine(dir)}`,
   ].join('\n');
 }

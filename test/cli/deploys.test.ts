@@ -81,8 +81,8 @@ test.for(['sale', 'seller'])('a stranded %s says how to go on, and does with --f
   const env = { RELEASE: '2' };
   const stranded = await run(['answer', 'it', 'yes', '--module', SHOP], env);
   expect([stranded.code, effects()]).toEqual([1, []]);
-  expect(stranded.stderr).toContain('To give it up: rolechart cancel it\n');
-  const forced = await run(stranded.stderr.match(/regardless: rolechart (.*)/)[1].split(' '), env);
+  expect(stranded.stderr).toContain('To cancel it: rolechart cancel it\n');
+  const forced = await run(stranded.stderr.match(/anyway: rolechart (.*)/)[1].split(' '), env);
   expect([forced.code, effects()]).toEqual([0, ['reserve']]);
   expect(forced.stdout).toContain('waits for "approval"');
 });

@@ -25,13 +25,13 @@ test('old failures name the flag, a resume with it shows the diff and commits, a
   const { dir, first, next } = await fixing(['--run-tests']);
   expect(first).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/To go on: rolechart resume .* --accept-failing/),
+    stderr: expect.stringMatching(/To continue: rolechart resume .* --accept-failing/),
   });
   const { stdout } = await next('resume', '--accept-failing');
   expect(stdout).toMatch(
-    /\n\+exports\.a = 1;\n[\s\S]*no new failures\. 1 test failed before\.\nTo take it back: rolechart undo/,
+    /\n\+exports\.a = 1;\n[\s\S]*no new failures\. 1 test failed before\.\nTo undo it: rolechart undo/,
   );
-  expect((await next('undo')).stdout).toMatch(/^Took back the commit/);
+  expect((await next('undo')).stdout).toMatch(/^Reverted the commit/);
   expect([git(dir, 'rev-list', '--count', 'HEAD'), read(dir, 'a.js')]).toEqual(['1', 'exports.a = 0;\n']);
 });
 

@@ -15,7 +15,7 @@ import { teamServer } from './team-server.ts';
 const HANGS = { chunks: [': waiting\n\n'], end: 'hang' };
 const DESK = fileURLToPath(new URL('desk.ts', import.meta.url));
 const eventually = (check) => vi.waitFor(check, { timeout: 60_000 });
-const printed = (text) => text.match(/go on(?: with)?: rolechart (.*)/)[1].split(' ');
+const printed = (text) => text.match(/continue(?: with)?: rolechart (.*)/)[1].split(' ');
 
 test('a build goes on, by the printed command, after Ctrl-C, kill -9, a spent quota and a spent budget', async () => {
   const answers = { WriteDesign: HANGS };
@@ -141,7 +141,7 @@ test('cancel ends a run whether or not a process drives it, and prune deletes on
 
 test('a question whose turn was cancelled takes no answer, though nobody has driven the conversation since', async () => {
   const env = { ROLECHART_STORE: await waitingStore() };
-  expect((await rolechart(['cancel', 'talk'], { env })).stdout).toBe('Called off 1 turn of talk.\n');
+  expect((await rolechart(['cancel', 'talk'], { env })).stdout).toBe('Cancelled 1 turn of talk.\n');
   expect((await rolechart(['answer', 'talk', 'yes'], { env })).stderr).toContain('waits for no answer');
 });
 

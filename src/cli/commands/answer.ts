@@ -9,8 +9,8 @@ import { moduleFlag, withStoreAndModule } from './resume.ts';
 export function answer(program: Command): void {
   const command = program
     .command('answer')
-    .description('answer a run that waits for a person')
-    .argument('<run>', 'its id')
+    .description('answer a run that is waiting for a person')
+    .argument('<run>', "the run's id, or a unique prefix")
     .argument('<value>', 'JSON, yes, no, or text')
     .option('--wait <id>', 'which question, if it has several');
   runFlags(moduleFlag(command)).action((id: string, text: string, flags: GoOnFlags & { wait?: string }) =>
@@ -24,7 +24,7 @@ export function answer(program: Command): void {
       }
       await post(store, record.id, { type: 'answer', ...given });
       if (flags.json) return printJson({ id: record.id, ...given });
-      print("The answer is stored. The run's program or a worker goes on with it, or else:");
+      print("The answer is stored. The run's program or a worker will continue it, or you can run:");
       print(`  ${commandFor('resume', record.id, flags, '--module <file>')}`);
     }),
   );

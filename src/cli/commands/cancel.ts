@@ -5,8 +5,8 @@ import { counted, print, printJson } from '../terminal.ts';
 export function cancel(program: Command): void {
   const command = program
     .command('cancel')
-    .description('end a run for good, whichever process drives it')
-    .argument('<run>', 'its id')
+    .description('cancel a run, even one that another process is running')
+    .argument('<run>', "the run's id, or a unique prefix")
     .option('--json', 'print the result as JSON');
   storeFlag(command).action((given: string, flags: StoreFlags & { json?: boolean }) =>
     withStore(flags, async (store) => {
@@ -15,7 +15,7 @@ export function cancel(program: Command): void {
       const { id } = record;
       if (record.kind === 'role') {
         const turns = await cancelTurns(store, record);
-        return flags.json ? printJson({ id, turns }) : print(`Called off ${counted(turns, 'turn')} of ${id}.`);
+        return flags.json ? printJson({ id, turns }) : print(`Cancelled ${counted(turns, 'turn')} of ${id}.`);
       }
       const status = await cancelRun(store, record);
       if (flags.json) printJson({ id, status });

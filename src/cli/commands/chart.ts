@@ -99,12 +99,14 @@ export function chart(program: Command): void {
     .description("draw a statechart, a team or a run's messages")
     .argument('[name or module]', "one of Rolechart's charts, or a module that exports a role, a workflow or a machine")
     .addOption(
-      new Option('-f, --format <format>', 'by default as --out ends, or mermaid').choices([...FORMATS.values()]),
+      new Option('-f, --format <format>', 'default: by the extension of --out, else mermaid').choices([
+        ...FORMATS.values(),
+      ]),
     )
-    .option('-o, --out <file>', 'write it there, and not to standard output')
-    .option('--export <name>', "which of the module's exports")
-    .option('--team', 'who wakes whom in the workflow')
+    .option('-o, --out <file>', 'write to this file instead of standard output')
+    .option('--export <name>', 'the export to draw')
+    .option('--team', 'draw which roles trigger which')
     .addOption(new Option('--run <id>', "a stored run's messages, as a sequence diagram").conflicts(['team', 'export']))
-    .option('--text', 'with --run, the beginning of each message');
+    .option('--text', 'with --run, include the start of each message');
   storeFlag(command).action(withUserModule(writeChart));
 }

@@ -128,17 +128,21 @@ export function check(program: Command): void {
     .command('check')
     .description('look for stuck runs, endless loops, crashes and actions that nothing wakes, with no model')
     .argument('<module>', 'exports workflows or teams, and may export `checks` with the options for each')
-    .option('--workflow <name>', 'only this one')
+    .option('--workflow <name>', 'check only this workflow')
     .option('--faults <list>', `some of ${FAULTS.join(',')}, or none (default: all but restart)`, faultList)
-    .option('--max-faults <n>', 'in one schedule (default: 1)', wholeNumber(0))
-    .option('--max-schedules <n>', 'for each workflow (default: 10000)', wholeNumber(1))
-    .option('--samples <n>', 'random schedules to try if that is too few (default: up to 1000)', wholeNumber(0))
-    .option('--seed <n>', 'of the samples (default: 1)', wholeNumber(0))
-    .option('--from <module>', 'the code that is deployed now: wake each state that it can store on the new code')
+    .option('--max-faults <n>', 'faults in one schedule (default: 1)', wholeNumber(0))
+    .option('--max-schedules <n>', 'schedules to search for each workflow (default: 10000)', wholeNumber(1))
+    .option(
+      '--samples <n>',
+      'random schedules to try if the search is incomplete (default: up to 1000)',
+      wholeNumber(0),
+    )
+    .option('--seed <n>', 'random seed for the samples (default: 1)', wholeNumber(0))
+    .option('--from <module>', 'the code that is deployed now: resume each state that it can store on the new code')
     .addOption(
       new Option(
         '--store [file|url]',
-        'in place of the search, replay the unfinished runs of this store (default: that of ROLECHART_STORE) on the module, and name those that would stop',
+        'instead of searching, replay the unfinished runs of this store (default: that of ROLECHART_STORE) on the module, and name those that would stop',
       ).conflicts(['from', 'faults', 'maxFaults', 'maxSchedules', 'samples', 'seed', 'allowPartial', 'view']),
     )
     .option('--allow-partial', 'pass a search that found nothing but was not exhaustive')

@@ -18,8 +18,8 @@ export function debate(program: Command): void {
     .description('have agents debate a topic until a moderator has the answer')
     .argument('[topic]', 'what to debate; without it, standard input is read')
     .option('--from <file>', 'read the topic from a UTF-8 file; - is standard input')
-    .option('--rounds <n>', 'the most rounds', wholeNumber(1), 3)
-    .option('--debaters <n>', 'how many speak', wholeNumber(1), 2)
+    .option('--rounds <n>', 'the maximum number of rounds', wholeNumber(1), 3)
+    .option('--debaters <n>', 'the number of debaters', wholeNumber(1), 2)
     .addOption(
       new Option('--side <position>', 'a debater who argues for this; give it once for each')
         .argParser((side: string, sides: string[] = []) => [...sides, side])

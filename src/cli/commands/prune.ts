@@ -14,7 +14,7 @@ interface PruneFlags extends StoreFlags {
 
 const DAY_MS = 86_400_000;
 
-/** It may have gone on since it was listed. The record of a task that has begun goes only with its work. */
+/** It may have resumed since it was listed. The record of a task that has begun goes only with its work. */
 async function isOld(store: Store, id: string, updatedBefore: number): Promise<boolean> {
   const record = await store.get(id);
   const workId = record && workIdOf(record);
@@ -25,7 +25,7 @@ export function prune(program: Command): void {
   const command = program
     .command('prune')
     .description('delete old runs that have ended')
-    .option('--older-than <days>', 'since the last event', amount, 30)
+    .option('--older-than <days>', 'only runs with no event for this long', amount, 30)
     .option('--all', 'also unfinished runs and conversations of that age')
     .option('--dry-run', 'only say what would be deleted')
     .option('--json', 'print the ids as JSON');

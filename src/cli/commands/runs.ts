@@ -10,10 +10,12 @@ export function runs(program: Command): void {
   const command = program
     .command('runs')
     .description('list the stored runs and conversations, the newest first')
-    .addOption(new Option('--status <status>', 'only these').choices(['active', 'done', 'failed', 'cancelled']))
+    .addOption(
+      new Option('--status <status>', 'only those with this status').choices(['active', 'done', 'failed', 'cancelled']),
+    )
     .option('--name <name>', 'only those of this workflow or role')
     .option('--owner <owner>', 'only those of this owner')
-    .option('--limit <n>', 'how many', wholeNumber(1), 20)
+    .option('--limit <n>', 'how many to list', wholeNumber(1), 20)
     .option('--json', 'print them as JSON');
   storeFlag(command).action((flags: RunsFlags) =>
     withStore(flags, async (store) => {

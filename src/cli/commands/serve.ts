@@ -20,18 +20,18 @@ function limit(text: string, earlier: object = {}): object {
 export function serve(program: Command): void {
   const command = program
     .command('serve')
-    .description("serve a module's roles and workflows by HTTP, and its default export by Agent Protocol and A2A too")
+    .description("serve a module's roles and workflows over HTTP, and its default export over Agent Protocol and A2A")
     .argument('<module>', 'a file that exports roles and workflows, and may export `model` and `authenticate`')
-    .option('-p, --port <n>', 'the port; 0 takes a free one', port, 8000)
-    .option('--host <address>', 'the address to listen on; off loopback, ROLECHART_TOKEN must be set', '127.0.0.1')
-    .option('--url <url>', 'the address that clients use, if a proxy is in between')
+    .option('-p, --port <n>', 'the port; 0 picks a free one', port, 8000)
+    .option('--host <address>', 'the address to listen on; any but loopback needs ROLECHART_TOKEN', '127.0.0.1')
+    .option('--url <url>', 'the public address, if it is behind a proxy')
     .option('--allow-host <name>', 'another Host to accept; may be repeated', listed)
     .option('--allow-origin <origin>', 'the origin of a page that may call it; may be repeated', listed)
     .option('-d, --dir <folder>', 'where tasks keep their files', '.rolechart/files')
     .option('--use-workers', 'leave all work to `rolechart worker`s on the same PostgreSQL')
     .option('--show-tools', "show tools' arguments and results in events")
     .option('--limit <name=n>', 'change a limit, such as runs=20; may be repeated', limit)
-    .option('--drain <seconds>', 'how long work may go on after Ctrl-C or SIGTERM', amount, 10);
+    .option('--drain <seconds>', 'how long work may continue after Ctrl-C or SIGTERM', amount, 10);
   watchFlags(logFlags(budgetFlags(modelFlags(storeFlag(command))))).action(
     withUserModule(async (module: string, flags: ServeFlags) => {
       const { serveModule } = await import('../serve.ts');

@@ -22,9 +22,9 @@ function jsonValue(text: string): { value: unknown } {
 export function settle(program: Command): void {
   const command = program
     .command('settle')
-    .description('say what became of a step or tool that is in doubt, so that its run can go on')
-    .argument('<run>', 'its id')
-    .addOption(new Option('--result <json>', 'it happened, and gave this').argParser(jsonValue).conflicts('again'))
+    .description('record the outcome of a step or tool that is in doubt, so that its run can continue')
+    .argument('<run>', "the run's id, or a unique prefix")
+    .addOption(new Option('--result <json>', 'it happened, and returned this').argParser(jsonValue).conflicts('again'))
     .option('--again', 'it did not happen: run it again')
     .option('--step <name|key>', 'which one, if several are in doubt; "rolechart show" lists them')
     .option('--json', 'print the result as JSON');
@@ -41,7 +41,7 @@ export function settle(program: Command): void {
         .finally(() => system.stop());
       const resume = await resumeCommand(store, await findRun(store, id), flags);
       if (flags.json) printJson({ id, resume });
-      else print(`It is settled. The run's program or a worker goes on with it, or else:\n  ${resume}`);
+      else print(`It is settled. The run's program or a worker will continue it, or you can run:\n  ${resume}`);
     });
   });
 }

@@ -6,7 +6,7 @@ export function show(program: Command): void {
   const command = program
     .command('show')
     .description('show a stored run: its turns, what it has spent, and what it waits for')
-    .argument('<run>', 'its id')
+    .argument('<run>', "the run's id, or a unique prefix")
     .option('--json', 'print it as JSON, with the whole text of each turn')
     .option('--events', 'print all its events as JSON');
   storeFlag(command).action((id: string, flags: StoreFlags & { json?: boolean; events?: boolean }) =>

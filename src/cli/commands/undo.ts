@@ -7,8 +7,8 @@ import { counted, print, printJson, safeLine } from '../terminal.ts';
 export function undo(program: Command): void {
   const command = program
     .command('undo')
-    .description("take back a software job's commit and changes, unless that would lose later edits")
-    .argument('<run>', 'its id')
+    .description("revert a software job's commit and changes, unless that would lose later edits")
+    .argument('<run>', "the run's id, or a unique prefix")
     .option('--json', 'print the result as JSON');
   storeFlag(command).action((given: string, flags: StoreFlags & { json?: boolean }) =>
     withStore(flags, async (store) => {
@@ -18,7 +18,7 @@ export function undo(program: Command): void {
       ]);
       const record = await findRun(store, given);
       const { id, name, status } = record;
-      if (name !== 'softwareTeam') throw wrongUsage(`${id} is no job of the software team.`);
+      if (name !== 'softwareTeam') throw wrongUsage(`${id} is not a job of the software team.`);
       if (status === 'active') throw wrongUsage(`${id} has not ended. First: ${commandFor('cancel', id, flags)}`);
 
       const events = await eventsOf(store, record);
@@ -26,11 +26,11 @@ export function undo(program: Command): void {
       const commit: string | null = Object(events.findLast(({ type }) => type === 'run.ended')).output?.commit ?? null;
       const undone = work ? await undoRun(work.project, commit) : { restored: [], commit: null };
       if (flags.json) return printJson({ id, ...undone });
-      if (undone.commit) print(`Took back the commit ${undone.commit.slice(0, 7)}.`);
+      if (undone.commit) print(`Reverted the commit ${undone.commit.slice(0, 7)}.`);
       print(
         undone.restored.length > 0
-          ? `Put back ${counted(undone.restored.length, 'file')}:`
-          : 'No file had to be put back.',
+          ? `Restored ${counted(undone.restored.length, 'file')}:`
+          : 'No file needed restoring.',
       );
       for (const path of undone.restored) print(`  ${safeLine(path)}`);
     }),

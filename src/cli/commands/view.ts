@@ -27,7 +27,7 @@ const show = (id: string | undefined, flags: ViewFlags): Promise<void> =>
     const record = await findRun(store, id);
     const definition = await definitionOf(record);
     if (module !== undefined && !definition) {
-      throw wrongUsage(`${module} exports no ${record.kind} named ${record.name}, which is what this run is of.`);
+      throw wrongUsage(`${module} exports no ${record.kind} named ${record.name}, which this run needs.`);
     }
     await showUntilInterrupted(await viewRun(store, record.id, { port, definition }));
   });
@@ -36,7 +36,7 @@ export function view(program: Command): void {
   const command = program
     .command('view')
     .description('list the stored runs in the local viewer, or step through one')
-    .argument('[run]', 'its id, or the beginning of that (default: list them all)')
+    .argument('[run]', "the run's id, or a unique prefix (default: list all runs)")
     .option('--module <file>', 'the module that exports your workflow or role, for its charts')
     .option('--port <port>', 'the port on loopback (default: any that is free)', portNumber);
   storeFlag(command).action(withUserModule(show));

@@ -43,7 +43,7 @@ async function work(file: string, flags: WorkerFlags): Promise<void> {
     await system.recover(definitions);
     print(`Working on ${definitions.map(({ name }) => safeLine(name)).join(', ')}.`);
     await stopped;
-    print('Stopped. Other workers go on with its runs.');
+    print('Stopped. Other workers will take over its runs.');
   } finally {
     await system.stop();
     stopListening();
@@ -53,9 +53,9 @@ async function work(file: string, flags: WorkerFlags): Promise<void> {
 export function worker(program: Command): void {
   const command = program
     .command('worker')
-    .description("drive the runs of a module's workflows and roles, beside other workers on one database")
-    .argument('<module>', 'a file that exports them')
+    .description("run a module's workflows and roles as one worker of a PostgreSQL cluster")
+    .argument('<module>', 'a file that exports workflows and roles')
     .option('--concurrency <n>', 'runs of each workflow or role at a time (default: 50)', wholeNumber(1))
-    .option('--drain <seconds>', 'how long calls and tools may go on after SIGTERM', seconds, 25);
+    .option('--drain <seconds>', 'how long calls and tools may continue after SIGTERM', seconds, 25);
   logFlags(watchFlags(modelFlags(storeFlag(command)))).action(withUserModule(work));
 }
