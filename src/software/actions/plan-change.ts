@@ -28,6 +28,12 @@ export const PlannedFile = z.object({
 
 const Proposal = z.object({ steps: z.array(prose).min(1).max(8), files: z.array(PlannedFile).max(40) });
 
+/** A small model says "delete" of the old lines in a file that it writes. */
+const withoutMisusedDeletes = (files: Plan['files']): Plan['files'] =>
+  files.filter(
+    ({ path, action }) => action === 'write' || !files.some((other) => other.path === path && other.action === 'write'),
+  );
+
 async function tasksOf(
   work: Work,
   request: string,
@@ -45,10 +51,8 @@ async function tasksOf(
 
   const tasks = new Map<string, Task>();
   const entries = plan.files.map((file) => ({ ...file, path: located(safePath(file.path)) }));
-  const kept = new Set(entries.filter(({ action }) => action === 'write').map(({ path }) => path));
-  for (const { path, action, change, needs } of entries) {
-    // A small model says "delete" of the old lines in a file that it writes.
-    if (action === 'delete' && kept.has(path)) continue;
+  const meant = withoutMisusedDeletes(entries);
+  for (const { path, action, change, needs } of meant) {
     const listed = list.files.get(path);
     const task = tasks.get(path) ?? (listed ? asTask(listed) : { path, name: path, id: project.id, needs: [] });
     tasks.set(path, {
@@ -64,7 +68,7 @@ async function tasksOf(
   const isMending = project.snapshot && (project.job === 'fix' || work.tests === 'failed');
   const lost = [...tasks.keys()].find((path) => versions.get(path) && !request.includes(posix.basename(path)));
   // No review reads a file that is gone.
-  if (isMending && lost && kept.size === 0 && made.length === 0) {
+  if (isMending && lost && meant.every(({ action }) => action === 'delete') && made.length === 0) {
     throw refusal(lost, 'the plan only deletes whole files, which mends nothing. Use "write" to change a file');
   }
   if (project.job === 'change' && work.tests === 'not-run') {
@@ -150,7 +154,7 @@ export async function acceptPlan(
   if (isRefused(outcome)) return outcome;
 
   const { tasks, earlier } = outcome;
-  const changes = plan.files.map(({ path, change }) => `${path}: ${change}`);
+  const changes = withoutMisusedDeletes(plan.files).map(({ path, change }) => `${path}: ${change}`);
   const fields = {
     'Development Plan': [earlier['Development Plan'] ?? [], plan.steps].flat(),
     'Incremental Change': [earlier['Incremental Change'] ?? [], changes].flat(),
