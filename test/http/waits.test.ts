@@ -59,7 +59,7 @@ test("only a caller with allWaits lists and answers others' waits, within mayAns
   const { waits } = (await api.as('staff').get('/waits')).body;
   expect(waits.map(({ owner }) => owner)).toEqual(['ada', undefined]);
   const approve = async (user, { path }) => (await api.as(user).post(`${path}&wait=true`, { value: true })).status;
-  expect([await approve('ada', waits[0]), await approve('auditor', waits[0]), paid]).toEqual([404, 403, []]);
+  expect([await approve('ada', waits[0]), await approve('auditor', waits[0]), paid]).toEqual([403, 403, []]);
   expect([await approve('staff', waits[0]), await approve('staff', waits[1]), paid]).toEqual([200, 200, ['a', 'b']]);
   const [hidden] = (await api.system.waits({ name: 'Hidden' })).waits;
   expect(await approve('staff', { path: `/waits/${hidden.wait.id}?run=hidden` })).toBe(404);

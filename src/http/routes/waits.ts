@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import type { Definition, OpenWait } from '../../runtime/api/runs.ts';
+import type { Definition, OpenWait, RunRecord } from '../../runtime/api/runs.ts';
 import { conversationName } from '../conversation.ts';
+import type { Caller } from '../options.ts';
 import { notFound } from '../problems.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { Thread } from '../thread.ts';
@@ -9,6 +10,11 @@ import { MAX_PAGE, Wait, wholeNumber } from './schemas.ts';
 
 const servedAs = ({ service }: Call, { kind, name }: Pick<OpenWait, 'kind' | 'name'>): Definition | undefined =>
   (kind === 'role' ? service.roles : service.workflows).get(name);
+
+/** An owner reaches no more by a desk's path than by their own. */
+const reaches = ({ owner, allWaits }: Caller, run: RunRecord): boolean =>
+  allWaits === true ||
+  (run.owner === owner && (run.kind !== 'role' || conversationName(run.name, owner, run.id) !== undefined));
 
 /** Where this caller can answer it. Nothing if this handler does not lead there. */
 function pathTo(call: Call, open: OpenWait): string | undefined {
@@ -60,8 +66,8 @@ export const waitRoutes: Route[] = [
     query: { run: z.string().max(256).describe("As the wait's `path` has it.") },
     async find(call) {
       const { run } = call.query as { run: string };
-      const record = call.caller.allWaits === true ? await call.service.runs.store.get(run) : undefined;
-      const definition = record && servedAs(call, record);
+      const record = await call.service.runs.store.get(run);
+      const definition = record && reaches(call.caller, record) && servedAs(call, record);
       if (!definition) throw notFound('wait', call.param('waitId'));
       // It acts for the owner, who may be nobody, with the caller's own `mayAnswer`.
       return new Thread({ ...call, caller: { ...call.caller, owner: record.owner as string } }, definition, run);
