@@ -30,9 +30,11 @@ test('the routes are those in the committed file', async () => {
   const fieldsOf = (part) => Object.keys(Object.values(part?.content ?? {})[0]?.schema?.properties ?? {}).join(', ');
   const lines = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).flatMap(([method, { parameters = [], requestBody, responses }]) => {
-      const [status, response] = Object.entries(responses)[0];
+      const results = Object.entries(responses).flatMap(([status, response]) =>
+        status === 'default' ? [] : `${status} (${fieldsOf(response)})`,
+      );
       const given = [...parameters.filter((one) => one.in !== 'path').map(({ name }) => name), fieldsOf(requestBody)];
-      return `${method.toUpperCase()} ${path} (${given.filter(Boolean).join(', ')}) → ${status} (${fieldsOf(response)})`;
+      return `${method.toUpperCase()} ${path} (${given.filter(Boolean).join(', ')}) → ${results.join(' or ')}`;
     }),
   );
   await expect(`${lines.join('\n')}\n`).toMatchFileSnapshot('surface/routes.txt');
