@@ -33,14 +33,15 @@ export interface ChartRoleOptions<Machine extends AnyStateMachine = AnyStateMach
   extends RoleOptions<Context> {
   /** The causes for which a message in a hub starts a turn. A direct ask always does. */
   readonly on?: readonly string[];
-  readonly machine: Machine;
+  /** Its type is never inferred, since a program that casts an action's `input` to another type must still compile. */
+  readonly machine: NoInfer<Machine>;
   /** Each is provided as the actor of that name, in nested machines too. What it returns is the actor's output. */
   readonly actions?: ChartActions<NoInfer<Machine>, NoInfer<Context>>;
 }
 
 /** Defines a role by its actions. */
 export function role<Context = Json | undefined>(options: ListedRoleOptions<Context>): Role;
-/** Defines a role by a chart of its own. As `role<typeof machine>()`, each action must return what its stub declares. */
+/** Defines a role by a chart of its own. As `role<typeof machine>()`, each action has the types that its stub declares. */
 export function role<Machine extends AnyStateMachine, Context = Json | undefined>(
   options: ChartRoleOptions<Machine, Context>,
 ): Role;

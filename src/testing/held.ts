@@ -55,8 +55,10 @@ export class Held {
   /** Such as `Writer.Draft: the step save`. */
   get title(): string {
     const { kind, name, place, request } = this.effect;
-    if (request) return `${place}${request.label.file ? ` (${request.label.file})` : ''}: the model`;
-    return `${place && `${place}: `}the ${kind} ${name}`;
+    if (!request) return `${place && `${place}: `}the ${kind} ${name}`;
+    const { action, file } = request.label;
+    // `think` is our own name for an agent's call. Recordings and `replies` know it by its label.
+    return `${place.replace(/(?<=\.)think$/, (own) => action ?? own)}${file ? ` (${file})` : ''}: the model`;
   }
 
   async run(code = this.effect.code): Promise<void> {

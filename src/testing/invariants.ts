@@ -1,6 +1,7 @@
+import { inspect } from 'node:util';
 import { recordError } from '../runtime/api/errors.ts';
 
-/** It is broken if it returns false or throws. */
+/** It is broken if it throws or returns a falsy value. `undefined` passes, so that it can be made of assertions. */
 export type Invariant<View> = (view: View) => unknown;
 
 /** By name. In a list, each goes by the name of its function. */
@@ -12,7 +13,11 @@ export interface Breach {
   readonly cause?: unknown;
 }
 
-export async function breachesOf<View>(invariants: Invariants<View>, look: () => View): Promise<Breach[]> {
+export async function breachesOf<View>(
+  invariants: Invariants<View>,
+  look: () => View,
+  onPass?: (name: string, result: unknown) => void,
+): Promise<Breach[]> {
   const breaches: Breach[] = [];
   let view: View | undefined;
   for (const [key, holds] of Object.entries(invariants)) {
@@ -20,7 +25,9 @@ export async function breachesOf<View>(invariants: Invariants<View>, look: () =>
     const message = `The invariant "${name}" is broken.`;
     view ??= look();
     try {
-      if ((await holds(view)) === false) breaches.push({ key, message });
+      const result = await holds(view);
+      if (result || result === undefined) onPass?.(name, result);
+      else breaches.push({ key, message: result === false ? message : `${message} It returned ${inspect(result)}.` });
     } catch (cause) {
       breaches.push({ key, message: `${message} ${recordError(cause).message}`, cause });
     }

@@ -124,7 +124,7 @@ system.events$.subscribe((event) => {
 
 const inner = setup({ actors: { Rank: stub<number, string[]>() } }).createMachine({});
 const finder = setup({ actors: { Search: stub<string[], { query: string }>(), Say: stub(), inner } }).createMachine({});
-role({
+role<typeof finder>({
   name: 'Finder',
   machine: finder,
   actions: {
@@ -134,7 +134,7 @@ role({
   },
 });
 // @ts-expect-error The stub's input has no such field.
-role({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [input.topic] } });
+role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [input.topic] } });
 role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [input.query], Say() {} } });
 // @ts-expect-error The stub gives a list.
 role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => input.query } });
@@ -142,6 +142,8 @@ role<typeof finder>({ name: 'Finder', machine: finder, actions: { Search: ({ inp
 role<typeof finder>({ name: 'Finder', machine: finder, actions: { Serach: () => [] } });
 // With no type argument, what compiled before stubs had a say still does.
 role({ name: 'Finder', machine: finder, actions: { Search: () => 1, Rank: ({ input }: ActionScope<Date>) => input } });
+role({ name: 'Finder', machine: finder, actions: { Search: ({ input }) => [String(input as number)] } });
+role({ name: 'Finder', machine: finder, actions: { Rank: ({ input }) => void expectTypeOf(input).toBeUnknown() } });
 role({ name: 'Finder', machine: finder } as ChartRoleOptions);
 
 const User = z.object({ id: z.string(), since: z.iso.date().transform((day) => new Date(day)) });

@@ -13,6 +13,7 @@ test('a problem is shown with its trace, as text, and the exit code is 1', async
   expect(stdout).toMatch(/^review: no problems in \d+ schedules, exhaustive\.\n {2}Endings: .*crash/m);
   expect(stdout).toMatch(/^fragile: 1 problem .*\n {2}crash: Reader crashed: Red\n {4}the run starts\n/ms);
   expect(stdout).toContain('No schedule got the work done.');
+  expect(stdout).toMatch(/Endings: .*crash.*\n {2}An ending other than done is the error code/);
 });
 
 test('a sound workflow passes, and one that was not exhausted passes only if that is allowed', async () => {
@@ -24,7 +25,12 @@ test('a sound workflow passes, and one that was not exhausted passes only if tha
   ]);
   expect([whole.code, cut.code, allowed.code]).toEqual([0, 1, 0]);
   expect(JSON.parse(whole.stdout).checks).toMatchObject([
-    { workflow: 'review', passed: true, endings: { done: 3 }, notes: [] },
+    {
+      workflow: 'review',
+      passed: true,
+      endings: { done: 3 },
+      notes: [expect.stringMatching(/^No fault was injected/)],
+    },
   ]);
 });
 
@@ -47,6 +53,7 @@ test('--from names what a deploy strands, and the workflows that are gone', asyn
   const { code, stdout } = await check('--faults', 'none', '--from', join(here, 'deployed.ts'));
   expect(code).toBe(1);
   expect(stdout).toMatch(/resume: A deploy strands the run.*the new code is deployed\n {6}the run is stranded/s);
+  expect(stdout).toMatch(/^ {2}No fault was injected/m);
   expect(stdout).toMatch(/^retired: .* does not have it/m);
 });
 

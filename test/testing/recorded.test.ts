@@ -130,7 +130,10 @@ test('a recording and a stored run supply the same replies, which check() and pa
   const replies = await repliesFrom(store, 'r');
   expect(replies).toEqual({ 'Writer.Act': ['a draft'], 'Critic.Act': ['{"ok":false}', '{"ok":true}'] });
   expect(await repliesFrom(file)).toEqual(replies);
-  expect(await check(flow, { input: '', replies })).toMatchObject({ notes: [], endings: { done: 3, failed: 1 } });
+  expect(await check(flow, { input: '', replies })).toMatchObject({
+    notes: [expect.stringMatching(/^No fault was injected/)],
+    endings: { done: 3, failed: 1 },
+  });
   expect(paths(flow, { replies }).coverage.unreached).toEqual([]);
   await expect(repliesFrom(store, 'other')).rejects.toThrow('no run "other"');
 });

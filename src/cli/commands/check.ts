@@ -62,6 +62,8 @@ function show(verdict: Verdict): void {
   const ends = Object.entries(endings).map(([ending, count]) => `${ending} ${count}`);
   print(safeLine(`${workflow}: ${summaryOf(verdict)}.`));
   if (ends.length > 0) print(`  Endings: ${safeLine(ends.join(', '))}.`);
+  if (problems.length === 0 && Object.keys(endings).some((ending) => ending !== 'done'))
+    print('  An ending other than done is the error code of a run that failed cleanly, as on an injected fault.');
   for (const line of [...gaps, ...notes]) print(`  ${safeLine(line)}`);
   for (const { chart, name } of untaken.slice(0, MAX_UNTAKEN_SHOWN))
     print(`  Never taken in ${safeLine(`${chart}: ${name}`)}`);

@@ -22,5 +22,9 @@ export class Findings {
   readonly heard = new Set<string>();
   /** Code that has once outlasted the patience, and so gets little from then on. */
   readonly hanging = new Set<string>();
+  /** The names of invariants, by how they have passed. */
+  readonly returnedTrue = new Set<string>();
+  readonly returnedNothing = new Set<string>();
+  injectedFault = false;
   readonly coverage = new Coverage();
 }

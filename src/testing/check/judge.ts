@@ -10,14 +10,18 @@ import type { Schedule } from './schedule.ts';
 
 /** The problems that the last move has brought out. */
 export async function judge(schedule: Schedule): Promise<Finding[]> {
-  const { ending, moves, restarts, settings } = schedule;
+  const { ending, findings, moves, restarts, settings } = schedule;
   // What is wrong with the old code is not in question.
   if (restarts.isOld) return [];
   if (ending && 'error' in ending && ending.stranded) return [stranded(ending.error, schedule)];
   const crashes = schedule.newEvents.flatMap((event) =>
     event.type === 'role.crashed' ? crash(event.error.message) : [],
   );
-  const breaches = await breachesOf(settings.invariants, () => schedule.view);
+  const breaches = await breachesOf(
+    settings.invariants,
+    () => schedule.view,
+    (name, result) => findings[result ? 'returnedTrue' : 'returnedNothing'].add(name),
+  );
   return [
     ...crashes,
     ...restarts.laws.breaches,

@@ -3,6 +3,7 @@ import { recordError, UsageError } from '../../runtime/api/errors.ts';
 import type { Wait } from '../../runtime/api/events.ts';
 import { toJson } from '../../runtime/base/json.ts';
 import type { RoleInstance } from '../../runtime/core/role-instance.ts';
+import { CLAIM_MS } from '../../runtime/replay/claims.ts';
 import { relay } from '../../runtime/xstate/internals.ts';
 import { samplesOf } from '../samples.ts';
 import { brief, duration, numbering } from '../text.ts';
@@ -59,9 +60,12 @@ function outsideMoves(schedule: Schedule): Move[] {
   ];
 }
 
-const timerMoves = ({ stage: { clock } }: Schedule): Move[] =>
+const timerMoves = ({ stage: { clock }, session }: Schedule): Move[] =>
   clock.timing.next.map((timer) => ({
-    label: `a timer of ${duration(timer.ms)} fires`,
+    label:
+      session?.replaying && timer.ms === CLAIM_MS
+        ? 'the replay stalls, since the code does not ask for what the journal has'
+        : `a timer of ${duration(timer.ms)} fires`,
     ends: timer,
     byTimer: true,
     make: () => clock.fire(timer),

@@ -136,7 +136,7 @@ export interface Report {
   readonly sampled: number;
   /** How many schedules came to each end: `done`, or the code of the error. */
   readonly endings: Readonly<Record<string, number>>;
-  /** What was made up for want of an option, and options that were never used. */
+  /** What was made up for want of an option, what was not tested, and options that were never used. */
   readonly notes: readonly string[];
   readonly problems: readonly Problem[];
   /** What no schedule took, of the workflow's chart and of the roles that have their own. */

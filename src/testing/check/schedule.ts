@@ -157,7 +157,10 @@ export class Schedule {
     const made: Made = { move, eventCount: stage.events.length, lines: [] };
     this.made.push(made);
     restarts.laws.breaches = [];
-    if (move.fault) this.faults.push(move.fault);
+    if (move.fault) {
+      this.faults.push(move.fault);
+      this.findings.injectedFault = true;
+    }
     if (!move.byTimer) stage.clock.pass();
     await move.make();
     await this.#settle();

@@ -1,12 +1,14 @@
 import { nodesOf } from '../../roles/machines.ts';
 import { UsageError } from '../../runtime/api/errors.ts';
 import { isTask } from '../../runtime/charts/driver.ts';
+import { actorName } from '../../runtime/xstate/describe.ts';
 import { isMadeByXState } from '../../runtime/xstate/events.ts';
-import { isMachine } from '../../runtime/xstate/internals.ts';
+import { childrenOf, isMachine, isReducerLogic, makingOf } from '../../runtime/xstate/internals.ts';
 import { outputAskedBy, roleAskedBy } from '../../workflows/ask.ts';
 import { madeUpReplies, replyKeyOf } from '../replies.ts';
 import { builtinOutcomes } from './builtin.ts';
-import { actionOutcomes, askOutcomes, FAILS, type NamedOutcome, repliesOf } from './outcomes.ts';
+import { actionOutcomes, askOutcomes, FAILS, isReal, type NamedOutcome, repliesOf } from './outcomes.ts';
+import type { GraphNode } from './simulate.ts';
 import type { Subject } from './subject.ts';
 
 /** An actor that nothing is known about may never end, so it ends only in the ways that its chart listens for. */
@@ -37,6 +39,20 @@ export function outcomesOf(
   const replyKey = replyKeyOf(settings.replies, { role: role.name, action: name });
   if (replyKey !== undefined) return actionOutcomes(settings.replies[replyKey] ?? []);
   return [{ words: 'is done', real: true, output: madeUpReplies(role.name, undefined)[0] }, FAILS];
+}
+
+/** The names of the actors that the chart starts at these spots, and that are only ever stood in for. */
+export function neverRun(subject: Subject, spots: readonly GraphNode[]): string[] {
+  const children = new Set(spots.flatMap(({ snapshot }) => childrenOf(snapshot)).filter(Boolean));
+  const names = [...children].flatMap((child) => {
+    const { id } = child;
+    const { src, logic } = makingOf(child);
+    const isInline = typeof src !== 'string' || isMadeByXState(src);
+    const runs =
+      isReducerLogic(logic) || (isInline && !isTask(logic)) || outcomesOf(subject, { id, src, logic }).some(isReal);
+    return runs ? [] : actorName(id, src);
+  });
+  return [...new Set(names)];
 }
 
 /** A name that is misspelt would leave its actor with no outcome, and say nothing. */

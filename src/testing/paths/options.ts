@@ -96,7 +96,11 @@ export interface Coverage {
   readonly exhaustive: boolean;
 }
 
-export type Paths = readonly Path[] & { readonly coverage: Coverage };
+export type Paths = readonly Path[] & {
+  readonly coverage: Coverage;
+  /** Names each actor that no path really runs. */
+  readonly notes: readonly string[];
+};
 
 const outcomeSchema = z
   .strictObject({

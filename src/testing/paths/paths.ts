@@ -5,7 +5,7 @@ import type { AnyWorkflow, Workflow } from '../../runtime/api/runs.ts';
 import type { DeclaredContext } from '../../workflows/workflow.ts';
 import { numbering, stateName } from '../text.ts';
 import { transitionNames } from '../transitions.ts';
-import { checkOutcomeNames } from './actors.ts';
+import { checkOutcomeNames, neverRun } from './actors.ts';
 import { type Path, type Paths, type PathsOptions, settingsOf } from './options.ts';
 import { Play } from './play.ts';
 import { routesOf } from './routes.ts';
@@ -50,7 +50,10 @@ export function paths(definition: AnyWorkflow | Role | AnyStateMachine, options:
     unreached,
     exhaustive: graph.exhaustive,
   };
-  return Object.assign(found, { coverage });
+  const notes = neverRun(subject, routes.flat()).map(
+    (name) => `No path runs ${name}, so invariants see none of its effects. Use check(), or \`real\` in \`outcomes\`.`,
+  );
+  return Object.assign(found, { coverage, notes });
 }
 
 function nameOf(route: readonly GraphNode[]): string {
