@@ -65,7 +65,7 @@ async function play(program, name, killAfter) {
       writeFileSync(ledger, '');
       const victim = start(program, [name, folder, String(release)], { HOME: folder, TRIAL_LEDGER: ledger });
       await victim.ready;
-      const [began, delay] = [performance.now(), killAfter(kills)];
+      const [began, delay] = [performance.now(), killAfter(kills, release - 1 - kills)];
       const timer = delay === undefined ? undefined : setTimeout(() => victim.child.kill('SIGKILL'), delay);
       const { code, signal, stdout, stderr } = await victim.ended;
       clearTimeout(timer);
@@ -106,8 +106,9 @@ export async function killTrial(name, count, random) {
     let span = unbroken.ms;
     while (totals.kills < count) {
       const wanted = Math.min(3, count - totals.kills);
-      const { counts, ms, result } = await play(program, name, (done) =>
-        done < wanted ? (random() * span) / (1 + done) : undefined,
+      const { counts, ms, result } = await play(program, name, (done, missed) =>
+        // Later after each that missed, or on a busy machine all might come before the first commit.
+        done < wanted ? (random() * span * (1 + missed)) / (1 + done) : undefined,
       );
       assert.deepEqual(result, unbroken.result);
       assert.equal(counts.questions, unbroken.counts.questions, 'the person was not asked what an unbroken run asks');

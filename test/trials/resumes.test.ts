@@ -1,4 +1,5 @@
 // SEEDS=1-10000 npm test -- test/trials/resumes.test.ts runs more of them, and SEEDS=7 one.
+// QUICK=1 names each failure as it comes, and shrinks none.
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { caseFrom, explain, judge } from './resumes/trial.ts';
 

@@ -80,7 +80,7 @@ export async function play(program, seed, { broken, deployed, versioned, onDisk 
       outcome.deployed = { wasIdle, reached: new Set(world.reached) };
     }
     const nowhere = new World(dice(0));
-    const mine = { isNew, writesLeft: -1, hasSlowDisk: roll.chance(0.3), begun: world.begun, commands: 0 };
+    const mine = { isNew, writesLeft: -1, hasSlowDisk: roll.chance(0.3), begun: world.begun, commands: 0, idleMs: 0 };
     mine.rerunnable = world.rerunnable.length;
     const outside = () => (mine.killed || mine.gone ? nowhere : world);
     const old = build(program, outside);
@@ -217,14 +217,13 @@ export async function play(program, seed, { broken, deployed, versioned, onDisk 
   const onUnhandled = (error) => world.problem('unhandled', `nothing handles "${error.message}"`);
   process.on('unhandledRejection', onUnhandled);
   await begin();
-  let idleMs = 0;
   for (let moves = 0; world.problems.length === 0; moves++) {
     await settle();
     const questions = life.killed ? [] : await openQuestions();
     if (life.killed) await restart();
     else if (life.changed) await rollBack();
     else if (turns.every(({ output }) => output)) break;
-    else if (moves > MAX_MOVES || idleMs > PATIENCE_MS) world.problem('stuck', 'the run never ends');
+    else if (moves > MAX_MOVES || life.idleMs > PATIENCE_MS) world.problem('stuck', 'the run never ends');
     else {
       world.atRest();
       const next = turns.findIndex(({ told }) => !told);
@@ -238,7 +237,8 @@ export async function play(program, seed, { broken, deployed, versioned, onDisk 
       const mayBreak = broken && outcome.breaks.length < MAX_BREAKS;
       const breaks = { suspend: questions.length > 0 ? 3 : 0, stop: 2, drain: 1, kill: 1, doom: 1 };
       const move = roll.weighted({ ...useful, idle: isIdle ? 20 : 0, ...(mayBreak && breaks) });
-      idleMs = move === 'idle' ? idleMs + 2000 : isIdle ? idleMs : 0;
+      // For each process, since a tool's timeout begins again with it.
+      life.idleMs = move === 'idle' ? life.idleMs + 2000 : isIdle ? life.idleMs : 0;
       vi.setSystemTime(Date.now() + 1);
       await {
         finish,
