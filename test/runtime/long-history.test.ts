@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { agent, workflow } from 'rolechart';
+import { agent, tool, workflow } from 'rolechart';
 import { sqlite } from 'rolechart/sqlite';
 import { scripted } from 'rolechart/testing';
 import { expect, test, vi } from 'vitest';
@@ -75,9 +75,12 @@ test('a role that reads its memory gets all of it, though an agent left the chec
 test('a helper that has not been asked since the last checkpoint keeps its memory', async () => {
   const app = service();
   const helper = actor('Helper', ({ memory }) => `${memory.length}`);
-  const boss = actor('Boss', async ({ message, ask }) =>
-    message.content === 'Help' ? (await ask(helper, 'x')).content : 'no',
-  );
+  const help = tool({ name: 'help', run: async (_, { ask }) => (await ask(helper, 'x')).content });
+  const model = scripted(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return content === 'Help' ? { toolCalls: [{ name: 'help' }] } : role === 'tool' ? content : 'No.';
+  });
+  const boss = agent({ name: 'Boss', model, tools: [help], window: { tokens: 100 } });
   await (await app.open(boss)).ask('Help');
   for (const from of [0, 40]) await talk(await app.open(boss), from, from + 40);
   const chat = await app.open(boss);

@@ -7,6 +7,8 @@ import type { ActiveRun } from './active-run.ts';
 
 /** A checkpoint is written after this many entries, or one for each message that it would hold if that is more. */
 const MIN_ENTRIES = 200;
+/** With no window it holds all the memory a second time, which pays only once the journal is slow to read. */
+const MIN_ENTRIES_IF_WHOLE = 20_000;
 const HANDLED_KEPT = 100;
 
 /** Where an idle conversation stands. Nothing if it is not due, or if a replay would bring back more. */
@@ -21,7 +23,8 @@ export function summaryOf({ kind, replay, roles, session, journal, handled }: Ac
     (sum, role) => sum + (role?.memory.length ?? Number.POSITIVE_INFINITY),
     0,
   );
-  if (unsummed < size) return undefined;
+  const isShort = summaries.get(session.name)?.earlier !== undefined;
+  if (unsummed < Math.max(size, isShort || replay.summary ? 0 : MIN_ENTRIES_IF_WHOLE)) return undefined;
   return {
     cursor: journal.cursor,
     usage: session.ledger.usage(),
