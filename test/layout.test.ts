@@ -91,7 +91,5 @@ test("import 'rolechart' loads no database, git, server, command-line, cron or O
   const loaded = execFileSync(process.execPath, flags, { cwd: root, encoding: 'utf8' }).split('\n');
   const packages = new Set(loaded.filter((specifier) => /^[@a-z]/.test(specifier) && !/^(node|file):/.test(specifier)));
   expect(packages).toContain('xstate');
-  expect([...packages].filter((name) => !['xstate', 'rxjs', 'zod', 'p-limit', 'yocto-queue'].includes(name))).toEqual(
-    [],
-  );
+  expect([...packages].filter((name) => !/^(xstate|rxjs|zod|p-limit|yocto-queue)($|\/)/.test(name))).toEqual([]);
 });

@@ -29,7 +29,7 @@ test('a sound workflow passes, and one that was not exhausted passes only if tha
       workflow: 'review',
       passed: true,
       endings: { done: 3 },
-      notes: [expect.stringMatching(/^No fault was injected/)],
+      notes: [],
     },
   ]);
 });
@@ -53,7 +53,6 @@ test('--from names what a deploy strands, and the workflows that are gone', asyn
   const { code, stdout } = await check('--faults', 'none', '--from', join(here, 'deployed.ts'));
   expect(code).toBe(1);
   expect(stdout).toMatch(/resume: A deploy strands the run.*the new code is deployed\n {6}the run is stranded/s);
-  expect(stdout).toMatch(/^ {2}No fault was injected/m);
   expect(stdout).toMatch(/^retired: .* does not have it/m);
 });
 

@@ -15,6 +15,7 @@ const run = (options) => check(order(), { input: '', ...options });
 
 test.each([
   [{}, true],
+  [{ faults: [] }, false],
   [{ faults: ['error'], maxFaults: 0 }, true],
   [{ faults: ['interrupt'] }, true],
   [{ faults: ['error'] }, false],
