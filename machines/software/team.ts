@@ -18,11 +18,23 @@ import {
 export interface Delivery {
   work: Work;
   request: string | undefined;
+  approved?: Proposal;
 }
 
-export type Commit = Pick<SoftwareOutput, 'changed' | 'commit'>;
+export interface Edits {
+  /** The run's files that are no longer as the team left them. */
+  edited?: string[];
+}
 
-export type Changes = Pick<SoftwareOutput, 'changed' | 'diff'>;
+/** What the user is asked to approve. */
+export interface Proposal {
+  files: string[];
+  diff: string;
+}
+
+export type Commit = Pick<SoftwareOutput, 'changed' | 'commit'> & Edits;
+
+export type Changes = Pick<SoftwareOutput, 'changed' | 'diff'> & Edits & { proposal?: Proposal };
 
 type Output = SoftwareOutput<TestVerdict>;
 
@@ -35,15 +47,19 @@ interface Run {
   failure: Failure | undefined;
 }
 
-const outputOf = ({ work, changes }: Run): Output => ({
-  ...changes,
-  tests: work.tests as TestVerdict,
+const outputOf = ({ work, changes: { changed, commit, diff, edited } }: Run): Output => ({
+  changed,
+  commit,
+  diff,
+  tests: edited?.length ? 'not-run' : (work.tests as TestVerdict),
   todos: work.findings
     .map(({ file, todo }) => ({ file, todo }))
     .sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file)),
-  testsChanged: changes.changed.filter((path) => work.testsChanged?.includes(path)),
+  testsChanged: changed.filter((path) => work.testsChanged?.includes(path)),
   failedBefore: failedBefore(work),
 });
+
+const shownOf = ({ proposal, changed, diff }: Changes): Proposal => proposal ?? { files: changed, diff };
 
 const failing = {
   target: '#softwareTeam.failed',
@@ -86,8 +102,9 @@ export const softwareTeamMachine = setup({
     hasOldFailures: ({ context }) => context.work.tests === 'no-new-failures' && !context.acceptsFailing,
     isYes: (_, answer: boolean | string) => answer === true,
     isFeedback: (_, answer: boolean | string) => typeof answer === 'string',
-    needsConfirming: ({ context }) => context.work.project.confirm === true && context.changes.changed.length > 0,
-    isAsApproved: ({ context }, { diff }: Changes) => diff === context.changes.diff,
+    needsConfirming: ({ context }) =>
+      context.work.project.confirm === true && shownOf(context.changes).files.length > 0,
+    isAsApproved: ({ context }, changes: Changes) => shownOf(changes).diff === shownOf(context.changes).diff,
     isToBeCommitted: ({ context }) => context.work.project.commit !== false,
   },
   actions: {
@@ -248,7 +265,11 @@ export const softwareTeamMachine = setup({
           invoke: {
             id: 'commit',
             src: 'commit',
-            input: ({ context: { input, work } }) => ({ work, request: input.request }),
+            input: ({ context: { input, work, changes } }) => ({
+              work,
+              request: input.request,
+              approved: changes.proposal,
+            }),
             onDone: { target: '#softwareTeam.done', actions: { type: 'noteChanges', params: outputIn } },
             onError: failing,
           },

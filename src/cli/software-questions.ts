@@ -16,8 +16,10 @@ export const shownDiff = (diff: string, inColour: boolean): string =>
 export const hasColour = (screen: NodeJS.WriteStream): boolean => screen.isTTY === true && screen.hasColors();
 
 function proposal(data: unknown): string {
-  const { diff, files } = Object(data);
-  return `${shownDiff(diff, hasColour(process.stdout))}\n\nFiles: ${safeLine(files.join(', '))}`;
+  const { diff, files, edited = [] } = Object(data);
+  const warning =
+    edited.length > 0 ? `\nEdited since the team wrote them, and untested: ${safeLine(edited.join(', '))}` : '';
+  return `${shownDiff(diff, hasColour(process.stdout))}\n\nFiles: ${safeLine(files.join(', '))}${warning}`;
 }
 
 export const describeWait = ({ name, data }: Wait): string | undefined =>

@@ -50,7 +50,9 @@ function testLines(
   { runTests, testCommand }: SoftwareTeamOptions,
 ): string[] {
   const untested =
-    runTests || testCommand ? 'Give --test-command to run them.' : 'Give --run-tests or --test-command to run them.';
+    runTests || testCommand
+      ? 'Give --test-command to run them, unless a file was edited after they ran.'
+      : 'Give --run-tests or --test-command to run them.';
   const verdicts = {
     passed: ['Tests: passed.'],
     'no-new-failures': [`Tests: no new failures. ${counted(failedBefore.length, 'test')} failed before.`],

@@ -42,6 +42,8 @@ test('away from a terminal, --confirm leaves the run waiting for an answer', asy
     stdout: expect.stringMatching(/\n\+exports\.a = 1;\n[\s\S]*rolechart answer/),
   });
   expect(await next('undo')).toMatchObject({ code: 2, stderr: expect.stringContaining('has not ended') });
+  const again = await next('resume', '--json');
+  expect([again.code, Object.keys(JSON.parse(again.stdout))]).toEqual([0, ['id', 'waits', 'usage']]);
   expect((await next('answer', 'yes')).stdout).toContain('Committed 1 file');
   expect(git(dir, 'rev-list', '--count', 'HEAD')).toBe('2');
 });

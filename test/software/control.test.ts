@@ -1,7 +1,9 @@
 import { chmodSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { softwareTeam } from '../../src/software/index.ts';
 import { undoRun } from '../../src/software/project/undo.ts';
+import { recordingStore } from '../runtime/recording-store.ts';
 import { commitAll, folder, git, read, repository, write } from './folders.ts';
 import { calling, DOCUMENTS, finished, start } from './team.ts';
 
@@ -94,6 +96,7 @@ test.each([
   ['an edit', (dir) => write(dir, { 'lib/new.py': 'x = 2\n' }), 'later edits to lib/new.py'],
   ['a commit', commitAll, 'git revert'],
   ['a push', (dir) => git(dir, 'update-ref', 'refs/remotes/origin/main', 'HEAD'), 'pushed'],
+  ['a switch to another branch at its commit', (dir) => git(dir, 'switch', '-qc', 'other'), 'not checked out'],
 ])('after %s, undo refuses and changes nothing', async (_, meddle, reason) => {
   const dir = repository({ 'sum.py': SUM });
   const undo = await undoable(fix(dir));
@@ -144,4 +147,92 @@ test("a check and a hook that reformat files are not taken for the user's edits"
   expect(git(dir, 'status', '--porcelain')).toBe('');
   await (await undoable(run))();
   expect([commits(dir), read(dir, 'sum.py')]).toEqual(['1', `${SUM}x = 1\n`]);
+});
+
+const TESTED = { 'sum.py': SUM, 'sum.test.sh': 'grep -q "a + b" sum.py && ! grep -q broken sum.py\n' };
+const fixTested = (dir, options, replies) =>
+  start(
+    { dir, job: 'fix', request: 'add() subtracts' },
+    { WriteCodePlanAndChange: [calling(MEND), finished()], PlanTests: { tests: [] } },
+    { review: false, testCommand: 'sh sum.test.sh', ...options },
+    { replies },
+  );
+
+function hook(dir, script) {
+  write(dir, { '.git/hooks/pre-commit': `#!/bin/sh\n${script}\n` });
+  chmodSync(join(dir, '.git/hooks/pre-commit'), 0o755);
+}
+
+test.each([true, false])('a verdict does not hold for a file saved after the tests, with commit %s', async (commit) => {
+  const dir = repository(TESTED);
+  const { result, system, waits, said } = fixTested(dir, { confirm: true, commit }, { diff: true });
+  system.events$.subscribe(({ type }) => type === 'wait.opened' && write(dir, { 'sum.py': 'broken\n' }));
+  expect((await result).tests).toBe('not-run');
+  expect(waits.map(({ data }) => data.edited)).toEqual([[], ['sum.py']]);
+  expect(said()).toMatch(/The tests passed[\s\S]*count as not run:\nsum\.py/);
+});
+
+test.each([
+  ['true', 'passed'],
+  ['echo broken >> sum.py && git add sum.py', 'not-run'],
+])('the verdict after the hook "%s" is %s', async (script, tests) => {
+  const dir = repository(TESTED);
+  hook(dir, script);
+  expect(await fixTested(dir, { gitHooks: true }).result).toMatchObject({ tests });
+});
+
+test('the verdict is on the text that a check has rewritten', async () => {
+  const dir = repository({ ...TESTED, 'tidy.sh': 'if grep -q "a + b" sum.py; then echo broken >> sum.py; fi\n' });
+  const checkCommand = 'sh tidy.sh';
+  await expect(fixTested(dir, { checkCommand, repairRounds: 0 }).result).rejects.toMatchObject({
+    code: 'tests_failed',
+  });
+});
+
+test.each([
+  ['only staged', SUM, false],
+  ['partly staged', `# staged\n${SUM}# unstaged\n`, false],
+  ['staged before a commit that fails', SUM, true],
+])('work that was %s is kept, and staged again by undo', async (_, working, gitHooks) => {
+  const dir = repository({ 'sum.py': SUM });
+  hook(dir, 'exit 1');
+  write(dir, { 'sum.py': `# staged\n${SUM}` });
+  git(dir, 'add', 'sum.py');
+  write(dir, { 'sum.py': working });
+  const state = () => [git(dir, 'ls-files', '--stage'), git(dir, 'status', '--porcelain'), read(dir, 'sum.py')];
+  const before = state();
+  const run = fix(dir, { gitHooks });
+  const undo = await undoable(run);
+  expect(read('/', /, and (.+staged\.patch) keeps it:\nsum\.py/.exec(run.said())[1])).toContain('+# staged');
+  await undo();
+  await undo();
+  expect(state()).toEqual(before);
+});
+
+test("the diff to approve is the whole commit, with the user's lines and lock files", async () => {
+  const dir = repository({ 'sum.py': SUM });
+  write(dir, { 'sum.py': `${SUM}\n\n\n\n# mine\n` });
+  const rounds = [calling(MEND, ['run', { command: 'echo {} > package-lock.json' }]), finished()];
+  const { result, waits } = fix(dir, { confirm: true, commands: 'allow' }, rounds, { diff: true });
+  expect((await result).changed).toEqual(['package-lock.json', 'sum.py']);
+  expect(waits[0].data.diff).toContain('+# mine');
+  expect(waits[0].data.diff.trim()).toBe(git(dir, 'diff', 'HEAD^', 'HEAD'));
+});
+
+test('a file that is saved between a yes and its delayed commit is not committed unseen', async () => {
+  const dir = repository({ 'sum.py': SUM });
+  const store = recordingStore();
+  const { run, system } = start(
+    { dir, job: 'fix', request: 'add() subtracts' },
+    { WriteCodePlanAndChange: [calling(MEND), finished()] },
+    { review: false, confirm: true },
+    { store, replies: { diff: true } },
+  );
+  system.events$.subscribe(({ type }) => type === 'wait.opened' && git(dir, 'switch', '-qc', 'other'));
+  await expect(run.result).rejects.toMatchObject({ code: 'git' });
+  git(dir, 'switch', '-q', '-');
+  write(dir, { 'sum.py': 'unseen\n' });
+  const resumed = await system.resume(softwareTeam({ review: false, confirm: true }), run.id);
+  await expect(resumed.result).rejects.toMatchObject({ code: 'file_edited' });
+  expect(commits(dir)).toBe('1');
 });

@@ -151,7 +151,9 @@ export async function runSuite(
 
   const old: string[] = [];
   const endings: string[] = [];
-  for (const test of [...commands, ...checkOf(project)]) {
+  const queue = [...commands, ...checkOf(project)];
+  let isMended = false;
+  for (const test of queue) {
     const key = keyOf(test);
     const attempt = async (): ReturnType<typeof runTests> => {
       // A linter or a formatter may mend the run's files.
@@ -162,6 +164,11 @@ export async function runSuite(
         ),
       );
       Object.assign(written, versions);
+      // The tests have not seen the mended text.
+      if (!isMended && Object.keys(versions).length > 0) {
+        isMended = true;
+        queue.push(...commands);
+      }
       return result;
     };
     let run = await attempt();
@@ -184,7 +191,7 @@ export async function runSuite(
     if (fresh?.length !== 0) return { passed: false, report: paragraphs(where, report), update };
     if (run.failures?.some((name) => known.includes(name))) old.push(where, report);
   }
-  const summary = paragraphs(...endings);
+  const summary = paragraphs(...new Set(endings));
   if (old.length === 0) return { passed: true, report: paragraphs('The tests passed.', summary), update };
   const report = paragraphs('Nothing new fails. These tests failed before the change too.', ...old);
   return { passed: false, onlyOld: true, report, summary, update };

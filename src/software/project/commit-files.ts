@@ -13,6 +13,8 @@ export interface CommitOptions {
   hooks?: boolean;
   /** A branch to make for the commit, if there is anything to commit. */
   newBranch?: string;
+  /** Called before the index changes, with the commit that is checked out. */
+  beforeStaging?(head: string | null, paths: readonly string[]): Promise<void>;
 }
 
 const fault = (message: string): RolechartError => new RolechartError('git', message);
@@ -69,7 +71,7 @@ export async function commitFiles(
   place: Place,
   written: Written,
   message: string,
-  { mayBeIgnored, hooks, newBranch }: CommitOptions,
+  { mayBeIgnored, hooks, newBranch, beforeStaging }: CommitOptions,
 ): Promise<Pick<SoftwareOutput, 'changed' | 'commit'>> {
   const { dir, head: base } = place;
   const paths = Object.keys(written);
@@ -87,6 +89,7 @@ export async function commitFiles(
       await git(dir, [...command, '--name-only', '--no-renames', '--relative', '-z', '--', ...ours.map(literal)]),
     );
 
+  await beforeStaging?.(head, ours);
   // Unlike `git add`, this takes a deleted file that git never knew.
   await git(dir, ['update-index', '--add', '--remove', '--verbose', '-z', '--stdin'], {
     input: `${ours.join('\0')}\0`,

@@ -11,7 +11,7 @@ import { isEnvFile } from './paths.ts';
 
 // A snapshot is a git tree. It is made with an index of its own, so the user's index and branches never see it.
 
-const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
+export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 const MAX_UNTRACKED_BYTES = 10_000_000;
 
 /** What tools install or cache, even where no .gitignore says so. */
@@ -23,7 +23,7 @@ type Git = (args: string[], paths?: readonly string[]) => Promise<string>;
 const SETTINGS = ['-c', 'core.hooksPath=/dev/null', '-c', 'safe.bareRepository=explicit', '-c', 'core.quotePath=false'];
 
 /** Not `git()`, which waits 50 ms after each command that prints nothing, as most of these do. */
-const gitIn =
+export const gitIn =
   (dir: string, index?: string): Git =>
   async (args, paths) => {
     const inherited = Object.entries(process.env).filter(([name]) => !/^GIT_(?!CONFIG_)/.test(name));

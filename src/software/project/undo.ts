@@ -6,6 +6,7 @@ import { backupOf, readBackup } from './files.ts';
 import { entries, git, literal } from './git.ts';
 import { currentBranch, findRepository, unfinishedWork } from './repository.ts';
 import { changedAmong, restore, textIn } from './snapshot.ts';
+import { restoreStaged, stagedPatchOf } from './staged.ts';
 import { foldersAbove } from './test-command.ts';
 import { loggedWrites, versionOnDisk } from './write-log.ts';
 
@@ -19,27 +20,29 @@ export interface Undone {
 const refused = (why: string): RolechartError => new RolechartError('cannot_undo', `${why} Nothing was undone.`);
 
 /** Whether the run's commit is there to be taken back. Throws if that would rewrite what came after it, or is public. */
-async function isOnTop(dir: string, commit: string, head: string | null): Promise<boolean> {
+async function isOnTop(project: Project, commit: string, head: string | null): Promise<boolean> {
+  const { dir, branch = null, newBranch: own = branch } = project;
   const holders = await git(dir, ['for-each-ref', '--format=%(refname)', `--contains=${commit}`], { answers: [129] });
   const revert = `Use: git revert ${commit.slice(0, 7)}.`;
   if (/^refs\/remotes\//m.test(holders)) throw refused(`The run's commit has been pushed. ${revert}`);
-  if (head === commit) return true;
+  if (head === commit) {
+    if ((await currentBranch(dir)) === own) return true;
+    const where = own ?? 'a detached HEAD';
+    throw refused(
+      `The run committed on ${where}, which is not checked out. Check it out, or ${revert.replace('U', 'u')}`,
+    );
+  }
   if (!/^refs\/heads\//m.test(holders)) return false;
   throw refused(
     `The run's commit is not the last one of what is checked out. Check its branch out, or ${revert.replace('U', 'u')}`,
   );
 }
 
-async function dropCommit(
-  { dir, branch, newBranch }: Project,
-  commit: string,
-  paths: readonly string[],
-): Promise<void> {
+async function dropCommit({ dir, branch, newBranch }: Project, commit: string): Promise<void> {
   const tip = async (name: string): Promise<string> =>
     (await git(dir, ['rev-parse', '--quiet', '--verify', name], { answers: [1] })).trim();
   const parent = await tip(`${commit}^`);
   await git(dir, ['update-ref', '-m', 'rolechart undo', ...(parent ? ['HEAD', parent] : ['-d', 'HEAD']), commit]);
-  await git(dir, ['reset', '--quiet', '--', ...paths.map(literal)]);
   if (!branch || !newBranch || (await currentBranch(dir)) !== newBranch) return;
   if ((await tip(`refs/heads/${branch}`)) !== parent) return;
   await git(dir, ['symbolic-ref', 'HEAD', `refs/heads/${branch}`]);
@@ -60,16 +63,19 @@ export async function undoRun(project: Project, commit: string | null): Promise<
   const paths = [...writes.keys()];
   if (paths.length === 0) return { restored: [], commit: null };
 
-  const isCommitted = commit !== null && (await isOnTop(dir, commit, repository.head));
+  const isCommitted = commit !== null && (await isOnTop(project, commit, repository.head));
+  // A commit that failed has left the run's files staged.
+  const isStaged = commit === null && repository.head === project.head && existsSync(stagedPatchOf(project));
   const files = await changedAmong(project, paths);
-  const staged = ['diff', '--cached', '--name-only', '--relative', '-z', '--', ...paths.map(literal)];
+  const names = ['--name-only', '--relative', '-z', '--', ...paths.map(literal)];
   const edited = new Set([
     ...files.map(({ path }) => path).filter((path) => !writes.get(path)?.includes(versionOnDisk(dir, path))),
-    ...(isCommitted ? entries(await git(dir, staged)) : []),
+    ...(isCommitted ? entries(await git(dir, ['diff', '--cached', ...names])) : []),
+    ...(isStaged ? entries(await git(dir, ['diff', ...names])) : []),
   ]);
   if (edited.size > 0) throw refused(`That would lose later edits to ${[...edited].slice(0, 10).join(', ')}.`);
 
-  if (isCommitted) await dropCommit(project, commit, paths);
+  if (isCommitted) await dropCommit(project, commit);
   await restore(dir, snapshot, files);
   for (const { path, existed } of files) {
     // Git may convert line ends on the way. The backup has the very bytes.
@@ -82,5 +88,6 @@ export async function undoRun(project: Project, commit: string | null): Promise<
       if (existsSync(folder) && readdirSync(folder).length === 0) rmdirSync(folder);
     }
   }
+  if (isCommitted || isStaged) await restoreStaged(project, paths);
   return { restored: files.map(({ path }) => path), commit: isCommitted ? commit : null };
 }
