@@ -261,6 +261,13 @@ describe('14. A resume follows its journal, or stops', () => {
     expect([done, await lastSaid(chat)]).toEqual([['charge', 'log'], said]);
   });
 
+  test('a tool that now hangs before its journal stops the run at its timeout', async () => {
+    const app = service();
+    await app.begin(clerk(ordering([], 'charge'), { timeoutMs: 100 }));
+    const chat = await app.open(clerk(never, { timeoutMs: 100 }));
+    expect((await app.answer(chat, 'Oslo', { after: 100 })).message).toContain('given up after 100 ms');
+  });
+
   test('the model hears that a tool which is gone had begun', async () => {
     const app = service();
     const before = clerk(ordering([], 'charge'));

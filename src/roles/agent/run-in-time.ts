@@ -63,7 +63,21 @@ function runInTime(inner: Invocation, tool: Tool, input: unknown): Promise<unkno
       if (timer !== undefined) clock.clearTimeout(timer);
       reject(reason);
     });
+    if (session.replaying && tool.timeoutMs) watchReplay(inner, tool.timeoutMs, late);
     session.whenLive(go);
     void new Promise((ran) => ran(call(inner, tool, input, scope))).then(resolve, reject).then(() => inner.close());
   });
+}
+
+/** A tool that hangs in code of its own would hold up the replay for ever. */
+function watchReplay(inner: Invocation, timeoutMs: number, late: string): void {
+  const { clock } = inner.session.env;
+  const look = (): void => {
+    if (inner.working.length > 0) inner.abort(new RolechartError('timeout', late));
+    else timer = clock.setTimeout(look, timeoutMs);
+  };
+  let timer = clock.setTimeout(look, timeoutMs);
+  const stop = (): void => clock.clearTimeout(timer);
+  inner.onEnd(stop);
+  inner.session.whenLive(stop);
 }
