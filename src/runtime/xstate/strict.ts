@@ -50,7 +50,7 @@ export function strict(
     guards: refusing(implementations.guards, 'guard', id),
     delays: refusing(implementations.delays, 'delay', id),
   });
-  const own = machine.options?.maxIterations;
+  const own = config.options?.maxIterations ?? machine.options?.maxIterations;
   const hasOwn = config.options?.maxIterations !== undefined || Number.isFinite(own);
   return Object.assign(copy, {
     options: { ...machine.options, maxIterations: hasOwn ? own : maxIterations },
