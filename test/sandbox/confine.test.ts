@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, existsSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
-import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { runConfined, sandboxProblem } from '../../src/software/sandbox/index.ts';
 import { libraryFor } from '../../src/software/sandbox/library.ts';
 import { commitAll, folder, git, read, repository, write } from '../software/folders.ts';
@@ -209,10 +209,13 @@ test('a command ends with the process that ran it, even by SIGKILL', async () =>
   expect(readdirSync(dir)).toEqual(['up']);
 });
 
+// Every later command of this process starts from the copy, and vitest ends a worker with no exit event.
+let copy: string | undefined;
+afterAll(() => copy && rmSync(copy, { recursive: true }));
+
 test('a sandbox that is installed in the project is started from a copy, which commands cannot change', async () => {
   const project = libraryFor(folder());
-  const copy = libraryFor(project);
-  onTestFinished(() => rmSync(copy, { recursive: true }));
+  copy = libraryFor(project);
   expect(copy).not.toContain(project);
   expect((await run(project, `touch '${copy}/dist/mark'; echo ran`)).output).toMatch(/ran$/);
   expect(existsSync(join(copy, 'dist/mark'))).toBe(false);
