@@ -79,7 +79,6 @@ test('a role behind an event that nothing sent is a note, and an event that the 
   expect(notes.slice(1)).toEqual([
     expect.stringMatching(/^No schedule sent HELP\./),
     'No schedule that was run woke B.',
-    expect.stringMatching(/^No fault was injected/),
   ]);
 });
 

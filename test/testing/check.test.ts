@@ -149,7 +149,7 @@ test("an action's replies come before its role's, and a reply may be an error", 
   const replies = { A: ['of the role'], 'A.Act': ['of the action', new ModelError('quota', 'No money.')] };
   const report = await explore(crew(talker('A', { on })), { replies }, said);
   expect(report).toMatchObject({ ends: ['', 'A:of the action'], endings: { done: 1, quota: 1 }, problems: [] });
-  expect(report.notes).toEqual(['`replies.A` was never used.', expect.stringMatching(/^No fault was injected/)]);
+  expect(report.notes).toEqual(['`replies.A` was never used.']);
 });
 
 test('with no options, the input and the replies are made up, and the report says so', async () => {
@@ -159,7 +159,6 @@ test('with no options, the input and the replies are made up, and the report say
     'The input "text" was made up.',
     'The replies of Writer.Act were made up.',
     'The replies of Critic.Act were made up.',
-    expect.stringMatching(/^No fault was injected/),
   ]);
 });
 

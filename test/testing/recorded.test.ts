@@ -131,7 +131,7 @@ test('a recording and a stored run supply the same replies, which check() and pa
   expect(replies).toEqual({ 'Writer.Act': ['a draft'], 'Critic.Act': ['{"ok":false}', '{"ok":true}'] });
   expect(await repliesFrom(file)).toEqual(replies);
   expect(await check(flow, { input: '', replies })).toMatchObject({
-    notes: [expect.stringMatching(/^No fault was injected/)],
+    notes: [],
     endings: { done: 3, failed: 1 },
   });
   expect(paths(flow, { replies }).coverage.unreached).toEqual([]);

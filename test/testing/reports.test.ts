@@ -13,14 +13,8 @@ const order = (pay = step(() => {})) =>
   );
 const run = (options) => check(order(), { input: '', ...options });
 
-test.each([
-  [{}, true],
-  [{ faults: [] }, false],
-  [{ faults: ['error'], maxFaults: 0 }, true],
-  [{ faults: ['interrupt'] }, true],
-  [{ faults: ['error'] }, false],
-])('with %j, whether the report says that no fault was injected is %s', async (options, says) => {
-  expect((await run(options)).notes.join().includes('No fault was injected')).toBe(says);
+test('a report with nothing left out has no notes', async () => {
+  expect((await run()).notes).toEqual([]);
 });
 
 test.each([

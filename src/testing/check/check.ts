@@ -54,7 +54,7 @@ export async function check<Input, Output, Event extends EventObject, Context = 
   // No schedule shows what is absent, so any will do as its trace.
   if (sawAll) found.push(...asleep.map((finding) => ({ ...finding, ...(first as Witness) })));
   else for (const { identity } of asleep) notes.add(`No schedule that was run woke ${identity}.`);
-  noteUntested(findings, options.faults?.length !== 0);
+  noteUntested(findings);
   return {
     exhaustive,
     gaps: [...gaps],
@@ -96,12 +96,10 @@ function noteNeverDone({ failures, problems, findings }: Tally, { replies }: Set
 }
 
 /** Notes what makes a clean report say less than it seems to. */
-function noteUntested({ notes, returnedTrue, returnedNothing, injectedFault }: Findings, mayWantFaults: boolean): void {
+function noteUntested({ notes, returnedTrue, returnedNothing }: Findings): void {
   // One that is made of assertions never returns a value, so this one is more likely to have read a missing field.
   for (const name of returnedNothing)
     if (returnedTrue.has(name)) notes.add(`The invariant "${name}" sometimes returned undefined, which passes.`);
-  if (mayWantFaults && !injectedFault)
-    notes.add('No fault was injected. List `error` under `faults` to see what a failure leads to.');
 }
 
 /** Notes the options that were given for nothing, and the events that were missing. Returns the types of those. */

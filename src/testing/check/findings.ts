@@ -25,6 +25,5 @@ export class Findings {
   /** The names of invariants, by how they have passed. */
   readonly returnedTrue = new Set<string>();
   readonly returnedNothing = new Set<string>();
-  injectedFault = false;
   readonly coverage = new Coverage();
 }

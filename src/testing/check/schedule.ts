@@ -157,10 +157,7 @@ export class Schedule {
     const made: Made = { move, eventCount: stage.events.length, lines: [] };
     this.made.push(made);
     restarts.laws.breaches = [];
-    if (move.fault) {
-      this.faults.push(move.fault);
-      this.findings.injectedFault = true;
-    }
+    if (move.fault) this.faults.push(move.fault);
     if (!move.byTimer) stage.clock.pass();
     await move.make();
     await this.#settle();
