@@ -18,6 +18,7 @@ import {
   StateMachine,
   toObserver,
 } from 'xstate';
+import { attachment } from '../base/attach.ts';
 import { guardObserver } from '../base/observable.ts';
 import { eventType, isMadeByXState } from './events.ts';
 import { strict } from './strict.ts';
@@ -207,12 +208,18 @@ export function cancelledIdOf({ type, params }: ChartAction): string | undefined
   return type === 'xstate.cancel' ? (params as { sendId: string }).sendId : undefined;
 }
 
+const executors = attachment<AnyActorRef, AnyActorScope['actionExecutor']>();
+const executeAny = (action: ChartAction): void => executors.get(action.info.self)?.(action);
+
+// Each step wraps the executor to list its actions, which only `getMicrosteps` reads. V8 puts that wrapper in the old
+// generation, where it would hold the actor and its whole turn. So all scopes share one executor, and ignore the wrapper.
+const SHARED_EXECUTOR = { get: () => executeAny, set() {} };
+
 /** Has `takes` see every action of the chart first. XState runs those for which it returns false. */
 export function interceptActions(scope: AnyActorScope, takes: (action: ChartAction) => boolean): void {
-  const execute = scope.actionExecutor;
-  scope.actionExecutor = (action) => {
-    if (!takes(action)) execute(action);
-  };
+  const execute = executors.get(scope.self) ?? scope.actionExecutor;
+  executors.set(scope.self, (action) => void (takes(action) || execute(action)));
+  Object.defineProperty(scope, 'actionExecutor', SHARED_EXECUTOR);
 }
 
 export const scopeOfActor = (actor: AnyActorRef): AnyActorScope =>
