@@ -32,13 +32,13 @@ async function joinModules(entry: string, outfile: string): Promise<void> {
       onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
       onLoad({ filter: /^/, namespace: 'builtin' }, ({ path }) => {
         const names = Object.keys(process.getBuiltinModule(path) as object);
-        const read = `const read = (name) => process.getBuiltinModule('${path}')[name];`;
-        return {
-          contents: [
-            read,
-            ...names.map((name) => `const ${name}$ = /* @__PURE__ */ read('${name}'); export { ${name}$ as ${name} };`),
-          ].join('\n'),
-        };
+        const read = `const read = (name) => process.getBuiltinModule('${path}')[name];
+          const lazy = (name, known) => (...given) => (known ??= read(name))(...given);`;
+        // Crypto takes a tenth of the whole import, and we use only its functions.
+        const lazily = (name: string): string => `/* @__PURE__ */ lazy('${name}')`;
+        const value = path === 'node:crypto' ? lazily : (name: string): string => `/* @__PURE__ */ read('${name}')`;
+        const exports = names.map((name) => `const ${name}$ = ${value(name)}; export { ${name}$ as ${name} };`);
+        return { contents: [read, ...exports].join('\n') };
       });
     },
   };

@@ -9,7 +9,7 @@ const MAX_DEPTH = 200;
 
 // Brackets in prose, such as [CONTENT], {name} or [0, 1), start nothing.
 const OPENING =
-  /\{\s*(?:["'“}]|[\p{L}_$][\p{L}\d_$]*\s*:|\/[/*]|$)|\[\s*(?:["'{[\]]|\/[/*]|$|(?:[\d-]|[Tt]rue|[Ff]alse|null|None)[\w\s,.+-]*(?:["'{[\]]|$))/gu;
+  /\{\s*(?:["'\u201c}]|[\p{L}_$][\p{L}\d_$]*\s*:|\/[/*]|$)|\[\s*(?:["'{[\]]|\/[/*]|$|(?:[\d-]|[Tt]rue|[Ff]alse|null|None)[\w\s,.+-]*(?:["'{[\]]|$))/gu;
 
 // An unclosed string or comment runs to the end of the text, so that no character is read twice.
 const TOKEN =

@@ -48,14 +48,15 @@ function fromJournal({ roles, charts }: ReplayState, id: string): RoleSummary | 
   return open?.size || hasSteps ? undefined : { memory, idle: base };
 }
 
-const PROCESS = randomUUID();
+let ownId: string | undefined;
+const processId = (): string => (ownId ??= randomUUID());
 const definitionIds = new WeakMap<Definition, string>();
 
 export function definitionId(definition: Definition): string {
-  if (!definitionIds.has(definition)) definitionIds.set(definition, `${PROCESS}/${randomUUID()}`);
+  if (!definitionIds.has(definition)) definitionIds.set(definition, `${processId()}/${randomUUID()}`);
   return definitionIds.get(definition) as string;
 }
 
 /** A definition that this process has created again counts as different code, though its functions may read the same. */
 export const mayBeLeftBy = (definition: Definition, overrun: Overrun): boolean =>
-  !overrun.definition.startsWith(PROCESS) || overrun.definition === definitionId(definition);
+  !overrun.definition.startsWith(processId()) || overrun.definition === definitionId(definition);

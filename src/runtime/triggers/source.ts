@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { RolechartError, UsageError } from '../api/errors.ts';
 import type { Trigger, TriggerBuffer } from '../api/triggers.ts';
 import { Queue } from '../base/queue.ts';
@@ -51,7 +50,7 @@ function pulled<Item>(source: AsyncIterable<Item>): OpenTrigger<Item> {
     next: () => iterator.next(),
     async release() {
       // An iterator's `return` waits behind a pending `next`, which on a quiet stream never ends.
-      if (source instanceof Readable) source.destroy();
+      if (source instanceof process.getBuiltinModule('node:stream').Readable) source.destroy();
       return iterator.return?.();
     },
   };
