@@ -52,12 +52,12 @@ const needsLoader = (path: string, error: unknown): boolean =>
 async function importWithTsx(path: string): Promise<Record<string, unknown>> {
   let loader: string;
   try {
-    loader = createRequire(path).resolve('tsx/esm/api');
+    loader = createRequire(path).resolve('tsx');
   } catch {
     throw new Error(`Node ${process.version} cannot run it. Run "npm install -D tsx" in its project, or compile it.`);
   }
-  const { register } = await import(pathToFileURL(loader).href);
-  register();
+  // Not its API: `resolve` would give that as CommonJS, which cannot register the hooks for ES modules.
+  await import(pathToFileURL(loader).href);
   // Node remembers that the plain URL failed.
   return import(`${pathToFileURL(path).href}?tsx`);
 }
