@@ -111,9 +111,13 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
 
   /** When its first timer fires, nested charts included. */
   get dueAt(): number {
-    const nested = this.#activeChildren().map((child) => driverOf.get(child));
-    const times = nested.flatMap((chart) => (chart instanceof ChartDriver ? [chart.dueAt] : []));
-    return Math.min(this.#timers?.dueAt ?? Number.POSITIVE_INFINITY, ...times);
+    return Math.min(this.#timers?.dueAt ?? Number.POSITIVE_INFINITY, ...this.#nested().map(({ dueAt }) => dueAt));
+  }
+
+  /** Fires one timer that is due by that time, its own or a nested chart's. */
+  fireDue(by: number): void {
+    const nested = this.#nested().find(({ dueAt }) => dueAt <= by);
+    (nested ?? this.#timers)?.fireDue(by);
   }
 
   /** The events that its timers will send. */
@@ -308,6 +312,12 @@ export class ChartDriver<Host extends ChartHost = ChartHost> implements xstate.I
   #activeChildren(): AnyActorRef[] {
     const children = this.actor ? xstate.childrenOf(this.actor.getSnapshot()) : [];
     return children.filter((child) => !finished.has(child) && child.getSnapshot().status === 'active');
+  }
+
+  #nested(): ChartDriver[] {
+    return this.#activeChildren()
+      .map((child) => driverOf.get(child))
+      .filter((driver) => driver instanceof ChartDriver);
   }
 
   #replaySlice(): AnyMachineSnapshot {

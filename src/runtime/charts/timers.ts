@@ -57,6 +57,14 @@ export class Timers {
     for (const [id, timer] of [...this.#timers].sort(([, a], [, b]) => a.dueAt - b.dueAt)) this.#start(id, timer);
   }
 
+  /** Without waiting for the clock. */
+  fireDue(by: number): void {
+    const [id, timer] = [...this.#timers].find(([, { dueAt }]) => dueAt <= by) ?? [];
+    if (id === undefined || !timer) return;
+    this.cancel(id);
+    this.#fire(id, timer.delayed.event, timer.delayed.to);
+  }
+
   clear(): void {
     for (const id of this.#timers.keys()) this.cancel(id);
   }

@@ -79,6 +79,10 @@ export class RoleInstance implements Child {
     return this.session.run?.kind === 'role' && this.session.recorder.kind === 'durable' && this.id === this.name;
   }
 
+  get earlierCrashes(): readonly number[] | undefined {
+    return this.session.run?.replay.roles.get(this.id)?.crashes;
+  }
+
   get stopped(): boolean {
     return this.#state === 'stopped';
   }

@@ -49,6 +49,12 @@ export class Waits {
     return this.list().reduce((first, { expiresAt = first }) => Math.min(first, expiresAt), Number.POSITIVE_INFINITY);
   }
 
+  /** Expires one that is due by that time. */
+  fireDue(by: number): void {
+    const open = [...this.#open.values()].find(({ wait }) => wait.expiresAt !== undefined && wait.expiresAt <= by);
+    if (open) this.#expire(open);
+  }
+
   /** Whether running the code again would ask again, or repeat what it has done since an answer. */
   get pinned(): boolean {
     return [...this.#open.values()].some(

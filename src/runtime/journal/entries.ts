@@ -157,7 +157,8 @@ export type Command =
 /** A command for a run that another process drives. */
 export interface InboxItem {
   readonly id: string;
-  readonly command: Command;
+  /** `at` is when it was posted. Version 1 has none. */
+  readonly command: Command & { readonly at?: number };
 }
 
 /** It needs no chart to be obeyed. */

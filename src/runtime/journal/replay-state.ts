@@ -43,6 +43,8 @@ export interface PastRole {
   readonly ended: Map<string, TurnOutcome>;
   /** Of the role whose chart took the steps. */
   version: number;
+  /** The times of its crashes. */
+  crashes?: number[];
   /** The last that was noted. */
   idle?: Idle;
   /** Where the chart's steps begin, unless that is its initial state. */
@@ -122,6 +124,12 @@ export class ReplayState {
       case 'role.started':
         if (!this.#charts.has(WORKFLOW_PATH)) this.#members.add(entry.roleId as string);
         return;
+      case 'role.crashed': {
+        const role = this.#role(entry);
+        role.crashes ??= [];
+        role.crashes.push(entry.at);
+        return;
+      }
       case 'note.idle':
         this.#noteIdle(entry);
         return;

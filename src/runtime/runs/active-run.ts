@@ -19,8 +19,8 @@ import type { Invocation } from '../core/invocation.ts';
 import type { RoleInstance } from '../core/role-instance.ts';
 import { type RunState, Session, type SessionOptions } from '../core/session.ts';
 import type { Turn } from '../core/turn.ts';
-import type { CheckpointBody, Command, Entry, Overrun } from '../journal/entries.ts';
-import { endsWork, type Item, JOURNAL_VERSION, withoutVoided } from '../journal/entries.ts';
+import type { CheckpointBody, Entry, Overrun } from '../journal/entries.ts';
+import { type Item, JOURNAL_VERSION, withoutVoided } from '../journal/entries.ts';
 import { durableRecorder, memoryRecorder } from '../journal/recorder.ts';
 import type { ReplayState } from '../journal/replay-state.ts';
 import { Transcript } from '../journal/transcript.ts';
@@ -32,6 +32,7 @@ import { overriding } from '../supervisor/policy.ts';
 import type { Child, Supervisor } from '../supervisor/supervisor.ts';
 import { stepperOf } from '../xstate/internals.ts';
 import { definitionId, mayBeLeftBy, summaryOf } from './checkpoint.ts';
+import { CommandQueue, type Timed } from './command-queue.ts';
 import type { Loaded } from './load.ts';
 import type { OpenTurn } from './orphans.ts';
 import { dropOrphans, openTurns } from './orphans.ts';
@@ -84,6 +85,7 @@ export class ActiveRun implements RunState {
   readonly turnListeners = new Set<(turn: Turn) => void>();
   readonly session: Session;
   readonly journal: JournalWriter;
+  readonly commands: CommandQueue;
   /** As the system's supervisor sees it. */
   readonly child: Child;
   /** Resolves once nothing of it is left running and the store has all that it did. */
@@ -93,8 +95,6 @@ export class ActiveRun implements RunState {
   /** Resolves when its replay is over, with whether what it wrote meanwhile is kept. */
   readonly replayed: Promise<boolean>;
   readonly #options: Omit<ActiveRunOptions, 'entries'>;
-  /** Commands that have come during its replay. */
-  readonly #commands = new Set<{ command: Command; apply: () => void }>();
   readonly #storedTurns: Set<OpenTurn>;
   #snapshot: AnyMachineSnapshot;
   #chart: WorkflowDriver | undefined;
@@ -151,6 +151,7 @@ export class ActiveRun implements RunState {
       run: this,
       supervise: () => supervisor.nested({ id, strategy: policy.strategy, escalate: (error) => this.fail(error) }),
     });
+    this.commands = new CommandQueue(this.session, () => this.#timed());
   }
 
   get phase(): RunPhase {
@@ -179,14 +180,6 @@ export class ActiveRun implements RunState {
     this.#snapshot = stepRun.next(this.#snapshot, change);
     if (this.#snapshot.status !== 'active') this.#close(change, hasWork, before === 'replaying');
     else if (this.phase === 'draining' && before !== 'draining') void this.#drain();
-  }
-
-  /** Calls `apply` once the replay is over. A command that ends work need not wait for code that has stalled. */
-  whenReady(command: Command, apply: () => void): void {
-    if (this.session.closed) return;
-    if (!this.session.replaying && this.#commands.size === 0) return void apply();
-    this.#commands.add({ command, apply });
-    if (this.claims?.stalled) this.#applyCommands();
   }
 
   dropUnclaimed(invocation: Invocation): void {
@@ -225,7 +218,7 @@ export class ActiveRun implements RunState {
       onClaimed: () => (controls.replayOnly ? this.send({ type: 'STOP' }) : this.#endReplay()),
       onStalled: () => {
         this.#onAwake();
-        this.#applyCommands();
+        this.commands.flush();
       },
       onDiverged: (error, found) => {
         const overruns = found.map((overrun) => ({ ...overrun, definition: definitionId(definition) }));
@@ -239,18 +232,7 @@ export class ActiveRun implements RunState {
     this.#onReplayed(true);
     this.send({ type: 'REPLAYED' });
     // Last, so that timers are armed and queued turns have begun.
-    this.claims?.whenLive(() => this.#applyCommands());
-  }
-
-  #applyCommands(): void {
-    const mayPass = (command: Command): boolean =>
-      endsWork(command) &&
-      (command.replyId === undefined || [...this.roles].some((role) => role.findTurn(command.replyId)));
-    for (const queued of this.#commands) {
-      if (this.session.closed || (this.session.replaying && !mayPass(queued.command))) continue;
-      this.#commands.delete(queued);
-      queued.apply();
-    }
+    this.claims?.whenLive(() => this.commands.flush());
   }
 
   #start(): void {
@@ -345,13 +327,12 @@ export class ActiveRun implements RunState {
     return summary && { summary };
   }
 
+  #timed(): Timed[] {
+    return [this.session.waits, ...(this.#chart ? [this.#chart] : []), ...[...this.roles].map(({ chart }) => chart)];
+  }
+
   #nextTimer(): number | undefined {
-    const charts = [this.#chart, ...[...this.roles].map(({ chart }) => chart)];
-    const next = Math.min(
-      this.#deadline?.at ?? NEVER,
-      this.session.waits.dueAt,
-      ...charts.map((chart) => chart?.dueAt ?? NEVER),
-    );
+    const next = Math.min(this.#deadline?.at ?? NEVER, ...this.#timed().map(({ dueAt }) => dueAt));
     return next === NEVER ? undefined : next;
   }
 

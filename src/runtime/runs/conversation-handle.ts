@@ -86,7 +86,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
     // Known only when it has been opened, since it may be a fork.
     const replyId = (): string => (command.once && replyIdFor(this.#seed, command.message)) || command.replyId;
     // The turn outlives this call, and so does the listener: the signal is the caller's to drop.
-    onAbort(options.signal, () => void markHandled(this.command(() => ({ type: 'cancel', replyId: replyId() }))));
+    onAbort(options.signal, () => this.cancelBySignal(() => ({ type: 'cancel', replyId: replyId() })));
     await this.command(() => ({ ...command, replyId: replyId() }), { output: options.output });
     return { replyId: replyId() };
   }
@@ -157,7 +157,7 @@ export class ConversationHandle extends StoredHandle implements Conversation {
       this.command(command, { output: options.output, before }).catch(fail);
       return () => {
         following.unsubscribe();
-        if (open) void markHandled(this.command({ type: 'cancel', replyId }));
+        if (open) void markHandled(this.command({ type: 'cancel', replyId }, { outlastsStop: true }));
       };
     });
   }

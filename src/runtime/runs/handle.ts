@@ -91,6 +91,11 @@ export abstract class StoredHandle implements Attended, Stored {
     return this.runs.command(this.ref, command, { ...options, ready: markHandled(this.stored()) });
   }
 
+  /** A signal that aborts once the system is stopping is taken for part of that, and the work stays stored. */
+  protected cancelBySignal(command: Given): void {
+    void markHandled(this.command(command, { outlastsStop: !this.runs.env.stopping }));
+  }
+
   protected past(options?: { whole: boolean }): Promise<ReplayState> {
     const { runs, ref, id } = this;
     return runs.withRunLock(id, async () => {

@@ -89,7 +89,7 @@ export async function applyInbox(items: readonly InboxItem[], run: ActiveRun, st
     const isRepeat = run.replay.handled.has(id) || (await lookUp(command, run, store));
     // These are never refused, and may end the run, after which nothing is recorded.
     const isFirst = isRepeat || command.type === 'send' || command.type === 'cancel';
-    run.whenReady(command, () => {
+    const apply = (): void => {
       try {
         if (isFirst) done();
         if (!isRepeat) applyCommand(command, run);
@@ -97,6 +97,7 @@ export async function applyInbox(items: readonly InboxItem[], run: ActiveRun, st
       } catch (error) {
         done(recordError(error));
       }
-    });
+    };
+    run.commands.add({ command, at: command.at ?? 0, apply });
   }
 }

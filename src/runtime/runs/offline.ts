@@ -26,7 +26,7 @@ const POLL_MS = 50;
 export type Addition = (EventBody | NoteBody) & Origin & { readonly private?: Private };
 
 export const post = (store: Store, runId: string, command: Command): Promise<void> =>
-  store.post(runId, { id: randomUUID(), command });
+  store.post(runId, { id: randomUUID(), command: { ...command, at: Date.now() } });
 
 /** Waits for a process that is about to release the lease. `meanwhile` may hasten that. */
 export async function claimSoon(store: Store, runId: string, meanwhile?: () => unknown): Promise<Lease> {

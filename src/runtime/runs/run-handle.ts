@@ -58,7 +58,7 @@ export class RunHandle extends StoredHandle implements Run<unknown, EventObject>
     });
     this.#ready.catch((error) => runs.env.warn('The run could not be resumed.', error, { runId: id }));
     if (start?.signal) {
-      const forget = onAbort(start.signal, () => void markHandled(this.cancel()));
+      const forget = onAbort(start.signal, () => this.cancelBySignal({ type: 'cancel' }));
       this.result.then(forget, forget);
     }
   }

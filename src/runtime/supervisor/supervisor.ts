@@ -17,6 +17,8 @@ export interface Child {
   readonly id: string;
   /** For people, if the id is not. */
   readonly name?: string;
+  /** When it crashed before its run was suspended. */
+  readonly earlierCrashes?: readonly number[];
   /** Creates its actor under `parent`. Called again for a restart. */
   start(parent: AnyActorRef): void;
   /** Its actor has reached a final state or an error. */
@@ -115,7 +117,7 @@ export class Supervisor {
     if (entry?.child !== child) return;
     entry.lastCrash = error;
     const family = (): string[] => [...this.#entries].flatMap(([id, { child }]) => (child.takeDown ? id : []));
-    const [at, earlier] = [this.#options.clock.now(), entry.crashes ?? []];
+    const [at, earlier] = [this.#options.clock.now(), entry.crashes ?? child.earlierCrashes ?? []];
     this.#send({ ...policy, type: 'CRASHED', child: child.id, at, earlier, family });
   }
 
