@@ -1,7 +1,9 @@
 // What a run does must not depend on whether a process held it meanwhile.
 import { ask, role, step, workflow } from 'rolechart';
+import { sqlite } from 'rolechart/sqlite';
 import { expect, test, vi } from 'vitest';
 import { assign, createMachine, setup } from 'xstate';
+import { tempPath } from '../sqlite/files.ts';
 import { actor, failureOf, settle } from '../support.ts';
 import { clerk, service } from './restarts.ts';
 
@@ -39,9 +41,10 @@ function offer(kind) {
 const KINDS = ['a chart', 'a nested chart', 'a wait'];
 const cases = KINDS.flatMap((kind) => ['answer', 'send'].map((how) => [kind, how]));
 
-async function leftFor(ms, flow) {
-  const shop = service();
-  const [wait] = await (await shop.begin(flow)).waiting();
+async function leftFor(ms, flow, options = {}) {
+  const shop = service(options);
+  const handle = await shop.begin(flow);
+  const [wait] = await handle.waiting();
   await shop.system.stop();
   await shop.clock.advance(ms);
   return { shop, wait };
@@ -54,7 +57,7 @@ test.each(cases)('the deadline of %s that passed while nothing ran comes before 
     [DEADLINE_MS + 1, true],
   ]) {
     const flow = offer(kind);
-    const { shop, wait } = await leftFor(ms, flow);
+    const { shop, wait } = await leftFor(ms, flow, { store: sqlite(tempPath()) });
     const run = await shop.open(flow);
     if (isReady) await run.ready.then(settle);
     const given = how === 'send' ? run.send({ type: 'ACCEPT' }) : run.answer(wait.id, true);

@@ -50,7 +50,7 @@ export class CommandQueue {
       // What is being cancelled must not act on a timer first.
       const overdue = endsWork(command) ? undefined : this.#overdue();
       if (overdue && overdue.dueAt <= at) {
-        this.#fire(overdue);
+        void this.#fire(overdue);
         return;
       }
       this.#queued.delete(queued);
@@ -73,13 +73,17 @@ export class CommandQueue {
     return undefined;
   }
 
-  /** An expired wait reaches its chart only through the code that waited, so that gets its turn too. */
-  #fire(overdue: Timed): void {
+  /** An expired wait reaches its chart only once the store has that, and the code that waited has gone on. */
+  async #fire(overdue: Timed): Promise<void> {
+    const { env, recorder } = this.#session;
+    const soon = (): Promise<void> => new Promise((resolve) => env.soon(resolve));
     this.#isSettling = true;
     overdue.fireDue(overdue.dueAt);
-    this.#session.env.soon(() => {
-      this.#isSettling = false;
-      this.flush();
-    });
+    await soon();
+    // A store that fails closes the run.
+    await recorder.stored()?.catch(() => {});
+    await soon();
+    this.#isSettling = false;
+    this.flush();
   }
 }
