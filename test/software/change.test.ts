@@ -48,6 +48,17 @@ test.each([
   await expect(fix(repository({ 'sum.py': SUM }), answers).result).rejects.toMatchObject({ code: 'no_change' });
 });
 
+test('only a file that was there is said to be deleted', async () => {
+  const deletes = ['old.py', 'absent.py'].map((path) => ({ path, action: 'delete' }));
+  const WriteCodePlanAndChange = plan('sum.py', ...deletes);
+  const { result, events } = fix(repository({ 'sum.py': SUM, 'old.py': '1' }), {
+    ...mending(),
+    WriteCodePlanAndChange,
+  });
+  await result;
+  expect(events.map(({ text }) => text)).toEqual(expect.arrayContaining(['Deleted old.py', 'There is no absent.py']));
+});
+
 test('a reply that leaves code out fails the run, and the old file stands', async () => {
   const dir = repository({ 'sum.py': SUM });
   const WriteCode = code('def add(a, b):\n    # ... the rest is unchanged');

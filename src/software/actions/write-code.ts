@@ -173,6 +173,7 @@ export async function recordFile(scope: ActionScope<FinishedFile>): Promise<Writ
       ...(fingerprint && recordFingerprints(project, [[path, fingerprint]])),
     };
   });
-  scope.progress(`${task.remove ? 'Deleted' : 'Finished'} ${path}`, { done, total, file: task.name });
+  const removal = task.base === null ? 'There is no' : 'Deleted';
+  scope.progress(`${task.remove ? removal : 'Finished'} ${path}`, { done, total, file: task.name });
   return written;
 }
