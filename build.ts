@@ -20,7 +20,8 @@ async function joinModules(entry: string, outfile: string): Promise<void> {
     name: 'keep-lazy',
     setup: ({ onResolve }) =>
       onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) =>
-        kind === 'dynamic-import'
+        // A joined CommonJS file would lose its `require`, which users' bundlers must see.
+        kind === 'dynamic-import' || path.endsWith('.cjs')
           ? { path: from(dirname(outfile), resolve(resolveDir, path)), external: true }
           : undefined,
       ),
@@ -54,8 +55,7 @@ async function joinModules(entry: string, outfile: string): Promise<void> {
     Object.keys(metafile.inputs)
       .filter((file) => !file.startsWith('builtin:'))
       .map(async (file, at) => {
-        // Newer versions of Node add this name to every CommonJS module.
-        const names = Object.keys(await import(pathToFileURL(file).href)).filter((name) => name !== 'module.exports');
+        const names = Object.keys(await import(pathToFileURL(file).href));
         return { path: resolve(file), aliases: names.map((name) => [name, `${name}$${at}`]) };
       }),
   );
