@@ -1,4 +1,4 @@
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 import { eventually, opened } from '../inspect/support.ts';
 import { launchChromium } from './viewer-browser.ts';
 
@@ -20,7 +20,13 @@ export async function newPage(options = {}) {
 export async function visit(starting, hash = '', options = {}) {
   const [served, page, faults] = [await opened(starting), await newPage(options), []];
   page.on('pageerror', (error) => faults.push(error));
-  page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+  // A request may be under way when a test closes the server.
+  const close = vi.spyOn(served, 'close');
+  const isCutOff = (text) => close.mock.calls.length > 0 && text.includes('net::ERR_');
+  page.on(
+    'console',
+    (message) => message.type() === 'error' && !isCutOff(message.text()) && faults.push(message.text()),
+  );
   page.on('request', (request) => request.url().startsWith(served.url) || faults.push(request.url()));
   onTestFinished(() => expect(faults).toEqual([]));
   await page.goto(served.url + hash);

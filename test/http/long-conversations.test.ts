@@ -59,9 +59,9 @@ test('nor does a step with a key, or an AG-UI run, read more', async () => {
   expect(await entriesRead(300)).toBeLessThan((await entriesRead(30)) * 1.5);
 });
 
-test('a message after a restart reads no more of a long conversation than of a short one', async () => {
+test('with a window, a message after a restart reads no more of a long conversation than of a short one', async () => {
   async function entriesRead(turns) {
-    const [{ role }, store] = [clerk(), memoryStore()];
+    const [{ role }, store] = [clerk({}, { window: { tokens: 200 } }), memoryStore()];
     const before = await served({ serve: [role], store });
     const conversation = before.system.open(role, conversationId(role, 'default', 'c'), { owner: 'default' });
     for (let turn = 0; turn < turns; turn++) await conversation.ask('x');

@@ -14,7 +14,8 @@ export interface Walk {
 }
 
 function keyOfNode(spot: GraphNode): string {
-  const { value, context, status, historyValue } = spot.snapshot;
+  // Before XState 5.33, a start that throws leaves no snapshot.
+  const { value, context, status, historyValue = {} } = spot.snapshot;
   const remembered = Object.values(historyValue).map((nodes) => nodes.map(({ id }) => id));
   const reduced = [...spot.reducers.values()].map((one) => one.context);
   return digest(
