@@ -36,9 +36,10 @@ async function joinModules(entry: string, outfile: string): Promise<void> {
         const read = `const read = (name) => process.getBuiltinModule('${path}')[name];
           const lazy = (name, known) => (...given) => (known ??= read(name))(...given);`;
         // Crypto takes a tenth of the whole import, and we use only its functions.
-        const lazily = (name: string): string => `/* @__PURE__ */ lazy('${name}')`;
-        const value = path === 'node:crypto' ? lazily : (name: string): string => `/* @__PURE__ */ read('${name}')`;
-        const exports = names.map((name) => `const ${name}$ = ${value(name)}; export { ${name}$ as ${name} };`);
+        const reader = path === 'node:crypto' ? 'lazy' : 'read';
+        const exports = names.map(
+          (name) => `const ${name}$ = /* @__PURE__ */ ${reader}('${name}'); export { ${name}$ as ${name} };`,
+        );
         return { contents: [read, ...exports].join('\n') };
       });
     },
